@@ -1,0 +1,89 @@
+package render
+
+import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+)
+
+// LoadArchive loads a chart from a .tgz file, such as `helm package` writes.
+func LoadArchive(tgz []byte) (*Chart, error) {
+	if len(tgz) > maxArchiveBytes {
+		return nil, limitError("the chart archive is larger than %d MiB", maxArchiveBytes/mib)
+	}
+	var spent budget
+	files, err := spent.unpack(tgz, "")
+	if err != nil {
+		return nil, err
+	}
+	return newChart(files, int(spent.bytes))
+}
+
+// unpack reads the files of an archive that lies at prefix in the top chart.
+func (b *budget) unpack(tgz []byte, prefix string) ([]file, error) {
+	unzipped, err := gzip.NewReader(bytes.NewReader(tgz))
+	if err != nil {
+		return nil, fmt.Errorf("not a chart archive (.tgz): %w", err)
+	}
+	// The tar reader consumes extended headers unseen, so bound the stream too.
+	entries := tar.NewReader(io.LimitReader(unzipped, 2*maxUnpackedBytes))
+	var files []file
+	for {
+		header, err := entries.Next()
+		if errors.Is(err, io.EOF) {
+			return files, nil
+		}
+		if err != nil {
+			return nil, fmt.Errorf("the chart archive is damaged: %w", err)
+		}
+		name, inside := pathInChart(header.Name)
+		if err := b.count(prefix + name); err != nil {
+			return nil, err
+		}
+		if header.FileInfo().IsDir() || header.Typeflag == tar.TypeXGlobalHeader {
+			continue
+		}
+		if !inside {
+			return nil, fmt.Errorf("the chart archive holds %.100q, which is outside the chart's folder; pack the chart with `helm package`", header.Name)
+		}
+		data, err := b.read(prefix+name, header.Size, entries)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, file{name, data})
+	}
+}
+
+// pathInChart drops the top folder from the name of an archive entry.
+func pathInChart(entry string) (name string, inside bool) {
+	_, name, _ = strings.Cut(strings.ReplaceAll(entry, `\`, "/"), "/")
+	name = path.Clean(name)
+	return name, name != "." && fs.ValidPath(name)
+}
+
+// pack writes an archive with no times or owners in it. Its writes cannot fail:
+// they go to memory, and the names were checked when the files were read.
+func pack(files []file, folder string) []byte {
+	folder = strings.NewReplacer(`\`, "_", "/", "_").Replace(folder)
+	var out bytes.Buffer
+	zipped := gzip.NewWriter(&out)
+	entries := tar.NewWriter(zipped)
+	for _, f := range files {
+		data := f.data
+		if bytes.HasPrefix(data, utf8BOM) {
+			data = slices.Concat(utf8BOM, data) // loading removes one
+		}
+		_ = entries.WriteHeader(&tar.Header{Name: folder + "/" + f.name, Mode: 0o644, Size: int64(len(data))})
+		_, _ = entries.Write(data)
+	}
+	_ = entries.Close()
+	_ = zipped.Close()
+	return out.Bytes()
+}

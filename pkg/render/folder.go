@@ -1,0 +1,91 @@
+package render
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"strings"
+
+	"helm.sh/helm/v4/pkg/ignore"
+)
+
+// LoadFS loads the chart in the folder dir of fsys. As Helm does, it leaves out
+// what .helmignore names and follows symbolic links.
+func LoadFS(fsys fs.FS, dir string) (*Chart, error) {
+	rules, err := ignoreRules(fsys, dir)
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", path.Join(dir, ignore.HelmIgnore), err)
+	}
+	folder := folderReader{fsys: fsys, root: dir, rules: rules}
+	if err := folder.readDir(""); err != nil {
+		return nil, err
+	}
+	return newChart(folder.files, int(folder.spent.bytes))
+}
+
+func ignoreRules(fsys fs.FS, dir string) (*ignore.Rules, error) {
+	data, err := fs.ReadFile(fsys, path.Join(dir, ignore.HelmIgnore))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	rules, err := ignore.Parse(bytes.NewReader(data))
+	if err != nil {
+		return nil, err
+	}
+	rules.AddDefaults()
+	return rules, nil
+}
+
+// folderReader walks a chart folder. Unlike fs.WalkDir, it follows links.
+type folderReader struct {
+	fsys  fs.FS
+	root  string
+	rules *ignore.Rules
+	spent budget
+	files []file
+}
+
+func (r *folderReader) readDir(dir string) error {
+	entries, err := fs.ReadDir(r.fsys, path.Join(r.root, dir))
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if err := r.readEntry(path.Join(dir, entry.Name())); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *folderReader) readEntry(name string) error {
+	info, err := fs.Stat(r.fsys, path.Join(r.root, name))
+	if err != nil {
+		return err
+	}
+	if r.rules.Ignore(name, info) {
+		return nil
+	}
+	if err := r.spent.count(name); err != nil {
+		return err
+	}
+	if info.IsDir() {
+		return r.readDir(name)
+	}
+	if !info.Mode().IsRegular() || strings.Contains(name, `\`) {
+		return fmt.Errorf("%q is not a regular file with a portable name; remove it or add it to .helmignore", name)
+	}
+	content, err := r.fsys.Open(path.Join(r.root, name))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = content.Close() }()
+	data, err := r.spent.read(name, info.Size(), content)
+	if err != nil {
+		return err
+	}
+	r.files = append(r.files, file{name, data})
+	return nil
+}
