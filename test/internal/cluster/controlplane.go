@@ -1,0 +1,180 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"strconv"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+)
+
+const (
+	etcd              = "etcd"
+	kwok              = "kwok"
+	kubectl           = "kubectl"
+	apiServer         = "kube-apiserver"
+	controllerManager = "kube-controller-manager"
+	scheduler         = "kube-scheduler"
+
+	loopback    = "127.0.0.1"
+	etcdDataDir = "etcd-data"
+
+	// Generous, for a machine that starts several clusters while it compiles.
+	startTimeout = 5 * time.Minute
+)
+
+func (c *Cluster) startAPIServer(ctx context.Context) error {
+	c.report("Starting etcd and the API server")
+	ports, err := freePorts(3)
+	if err != nil {
+		return err
+	}
+	etcdURL, peerURL := "http://"+loopback+":"+ports[0], "http://"+loopback+":"+ports[1]
+	if err := c.createCredentials("https://" + loopback + ":" + ports[2]); err != nil {
+		return err
+	}
+	if err := c.write(auditPolicyFile, auditPolicy); err != nil {
+		return err
+	}
+	c.audit.path = c.path(auditLogFile)
+	if c.client, err = kubernetes.NewForConfig(c.componentConfig("test-cluster")); err != nil {
+		return err
+	}
+	err = c.run(etcd,
+		"--data-dir="+c.path(etcdDataDir), "--unsafe-no-fsync", "--log-level=warn",
+		"--listen-client-urls="+etcdURL, "--advertise-client-urls="+etcdURL,
+		"--listen-peer-urls="+peerURL, "--initial-advertise-peer-urls="+peerURL, "--initial-cluster=default="+peerURL,
+	)
+	if err != nil {
+		return err
+	}
+	if err := c.run(apiServer, c.apiServerFlags(etcdURL, ports[2])...); err != nil {
+		return err
+	}
+	return c.await(ctx, "the API server", c.apiServerReady)
+}
+
+func (c *Cluster) apiServerFlags(etcdURL, port string) []string {
+	return []string{
+		"--etcd-servers=" + etcdURL,
+		"--bind-address=" + loopback, "--advertise-address=" + loopback, "--secure-port=" + port,
+		"--service-cluster-ip-range=127.96.0.0/16", "--endpoint-reconciler-type=none",
+		"--egress-selector-config-file=" + c.path(egressConfigFile),
+		"--client-ca-file=" + c.path(caFile),
+		"--tls-cert-file=" + c.path(servingCertFile), "--tls-private-key-file=" + c.path(servingKeyFile),
+		"--service-account-issuer=https://kubernetes.default.svc",
+		"--service-account-key-file=" + c.path(servingKeyFile), "--service-account-signing-key-file=" + c.path(servingKeyFile),
+		"--authorization-mode=RBAC", "--allow-privileged",
+		// No node controller runs that would lift the not-ready taint.
+		"--disable-admission-plugins=TaintNodesByCondition",
+		"--audit-policy-file=" + c.path(auditPolicyFile), "--audit-log-path=" + c.path(auditLogFile),
+		// In megabytes: a rotation would lose the reader's place.
+		"--audit-log-maxsize=1000000",
+	}
+}
+
+func (c *Cluster) apiServerReady(ctx context.Context) error {
+	return c.client.CoreV1().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error()
+}
+
+func (c *Cluster) startControllers(context.Context) error {
+	c.report("Starting the controller manager, the scheduler and kwok")
+	if err := c.writeStages(); err != nil {
+		return err
+	}
+	flags := map[string][]string{
+		controllerManager: {
+			"--leader-elect=false", "--secure-port=0", "--kube-api-qps=2000", "--kube-api-burst=4000",
+			// Simulated nodes never fail, so they need send no heartbeats.
+			"--controllers=*,-nodelifecycle",
+			"--root-ca-file=" + c.path(caFile), "--service-account-private-key-file=" + c.path(servingKeyFile),
+			"--flex-volume-plugin-dir=" + c.path("flex-volumes"),
+			"--pvclaimbinder-sync-period=2s",
+		},
+		scheduler: {"--leader-elect=false", "--secure-port=0", "--kube-api-qps=2000", "--kube-api-burst=4000"},
+		// kwok has no client-side rate limit.
+		kwok: {"--config=" + c.path(stagesFile), "--manage-all-nodes", "--cidr=" + podRange, "--v=WARN"},
+	}
+	for name, args := range flags {
+		kubeconfig, err := c.KubeconfigFor(c.componentConfig(name))
+		if err != nil {
+			return err
+		}
+		if err := c.run(name, append(args, "--kubeconfig="+kubeconfig)...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// componentConfig is for a part of the cluster itself, which the audit log leaves out.
+func (c *Cluster) componentConfig(name string) *rest.Config {
+	return c.UserConfig("system:"+name, "system:masters", "refit:test-cluster")
+}
+
+func (c *Cluster) awaitControllers(ctx context.Context) error {
+	return c.await(ctx, "the controller manager", func(ctx context.Context) error {
+		if _, err := c.client.CoreV1().ServiceAccounts("default").Get(ctx, "default", metav1.GetOptions{}); err != nil {
+			return err
+		}
+		// Each aggregates the one before, so they fill up in turn.
+		rules := 0
+		for _, name := range []string{"view", "edit", "admin"} {
+			role, err := c.client.RbacV1().ClusterRoles().Get(ctx, name, metav1.GetOptions{})
+			if err != nil {
+				return err
+			}
+			if len(role.Rules) <= rules {
+				return fmt.Errorf("the role %s is not aggregated yet", name)
+			}
+			rules = len(role.Rules)
+		}
+		return nil
+	})
+}
+
+// await polls until check passes, and gives up at once if a process has died.
+func (c *Cluster) await(ctx context.Context, what string, check func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	for {
+		for _, p := range c.processes {
+			if err := p.failure(); err != nil {
+				return err
+			}
+		}
+		err := check(ctx)
+		if err == nil {
+			return nil
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("waiting for %s: %w", what, errors.Join(ctx.Err(), err))
+		case <-time.After(100 * time.Millisecond):
+		}
+	}
+}
+
+// freePorts picks below the ephemeral range, where no outgoing connection can
+// take a port before its server binds it, or while that restarts.
+func freePorts(n int) ([]string, error) {
+	var ports []string
+	for range 1000 {
+		port := strconv.Itoa(12000 + rand.IntN(18000))
+		listener, err := net.Listen("tcp", net.JoinHostPort(loopback, port))
+		if err != nil {
+			continue
+		}
+		defer listener.Close()
+		if ports = append(ports, port); len(ports) == n {
+			return ports, nil
+		}
+	}
+	return nil, errors.New("no free port on " + loopback)
+}
