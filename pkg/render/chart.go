@@ -21,6 +21,9 @@ type Chart struct {
 	size             int
 	usesCapabilities bool
 	archive          func() []byte
+	// These wait for the first render, which may run in a sandbox.
+	schemas func() schemaSet
+	sites   func() *siteIndex
 }
 
 // file is one file of a chart. Its name is relative to the chart's folder.
@@ -45,6 +48,8 @@ func newChart(files []file, size int) (*Chart, error) {
 		size:             size,
 		usesCapabilities: mentionsCapabilities(helm),
 		archive:          sync.OnceValue(func() []byte { return pack(files, helm.Name()) }),
+		schemas:          sync.OnceValue(func() schemaSet { return newSchemaSet(helm) }),
+		sites:            sync.OnceValue(func() *siteIndex { return newSiteIndex(helm) }),
 	}, nil
 }
 

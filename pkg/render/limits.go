@@ -16,6 +16,13 @@ const (
 	maxValuesDepth   = 100
 	maxRenderedBytes = 64 * mib
 	maxObjects       = 5000
+	maxMessageBytes  = 2000
+
+	maxGenerated      = 10_000
+	maxGeneratedBytes = 8 * mib
+	// Generated values that a render did not use are kept up to these bounds.
+	maxUnused      = 1000
+	maxUnusedBytes = 512 << 10
 )
 
 func limitError(format string, args ...any) error {
