@@ -1,0 +1,167 @@
+package source
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/Masterminds/semver/v3"
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+
+	"github.com/refit-operator/refit/pkg/render"
+)
+
+const manifestType = "application/vnd.oci.image.manifest.v1+json"
+
+var (
+	// chartLayerTypes are Helm's media type for a chart, and the one it used before 3.7.
+	chartLayerTypes = []string{"application/vnd.cncf.helm.chart.content.v1.tar+gzip", "application/tar+gzip"}
+	// ociChartName admits one path segment, so a name cannot leave an allowed prefix.
+	ociChartName = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]*$`)
+	sha256Digest = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
+	nextLink     = regexp.MustCompile(`<([^>]+)>\s*;[^,]*\brel="?next\b`)
+)
+
+// registry is a logged-in session for one chart in an OCI registry. The
+// library does the login. The three kinds of request go through request.send,
+// so that they have the same limits and errors as those of an HTTP repository.
+type registry struct {
+	chart string
+	root  string // https://<host>/v2/<path>/<chart>
+	via   http.RoundTripper
+}
+
+func logIn(ctx context.Context, w *wire, chart string) (*registry, error) {
+	if !ociChartName.MatchString(chart) {
+		return nil, fail(ErrUnknownChart, "%q is no name in a registry: use lower-case letters, digits and \"._-\", and put any path in the repository's URL", chart)
+	}
+	var options []name.Option
+	if isLoopback(w.base) {
+		options = append(options, name.Insecure)
+	}
+	host, err := name.NewRegistry(w.base.Host, options...)
+	if err != nil {
+		return nil, unavailable("its host is not a registry's name")
+	}
+	auth := authn.Anonymous
+	if login := w.creds.loginFor(w.base.Host); login != (authn.AuthConfig{}) {
+		auth = authn.FromConfig(login)
+	}
+	repo := host.Repo(strings.TrimPrefix(w.base.Path, "/"), chart)
+	via, err := transport.NewWithContext(ctx, host, auth, w, []string{repo.Scope(transport.PullScope)})
+	if err != nil {
+		return nil, explain(err)
+	}
+	// via changes the scheme if the registry answered only over plain HTTP.
+	root := url.URL{Scheme: "https", Host: host.RegistryStr(), Path: "/v2/" + repo.RepositoryStr()}
+	return &registry{chart: chart, root: root.String(), via: via}, nil
+}
+
+// list returns the tags that are versions, from every page.
+func (r *registry) list(ctx context.Context) (listing, error) {
+	var versions []string
+	next := r.root + "/tags/list?n=1000"
+	for pages := 0; next != ""; pages++ {
+		if pages == maxTagPages || len(versions) > maxVersions {
+			return listing{}, fail(render.ErrLimit, "chart %s has more than %d versions or %d pages of tags; pin a version", r.chart, maxVersions, maxTagPages)
+		}
+		resp, body, err := request{what: "the tag list", url: next, limit: maxTagPageBytes}.send(ctx, r.via)
+		if errors.Is(err, errNotFound) && pages == 0 {
+			return listing{}, nil
+		}
+		if err != nil {
+			return listing{}, err
+		}
+		var page struct{ Tags []string }
+		if json.Unmarshal(body, &page) != nil {
+			return listing{}, unavailable("its tag list is not valid JSON")
+		}
+		for _, tag := range page.Tags {
+			if version := versionOfTag(tag); isFullVersion(version) {
+				versions = append(versions, version)
+			}
+		}
+		next = nextPage(resp.Request.URL, resp.Header.Values("Link"))
+	}
+	if len(versions) == 0 {
+		return listing{}, nil
+	}
+	return listing{charts: map[string]listedChart{r.chart: {versions: sortedVersions(versions)}}}, nil
+}
+
+func nextPage(current *url.URL, links []string) string {
+	match := nextLink.FindStringSubmatch(strings.Join(links, ","))
+	if match == nil {
+		return ""
+	}
+	next, err := current.Parse(match[1])
+	if err != nil {
+		return match[1] // fails when it is requested, rather than cutting the list short
+	}
+	return next.String()
+}
+
+// A tag cannot hold "+", so Helm stores it as "_".
+func versionOfTag(tag string) string     { return strings.ReplaceAll(tag, "_", "+") }
+func tagOfVersion(version string) string { return strings.ReplaceAll(version, "+", "_") }
+
+// isFullVersion leaves out moving tags such as "1.2", and signatures.
+func isFullVersion(version string) bool {
+	_, err := semver.StrictNewVersion(strings.TrimPrefix(version, "v"))
+	return err == nil && len(version) <= maxNameBytes
+}
+
+// locate finds the archive of a version, tagged with or without a "v".
+func (r *registry) locate(ctx context.Context, version string) (artifact, error) {
+	other, hadPrefix := strings.CutPrefix(version, "v")
+	if !hadPrefix {
+		other = "v" + version
+	}
+	found, err := r.readManifest(ctx, version)
+	if errors.Is(err, errNotFound) {
+		return r.readManifest(ctx, other)
+	}
+	return found, err
+}
+
+func (r *registry) readManifest(ctx context.Context, version string) (artifact, error) {
+	resp, body, err := request{
+		what:   "the manifest",
+		url:    r.root + "/manifests/" + tagOfVersion(version),
+		header: http.Header{"Accept": {manifestType}},
+		limit:  maxManifestBytes,
+	}.send(ctx, r.via)
+	if err != nil {
+		return artifact{}, err
+	}
+	if announced := resp.Header.Get("Docker-Content-Digest"); sha256Digest.MatchString(announced) {
+		if err := verify("the manifest", body, announced); err != nil {
+			return artifact{}, err
+		}
+	}
+	digest, err := chartLayer(body)
+	return artifact{version: version, url: r.root + "/blobs/" + digest, digest: digest}, err
+}
+
+// chartLayer returns the digest of the chart archive in a manifest.
+func chartLayer(manifest []byte) (string, error) {
+	var parsed struct {
+		Layers []struct{ MediaType, Digest string }
+	}
+	if json.Unmarshal(manifest, &parsed) != nil {
+		return "", unavailable("the manifest is not valid JSON")
+	}
+	for _, layer := range parsed.Layers {
+		if slices.Contains(chartLayerTypes, layer.MediaType) && sha256Digest.MatchString(layer.Digest) {
+			return layer.Digest, nil
+		}
+	}
+	return "", fail(ErrUnknownChart, "the tag holds something other than a Helm chart, such as an image; publish the chart with `helm push`")
+}

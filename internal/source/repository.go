@@ -1,0 +1,248 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"net/http"
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/Masterminds/semver/v3"
+
+	"github.com/refit-operator/refit/internal/netguard"
+	"github.com/refit-operator/refit/pkg/render"
+)
+
+const (
+	// lookAgainAfter spaces the fetches caused by asking for what is not listed.
+	lookAgainAfter               = 10 * time.Second
+	forever        time.Duration = math.MaxInt64
+)
+
+// listing is what one request tells of a repository: every chart of an HTTP
+// repository, or one chart of a registry. It never changes.
+type listing struct {
+	charts map[string]listedChart
+	etag   string
+}
+
+type listedChart struct {
+	versions  []string
+	artifacts map[string]artifact // by version; only an index has them
+}
+
+// artifact says where the archive of one version is.
+type artifact struct{ version, url, digest string }
+
+// repository is the Source for one URL and set of credentials. It holds no
+// state of its own.
+type repository struct {
+	shared *Repositories
+	id     repositoryID
+	base   *url.URL
+	creds  Credentials
+}
+
+// Versions implements Source.
+func (r *repository) Versions(ctx context.Context, name string) ([]string, error) {
+	listed, err := r.listed(ctx, name, r.shared.pollInterval)
+	if errors.Is(err, ErrUnknownChart) {
+		listed, err = r.listed(ctx, name, lookAgainAfter)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", r.id.url, err)
+	}
+	return slices.Clone(listed.versions), nil
+}
+
+// Chart implements Source.
+func (r *repository) Chart(ctx context.Context, name, version string) (*render.Chart, error) {
+	chart, err := r.chart(ctx, name, version)
+	if errors.Is(err, errStillFetching) {
+		r.continueAlone(name, version)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", r.id.url, err)
+	}
+	return chart, nil
+}
+
+// continueAlone takes the remaining steps for a caller that stopped waiting.
+func (r *repository) continueAlone(name, version string) {
+	key := cacheKey{repositoryID: r.id, chart: name, version: version}
+	if _, already := r.shared.continuing.LoadOrStore(key, true); !already {
+		go func() {
+			defer r.shared.continuing.Delete(key)
+			_, _ = r.chart(r.shared.background, name, version) // The caches keep the outcome.
+		}()
+	}
+}
+
+func (r *repository) chart(ctx context.Context, name, version string) (*render.Chart, error) {
+	if isOCI(r.base) {
+		found, err := r.findTag(ctx, name, version)
+		if err != nil {
+			return nil, err
+		}
+		return r.load(ctx, name, found)
+	}
+	found, err := r.findListed(ctx, name, version)
+	if err != nil {
+		return nil, err
+	}
+	target, err := resolveChartURL(r.base, found.url)
+	if err != nil {
+		return nil, err
+	}
+	if isOCI(target) {
+		return r.chartInRegistry(ctx, target, found.version)
+	}
+	found.url = target.String()
+	return r.load(ctx, name, found)
+}
+
+// chartInRegistry follows an index entry that points into a registry.
+func (r *repository) chartInRegistry(ctx context.Context, target *url.URL, listedVersion string) (*render.Chart, error) {
+	creds := r.creds
+	if r.base.Host != netguard.CanonicalHost(target) {
+		creds = creds.forOtherHost()
+	}
+	location, name, version := splitOCIReference(target)
+	registry, err := r.shared.open(location, creds)
+	if err != nil {
+		return nil, fmt.Errorf("index.yaml points to a registry: %w", err)
+	}
+	return registry.chart(ctx, name, cmp.Or(version, listedVersion))
+}
+
+// listed returns a chart's entry in a listing no older than maxAge. Along with
+// the error of a failed fetch it returns the last entry that was seen.
+func (r *repository) listed(ctx context.Context, name string, maxAge time.Duration) (listedChart, error) {
+	all, err := r.shared.listings.get(ctx, r.listingKey(name), maxAge, r.listFetcher(name))
+	listed, known := all.charts[name]
+	switch {
+	case err != nil, known:
+		return listed, err
+	case isOCI(r.base):
+		return listed, fmt.Errorf("%w %q: the registry has no versions of it; the repository's URL ends before the chart's name", ErrUnknownChart, name)
+	default:
+		return listed, unknownChart(name, slices.Sorted(maps.Keys(all.charts)))
+	}
+}
+
+func (r *repository) listingKey(name string) cacheKey {
+	if isOCI(r.base) {
+		return cacheKey{repositoryID: r.id, chart: name}
+	}
+	return cacheKey{repositoryID: r.id}
+}
+
+func (r *repository) listFetcher(name string) fetcher[listing] {
+	if !isOCI(r.base) {
+		return overWire(r, fetchIndex)
+	}
+	return overWire(r, func(ctx context.Context, w *wire, _ listing) (listing, error) {
+		session, err := logIn(ctx, w, name)
+		if err != nil {
+			return listing{}, err
+		}
+		return session.list(ctx)
+	})
+}
+
+// findListed looks for a version in the listing, and then in a newer one.
+// While the repository is down, the last listing will do.
+func (r *repository) findListed(ctx context.Context, name, version string) (found artifact, err error) {
+	for _, maxAge := range []time.Duration{r.shared.pollInterval, lookAgainAfter} {
+		listed, listErr := r.listed(ctx, name, maxAge)
+		spelled, unlisted := spelledIn(listed.versions, name, version)
+		if unlisted == nil && (listErr == nil || errors.Is(listErr, ErrUnavailable)) {
+			found = listed.artifacts[spelled]
+			found.version = spelled
+			return found, nil
+		}
+		err = cmp.Or(listErr, unlisted)
+	}
+	return found, err
+}
+
+// findTag asks a registry for the version's tag. Only if there is none does it
+// list the tags, to find another spelling or to say which versions exist.
+func (r *repository) findTag(ctx context.Context, name, version string) (artifact, error) {
+	if isFullVersion(version) {
+		if found, err := r.tag(ctx, name, version); !errors.Is(err, errNotFound) {
+			return found, err
+		}
+	}
+	listed, err := r.findListed(ctx, name, version)
+	if errors.Is(err, ErrDenied) && isFullVersion(version) {
+		return listed, fmt.Errorf("chart %s: %w %q, and the registry does not list its tags", name, ErrUnknownVersion, version)
+	}
+	if err != nil {
+		return listed, err
+	}
+	return r.tag(ctx, name, listed.version)
+}
+
+// tag resolves a tag, again after each poll interval since a tag can move.
+func (r *repository) tag(ctx context.Context, name, version string) (artifact, error) {
+	key := cacheKey{repositoryID: r.id, chart: name, version: version}
+	found, err := r.shared.tags.get(ctx, key, r.shared.pollInterval, overWire(r, func(ctx context.Context, w *wire, _ artifact) (artifact, error) {
+		session, err := logIn(ctx, w, name)
+		if err != nil {
+			return artifact{}, err
+		}
+		return session.locate(ctx, version)
+	}))
+	if found.digest != "" && errors.Is(err, ErrUnavailable) && !errors.Is(err, errNotFound) {
+		return found, nil
+	}
+	return found, err
+}
+
+func (r *repository) load(ctx context.Context, name string, from artifact) (*render.Chart, error) {
+	key := cacheKey{repositoryID: r.id, chart: name, version: from.version, digest: cmp.Or(from.digest, from.url)}
+	chart, err := r.shared.charts.get(ctx, key, forever, overWire(r, func(ctx context.Context, w *wire, _ *render.Chart) (*render.Chart, error) {
+		var via http.RoundTripper = w
+		if isOCI(r.base) {
+			session, err := logIn(ctx, w, name)
+			if err != nil {
+				return nil, err
+			}
+			via = session.via
+		}
+		tgz, err := downloadArchive(ctx, via, from)
+		if err != nil {
+			return nil, err
+		}
+		return loadVersion(tgz, from.version)
+	}))
+	if err != nil {
+		return nil, fmt.Errorf("chart %s %s: %w", name, from.version, err)
+	}
+	return chart, nil
+}
+
+// loadVersion refuses an archive of another version than it was published as:
+// a release of it would never be seen to reach the version that was chosen.
+func loadVersion(tgz []byte, version string) (*render.Chart, error) {
+	chart, err := render.LoadArchive(tgz)
+	if errors.Is(err, render.ErrLimit) {
+		return nil, err
+	}
+	if err != nil {
+		// The loader's error may quote what the server sent.
+		return nil, unavailable("the download is not a valid chart archive; `helm pull` and `helm lint` show why")
+	}
+	got, errGot := semver.NewVersion(chart.Version())
+	want, errWant := semver.NewVersion(version)
+	if errGot != nil || errWant != nil || !got.Equal(want) {
+		return nil, unavailable("the archive holds version %.64q; publish it under that version", chart.Version())
+	}
+	return chart, nil
+}
