@@ -1,0 +1,47 @@
+package sandbox
+
+import (
+	"os"
+	"runtime/debug"
+	"runtime/metrics"
+	"time"
+)
+
+const memoryCheckInterval = 10 * time.Millisecond
+
+func limitMemory(limit int64) {
+	// The collector works harder well before the limit, so garbage does not count.
+	debug.SetMemoryLimit(limit / 2)
+	debug.SetMaxStack(int(limit / 4))
+	// One huge allocation can be filled between two checks. Have the kernel refuse it.
+	limitGrowth(2 * limit)
+}
+
+// watchMemory exits the process if it holds more than limit before stop returns.
+func watchMemory(limit int64) (stop func()) {
+	done := make(chan struct{})
+	go func() {
+		ticker := time.NewTicker(memoryCheckInterval)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-ticker.C:
+				checkMemory(limit)
+			case <-done:
+				return
+			}
+		}
+	}()
+	return func() {
+		close(done)
+		checkMemory(limit)
+	}
+}
+
+func checkMemory(limit int64) {
+	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
+	metrics.Read(samples)
+	if samples[0].Value.Uint64()-samples[1].Value.Uint64() > uint64(limit) {
+		os.Exit(exitOutOfMemory)
+	}
+}

@@ -1,0 +1,192 @@
+// Package sandbox renders charts in child processes of the running program. A Go
+// template cannot be interrupted, but a process can be killed, so a chart that
+// loops or allocates without end costs only its own render.
+//
+// It limits time and memory. It is no barrier against a flaw in the template
+// engine: a worker runs as the same user as its parent.
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/refit-operator/refit/pkg/render"
+)
+
+var (
+	errClosed  = errors.New("the render pool is closed")
+	errTooSlow = errors.New("the render must wait for the slow lane")
+)
+
+type limits struct {
+	time   time.Duration
+	memory int64
+	// patience is how long a render may hold a place in the fast lane.
+	patience time.Duration
+	// idle is how long an unused worker lives.
+	idle time.Duration
+}
+
+var defaultLimits = limits{time: 30 * time.Second, memory: 512 << 20, patience: 2 * time.Second, idle: 30 * time.Second}
+
+// Pool runs renders on worker processes, which it starts on demand and reuses.
+//
+// Each render starts in the fast lane. One that runs long moves to the slow
+// lane, so stuck renders wait for each other and not the rest for them.
+type Pool struct {
+	limits     limits
+	fast, slow lane
+
+	open  context.Context
+	close context.CancelFunc
+
+	mu      sync.Mutex
+	idle    []*process
+	running sync.WaitGroup // a count of live processes
+}
+
+// lane is a semaphore.
+type lane chan struct{}
+
+func (l lane) enter(ctx context.Context) error {
+	select {
+	case l <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+func (l lane) tryEnter() bool {
+	select {
+	case l <- struct{}{}:
+		return true
+	default:
+		return false
+	}
+}
+
+func (l lane) leave() { <-l }
+
+// NewPool returns a pool with that many places in each of its two lanes. The
+// program must call [Main] first.
+func NewPool(workers int) *Pool {
+	workers = max(workers, 1)
+	p := &Pool{limits: defaultLimits, fast: make(lane, workers), slow: make(lane, workers)}
+	p.open, p.close = context.WithCancel(context.Background())
+	return p
+}
+
+// Close ends all renders and waits for the workers to exit.
+func (p *Pool) Close() {
+	p.mu.Lock()
+	p.close()
+	p.mu.Unlock()
+	p.running.Wait()
+}
+
+// Render is [render.Render] in a worker. Past the time or memory limit it
+// returns [render.ErrLimit]. It calls in.Lookup in this process.
+func (p *Pool) Render(ctx context.Context, chart *render.Chart, in render.Input) (*render.Result, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(p.open, func() { cancel(errClosed) })()
+
+	result, err := p.renderInFastLane(ctx, chart, in)
+	if !errors.Is(err, errTooSlow) {
+		return result, err
+	}
+	if err := p.slow.enter(ctx); err != nil {
+		return nil, err
+	}
+	defer p.slow.leave()
+	return p.renderOnWorker(ctx, chart, in)
+}
+
+// renderInFastLane changes lanes when patience runs out. If the slow lane is
+// full, it gives the render up and returns errTooSlow.
+func (p *Pool) renderInFastLane(ctx context.Context, chart *render.Chart, in render.Input) (*render.Result, error) {
+	if err := p.fast.enter(ctx); err != nil {
+		return nil, err
+	}
+	ctx, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
+	movedTo := make(chan lane, 1)
+	impatience := time.AfterFunc(p.limits.patience, func() {
+		if p.slow.tryEnter() {
+			p.fast.leave()
+			movedTo <- p.slow
+		} else {
+			giveUp(errTooSlow)
+			movedTo <- p.fast
+		}
+	})
+	defer func() {
+		if impatience.Stop() {
+			p.fast.leave()
+		} else {
+			(<-movedTo).leave()
+		}
+	}()
+	return p.renderOnWorker(ctx, chart, in)
+}
+
+func (p *Pool) renderOnWorker(ctx context.Context, chart *render.Chart, in render.Input) (*render.Result, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, p.limits.time,
+		fmt.Errorf("%w: rendering took more than %v; look for a loop in the chart's templates", render.ErrLimit, p.limits.time))
+	defer cancel()
+	for {
+		worker, reused, err := p.take()
+		if err != nil {
+			return nil, err
+		}
+		result, err := worker.render(ctx, chart, in)
+		p.put(worker)
+		// A worker may have been killed from outside while it was idle.
+		if !reused || !errors.Is(err, errWorkerLost) {
+			return result, err
+		}
+	}
+}
+
+// take prefers the worker used last, so that the others can time out.
+func (p *Pool) take() (worker *process, reused bool, err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.open.Err() != nil {
+		return nil, false, errClosed
+	}
+	if last := len(p.idle) - 1; last >= 0 {
+		worker, p.idle = p.idle[last], p.idle[:last]
+		worker.retirement.Stop()
+		return worker, true, nil
+	}
+	if worker, err = startProcess(p.open, p.limits.memory); err != nil {
+		return nil, false, fmt.Errorf("start a render worker: %w", err)
+	}
+	p.running.Go(worker.wait)
+	return worker, false, nil
+}
+
+func (p *Pool) put(worker *process) {
+	if worker.hasExited() {
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.idle = append(p.idle, worker)
+	worker.retirement = time.AfterFunc(p.limits.idle, func() { p.retire(worker) })
+}
+
+func (p *Pool) retire(worker *process) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if i := slices.Index(p.idle, worker); i >= 0 {
+		p.idle = slices.Delete(p.idle, i, i+1)
+		worker.kill()
+	}
+}
