@@ -17,6 +17,8 @@ import (
 // ones match its other words by chance.
 const minPrivateLength = 5
 
+const inexpressible = "YAML that JSON cannot express, such as a map as a key, a wrong tag or .inf"
+
 var (
 	// The YAML scanner's own messages are fixed sentences. The others quote content.
 	yamlSyntaxError = regexp.MustCompile(`^(?:[a-zA-Z ]+: )*?yaml: (?:line (\d+): )?((?:did not find|could not find|found|mapping|block sequence|exceeded max|document contains)[^\n]*)$`)
@@ -44,7 +46,7 @@ func yamlProblem(err error, text string) string {
 		}
 		return fmt.Sprintf("line %d: a control character, or text that is not UTF-8", lineAt(text, strings.IndexFunc(text, unreadable)))
 	}
-	return "YAML that JSON cannot express, such as a map as a key, a wrong tag or .inf"
+	return inexpressible
 }
 
 func lineAt(text string, offset int) int { return 1 + strings.Count(text[:max(offset, 0)], "\n") }

@@ -2,6 +2,7 @@ package render
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -48,8 +49,34 @@ func valuesProblem(text []byte, helmErr error) string {
 			if top.Kind != yaml.MappingNode && top.Tag != "!!null" {
 				return fmt.Sprintf("line %d: expected a map of the form `key: value`", top.Line)
 			}
+			if line := inexpressibleLine(top); line > 0 {
+				return fmt.Sprintf("line %d: %s", line, inexpressible)
+			}
 		}
 	}
+}
+
+// inexpressibleLine finds the first node that has no JSON form, or returns 0.
+func inexpressibleLine(node *yaml.Node) int {
+	if node.Kind == yaml.ScalarNode {
+		var scalar any
+		if err := node.Decode(&scalar); err != nil {
+			return node.Line
+		}
+		if _, err := json.Marshal(scalar); err != nil {
+			return node.Line
+		}
+	}
+	for i, child := range node.Content {
+		isKey := node.Kind == yaml.MappingNode && i%2 == 0
+		if isKey && slices.Contains([]string{"!!map", "!!seq", "!!null"}, child.Tag) {
+			return child.Line
+		}
+		if line := inexpressibleLine(child); line > 0 {
+			return line
+		}
+	}
+	return 0
 }
 
 // MergeValues returns over laid on base, as repeated `helm -f` does: maps are
