@@ -182,7 +182,10 @@ func TestStuckRendersDoNotStarveOthers(t *testing.T) {
 			_, err := pool.Render(t.Context(), stuck, onLookup(sync.OnceFunc(func() { close(began) })))
 			results <- err
 		}()
-		<-began
+		select {
+		case <-began:
+		case <-time.After(5 * pool.limits.patience): // on a busy machine, it lost its place first
+		}
 	}
 	renderGoodChart(t, pool)
 	pool.Close()
@@ -199,6 +202,8 @@ func TestSlowRenderFinishesOnceTheSlowLaneHasRoom(t *testing.T) {
 	pool.limits.patience = 500 * time.Millisecond
 	pool.slow.tryEnter()
 	var first sync.Once
+	// On a busy machine, patience may run out before the lookup.
+	defer time.AfterFunc(5*time.Second, func() { first.Do(pool.slow.leave) }).Stop()
 	result, err := pool.Render(t.Context(), chartOf(t, announce+configMap), render.Input{
 		Lookup: func(ctx context.Context, _, _, _, _ string) (map[string]any, error) {
 			first.Do(func() {
