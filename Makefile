@@ -1,0 +1,95 @@
+VERSION ?= 0.1.0
+REGISTRY ?= ghcr.io/refit-operator
+IMG ?= $(REGISTRY)/refit:$(VERSION)
+BUNDLE_IMG ?= $(REGISTRY)/refit-bundle:$(VERSION)
+CATALOG_IMG ?= $(REGISTRY)/refit-catalog:latest
+ARCHITECTURES ?= amd64 arm64
+CHANNELS ?= stable,fast
+KUBECTL ?= kubectl
+CHARTS ?= $(wildcard ../shared/charts)
+
+override CHARTS := $(abspath $(CHARTS))
+export CHARTS
+
+LDFLAGS := -X github.com/refit-operator/refit/internal/version.Version=$(VERSION)
+TOOL := go run ./test/internal/cluster/tool
+RELEASE := go run ./hack/release
+
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+.DEFAULT_GOAL := help
+
+.PHONY: help
+help: ## List the targets
+	@awk -F ':.*## ' '/^##@/ { printf "\n%s\n", substr($$0, 5) } /^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+##@ Try
+
+.PHONY: demo
+demo: ## Install and upgrade a chart on a local test cluster
+	go run ./test/demo
+
+.PHONY: demo-up
+demo-up: ## Run the demo and leave its cluster up
+	go run ./test/demo -keep
+
+.PHONY: deploy
+deploy: ## Install the operator, image IMG, on the current cluster
+	$(RELEASE) manifests -image $(IMG) | $(KUBECTL) apply --server-side -f -
+
+.PHONY: undeploy
+undeploy: ## Remove the operator, but not its namespace, CRD or releases
+	$(KUBECTL) delete --ignore-not-found -k manifests/operator
+	$(KUBECTL) delete --ignore-not-found -k manifests/rbac
+
+##@ Develop
+
+.PHONY: build
+build: ## Write bin/refit, of version VERSION
+	go build -ldflags '$(LDFLAGS)' -o bin/refit ./cmd/refit
+
+.PHONY: generate
+generate: ## Write the deep copies, the CRD and docs/api.md from api/
+	$(TOOL) controller-gen object crd paths=./api/... output:crd:dir=manifests/crd
+	go run ./hack/apidocs manifests/crd/refit.dev_chartreleases.yaml docs/api.md
+
+.PHONY: test
+test: ## Run all tests; CHARTS is a folder of third-party charts
+	$(if $(CHARTS),,@echo 'CHARTS is not set, so the tests of third-party charts are skipped.')
+	go test -count=1 -timeout=30m ./...
+
+.PHONY: test-charts
+test-charts: ## Install, upgrade and uninstall every chart in CHARTS
+	$(if $(CHARTS),,$(error Set CHARTS to a folder of charts))
+	REFIT_ALL_CHARTS=1 go test -count=1 -timeout=2h ./test/charts
+
+.PHONY: lint
+lint: ## Run go vet and golangci-lint
+	go vet ./...
+	$(TOOL) golangci-lint run ./...
+
+##@ Release (see docs/releasing.md)
+
+.PHONY: bundle
+bundle: ## Write bundle/ and bundle.Dockerfile from manifests/
+	$(RELEASE) bundle -version $(VERSION) -image $(IMG) -channels $(CHANNELS) -- $(TOOL) operator-sdk
+
+.PHONY: catalog
+catalog: ## Add bundle/ to the CHANNELS of catalog/; REPLACE=1 redoes an unpublished version
+	$(RELEASE) catalog -image $(BUNDLE_IMG) -channels $(CHANNELS) $(if $(REPLACE),-replace)
+	$(TOOL) opm validate catalog
+
+.PHONY: image
+image: ## Build the operator for ARCHITECTURES and push it to IMG, or write it to IMG=oci:FOLDER
+	for arch in $(ARCHITECTURES); do \
+	  CGO_ENABLED=0 GOOS=linux GOARCH=$$arch go build -trimpath -ldflags '-s -w $(LDFLAGS)' -o bin/linux-$$arch/refit ./cmd/refit; \
+	done
+	$(RELEASE) operator-image -version $(VERSION) -image $(IMG) $(foreach arch,$(ARCHITECTURES),$(arch)=bin/linux-$(arch)/refit)
+
+.PHONY: bundle-image
+bundle-image: ## Push bundle/ to BUNDLE_IMG
+	$(RELEASE) bundle-image -image $(BUNDLE_IMG)
+
+.PHONY: catalog-image
+catalog-image: ## Push catalog/ to CATALOG_IMG, on top of OPM_IMG if that is set
+	$(RELEASE) catalog-image -image $(CATALOG_IMG) $(if $(OPM_IMG),-base $(OPM_IMG)) $(ARCHITECTURES)

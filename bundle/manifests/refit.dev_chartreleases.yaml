@@ -1,0 +1,699 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  creationTimestamp: null
+  name: chartreleases.refit.dev
+spec:
+  group: refit.dev
+  names:
+    kind: ChartRelease
+    listKind: ChartReleaseList
+    plural: chartreleases
+    shortNames:
+    - chartrel
+    singular: chartrelease
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.chart.name
+      name: Chart
+      type: string
+    - jsonPath: .status.observedState.version
+      name: Version
+      type: string
+    - jsonPath: .spec.management
+      name: Management
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.reconciledVersion
+      name: ReconciledVersion
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Status
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          ChartRelease installs a Helm chart and carries it through every upgrade: of
+          the chart, of its values, and of the operator.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Spec says which chart to run, and how.
+            properties:
+              adopt:
+                description: |-
+                  Adopt lets the release take over objects that exist already. Never is the
+                  default. HelmRelease takes over the Helm release of the same name and
+                  retires Helm's record of it. Unowned also takes objects that belong to no
+                  release.
+                enum:
+                - Never
+                - HelmRelease
+                - Unowned
+                type: string
+              chart:
+                description: Chart names the chart and where it is kept.
+                properties:
+                  name:
+                    description: Name is the chart's name, as in its Chart.yaml.
+                    maxLength: 253
+                    pattern: ^[A-Za-z0-9][A-Za-z0-9._+-]*$
+                    type: string
+                  repository:
+                    description: |-
+                      Repository is the oci:// path that holds the chart, without the chart's
+                      name, or the https:// or http:// address of a repository with an
+                      index.yaml. Omitted, the chart comes from the operator's own catalog.
+                    maxLength: 2048
+                    pattern: ^(oci|https?)://[^/@\s]+(/\S*)?$
+                    type: string
+                  secretRef:
+                    description: |-
+                      SecretRef names a Secret in this namespace with the repository's
+                      credentials: username and password or .dockerconfigjson, and ca.crt,
+                      tls.crt and tls.key.
+                    properties:
+                      name:
+                        description: Name is the Secret's name.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                required:
+                - name
+                type: object
+                x-kubernetes-validations:
+                - message: secretRef needs a repository
+                  rule: '!has(self.secretRef) || has(self.repository)'
+              deletionPolicy:
+                description: |-
+                  DeletionPolicy says what deleting the release does to its objects. Delete,
+                  the default, removes all but CRDs, volumes, claims and what the chart
+                  keeps. Orphan leaves everything running.
+                enum:
+                - Delete
+                - Orphan
+                type: string
+              drift:
+                description: Drift governs changes that others make to the chart's
+                  fields.
+                properties:
+                  ignore:
+                    description: |-
+                      Ignore lists fields that are set when an object is created and left to
+                      others from then on.
+                    items:
+                      description: IgnoreRule leaves fields of some objects to others.
+                      properties:
+                        kind:
+                          description: Kind limits the rule to one kind.
+                          maxLength: 63
+                          type: string
+                        name:
+                          description: Name limits the rule to objects of one name.
+                          maxLength: 253
+                          type: string
+                        paths:
+                          description: |-
+                            Paths are JSON pointers such as /spec/replicas. In a list, a segment is an
+                            index or an item's name. * stands for every key or item.
+                          items:
+                            maxLength: 512
+                            pattern: ^/.+
+                            type: string
+                          maxItems: 32
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - paths
+                      type: object
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  policy:
+                    description: |-
+                      Policy Repair, the default, puts changed and deleted objects back. Report
+                      only names them in the Drifted condition, until the next upgrade.
+                    enum:
+                    - Repair
+                    - Report
+                    type: string
+                type: object
+              management:
+                default: Manual
+                description: |-
+                  Management says who chooses the chart version. Manual runs the one in
+                  version, or holds the one that is installed. Automatic follows the newest
+                  in versionRange.
+                enum:
+                - Manual
+                - Automatic
+                type: string
+              onFailure:
+                description: |-
+                  OnFailure says what follows an upgrade that times out or whose hook fails.
+                  Stall, the default, reports it and finishes if the cause goes away.
+                  Rollback returns to the last good revision and does not try the same
+                  inputs again.
+                enum:
+                - Stall
+                - Rollback
+                type: string
+              recreate:
+                description: Recreate governs objects whose immutable fields change.
+                properties:
+                  allow:
+                    description: |-
+                      Allow consents to recreating these objects although data or an address may
+                      be lost with them. Remove an entry once its upgrade is done.
+                    items:
+                      description: Consent names one object of the release.
+                      properties:
+                        kind:
+                          description: Kind is the object's kind.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        name:
+                          description: Name is the object's name.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        namespace:
+                          description: Namespace is needed only for an object outside
+                            the target namespace.
+                          maxLength: 63
+                          type: string
+                      required:
+                      - kind
+                      - name
+                      type: object
+                    maxItems: 128
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  policy:
+                    description: |-
+                      Policy Safe, the default, recreates built-in objects that hold neither data
+                      nor an address, and those listed in allow. Never stalls the release instead.
+                    enum:
+                    - Safe
+                    - Never
+                    type: string
+                type: object
+              releaseName:
+                description: |-
+                  ReleaseName is the name that templates see as .Release.Name. Omitted, it
+                  is metadata.name. Immutable.
+                maxLength: 53
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                type: string
+              serviceAccountName:
+                description: |-
+                  ServiceAccountName is the account in this namespace whose rights the
+                  release has. Omitted, it has the edit role in this namespace, or the
+                  operator's rights if the operator trusts this namespace.
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                type: string
+              suspend:
+                description: |-
+                  Suspend stops all writes to the release's objects, drift repair included.
+                  Deleting a suspended release waits until it is resumed.
+                type: boolean
+              target:
+                description: Target installs the chart in another namespace or cluster.
+                properties:
+                  kubeconfigSecretRef:
+                    description: |-
+                      KubeconfigSecretRef names a Secret in this namespace whose key kubeconfig
+                      (or value) reaches another cluster, with no exec plugin and no file paths.
+                      It cannot be added or removed later.
+                    properties:
+                      name:
+                        description: Name is the Secret's name.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  namespace:
+                    description: |-
+                      Namespace is what templates see as .Release.Namespace. Omitted, it is the
+                      release's own. Immutable.
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: 'target.namespace is immutable: create another ChartRelease'
+                  rule: has(self.__namespace__) == has(oldSelf.__namespace__) && (!has(self.__namespace__)
+                    || self.__namespace__ == oldSelf.__namespace__)
+                - message: 'kubeconfigSecretRef cannot be added or removed: create
+                    another ChartRelease'
+                  rule: has(self.kubeconfigSecretRef) == has(oldSelf.kubeconfigSecretRef)
+              timeout:
+                description: |-
+                  Timeout is how long an install or upgrade may take before it counts as
+                  failed, for example "90s" or "1h30m". Omitted, it is 10m.
+                maxLength: 32
+                pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h))+$
+                type: string
+              values:
+                description: Values override the chart's defaults and valuesFrom.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              valuesFrom:
+                description: |-
+                  ValuesFrom lists values files in Secrets and ConfigMaps of this namespace.
+                  Later ones override earlier ones. They are watched.
+                items:
+                  description: ValuesReference names a values file in a Secret or
+                    ConfigMap.
+                  properties:
+                    key:
+                      description: Key holds the file. Omitted, it is values.yaml.
+                      maxLength: 253
+                      type: string
+                    kind:
+                      description: Kind is Secret or ConfigMap.
+                      enum:
+                      - Secret
+                      - ConfigMap
+                      type: string
+                    name:
+                      description: Name is the object's name in this namespace.
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      type: string
+                    optional:
+                      description: Optional lets the release go on while the object
+                        or key is missing.
+                      type: boolean
+                  required:
+                  - kind
+                  - name
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-type: atomic
+              version:
+                description: |-
+                  Version is the chart version to run, under Manual management only. Omitted,
+                  it is the newest at install, which is then held.
+                maxLength: 128
+                minLength: 1
+                type: string
+              versionRange:
+                description: |-
+                  VersionRange limits Automatic management, for example "~1.0" or ">=1 <3".
+                  Omitted, it is ^installed. A release never moves down by itself.
+                maxLength: 256
+                minLength: 1
+                type: string
+            required:
+            - chart
+            type: object
+            x-kubernetes-validations:
+            - fieldPath: .version
+              message: 'version cannot be set when management is Automatic: remove
+                it, or limit upgrades with versionRange'
+              rule: '!(has(self.version) && has(self.management) && self.management
+                == ''Automatic'')'
+            - fieldPath: .versionRange
+              message: 'versionRange needs management: Automatic'
+              rule: '!has(self.versionRange) || (has(self.management) && self.management
+                == ''Automatic'')'
+            - message: 'releaseName is immutable: create another ChartRelease'
+              rule: has(self.releaseName) == has(oldSelf.releaseName) && (!has(self.releaseName)
+                || self.releaseName == oldSelf.releaseName)
+            - message: 'target cannot be added or removed: create another ChartRelease'
+              rule: has(self.target) == has(oldSelf.target)
+            - message: 'a remote release acts as its kubeconfig''s user: remove serviceAccountName'
+              rule: '!(has(self.serviceAccountName) && has(self.target) && has(self.target.kubeconfigSecretRef))'
+          status:
+            default:
+              observedGeneration: 0
+            description: Status reports what is deployed and what is under way.
+            properties:
+              availableVersion:
+                description: |-
+                  AvailableVersion is a newer chart version that the release does not move
+                  to by itself.
+                type: string
+              conditions:
+                description: |-
+                  Conditions are Ready, Reconciling and Stalled as kstatus reads them, and
+                  UpToDate and Drifted.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              handover:
+                description: Handover is present while objects are being recreated.
+                properties:
+                  digest:
+                    description: Digest identifies the Secret's content. Other content
+                      is never used.
+                    type: string
+                  objects:
+                    description: Objects lists the first of the objects that take
+                      part.
+                    items:
+                      description: HandoverObject is an object that takes part in
+                        a handover.
+                      properties:
+                        apiVersion:
+                          description: APIVersion is the object's group and version.
+                          type: string
+                        fields:
+                          description: |-
+                            Fields are the immutable fields that changed. A workload without any stays,
+                            and only its pods are relabelled for a Service that changes.
+                          items:
+                            type: string
+                          maxItems: 16
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        kind:
+                          description: Kind is the object's kind.
+                          type: string
+                        name:
+                          description: Name is the object's name.
+                          type: string
+                        namespace:
+                          description: Namespace is empty for a cluster-scoped object.
+                          type: string
+                      required:
+                      - apiVersion
+                      - kind
+                      - name
+                      type: object
+                    maxItems: 128
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  secret:
+                    description: Secret names the Secret that remembers the old objects
+                      meanwhile.
+                    type: string
+                  startedAt:
+                    description: StartedAt is when the handover began.
+                    format: date-time
+                    type: string
+                required:
+                - digest
+                - objects
+                - secret
+                - startedAt
+                type: object
+              history:
+                description: History lists the latest revisions, newest first.
+                items:
+                  description: Revision is one rendering of the release, and how far
+                    it got.
+                  properties:
+                    chart:
+                      description: Chart is the chart that was rendered.
+                      properties:
+                        appVersion:
+                          description: AppVersion is the chart's appVersion.
+                          type: string
+                        digest:
+                          description: Digest identifies the content of the chart's
+                            files.
+                          type: string
+                        version:
+                          description: Version is the chart's version.
+                          type: string
+                      type: object
+                    chartName:
+                      description: ChartName is the name of the chart that was rendered.
+                      type: string
+                    digest:
+                      description: Digest identifies the Secret's content. Other content
+                        is never applied.
+                      type: string
+                    failure:
+                      description: Failure says why the revision failed or is overdue.
+                      properties:
+                        message:
+                          description: Message is the condition message.
+                          type: string
+                        reason:
+                          description: Reason is the condition reason.
+                          type: string
+                      required:
+                      - message
+                      - reason
+                      type: object
+                    hooksDone:
+                      description: HooksDone counts the hooks of this phase that have
+                        finished.
+                      format: int32
+                      type: integer
+                    inputs:
+                      description: Inputs identifies what the revision was last rendered
+                        from.
+                      properties:
+                        apis:
+                          description: |-
+                            APIs is a digest of the cluster's version and APIs, if the chart asks for
+                            them.
+                          type: string
+                        chart:
+                          description: |-
+                            Chart is the chart's digest. For a rollback, it is that of the chart that
+                            failed.
+                          type: string
+                        operator:
+                          description: Operator is the version of the operator that
+                            rendered it.
+                          type: string
+                        request:
+                          description: |-
+                            Request is a salted digest of the user's choices: chart, version, values
+                            and request annotations.
+                          type: string
+                      required:
+                      - chart
+                      - operator
+                      - request
+                      type: object
+                    number:
+                      description: Number is what templates saw as .Release.Revision.
+                      format: int32
+                      type: integer
+                    operation:
+                      description: Operation is Install, Upgrade, Rollback or Adopt.
+                      type: string
+                    phase:
+                      description: |-
+                        Phase is PreHooks, Applying, PostHooks or Finishing while the revision is
+                        under way, then Deployed, and at last Superseded. One that never finished
+                        ends as Abandoned. An uninstall goes through PreDelete, Deleting and
+                        PostDelete.
+                      type: string
+                    rollout:
+                      description: |-
+                        Rollout identifies the fleet rollout that began the revision. It is empty
+                        if an edit of the release did.
+                      type: string
+                    secret:
+                      description: |-
+                        Secret names the Secret that holds the revision. Its key notes is the
+                        chart's NOTES.txt.
+                      type: string
+                    startedAt:
+                      description: StartedAt is when work on the revision began.
+                      format: date-time
+                      type: string
+                  required:
+                  - chart
+                  - chartName
+                  - digest
+                  - inputs
+                  - number
+                  - operation
+                  - phase
+                  - secret
+                  - startedAt
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-type: atomic
+              inventory:
+                description: Inventory lists the objects that the release has, or
+                  is about to create.
+                items:
+                  description: Child is an object of the release.
+                  properties:
+                    apiVersion:
+                      description: APIVersion is the object's group and version.
+                      type: string
+                    applied:
+                      description: |-
+                        Applied is a salted digest of what Refit applied and which fields it then
+                        owned. While the object's metadata yields the same, it has not drifted.
+                      type: string
+                    kind:
+                      description: Kind is the object's kind.
+                      type: string
+                    name:
+                      description: Name is the object's name.
+                      type: string
+                    namespace:
+                      description: Namespace is empty for a cluster-scoped object.
+                      type: string
+                    role:
+                      description: |-
+                        Role is Hook for a hook's object, and Foreign for a CRD that is left to
+                        its owner. It is empty for any other.
+                      type: string
+                    uid:
+                      description: UID is the object's UID, once it is known.
+                      type: string
+                  required:
+                  - apiVersion
+                  - kind
+                  - name
+                  type: object
+                maxItems: 20000
+                type: array
+                x-kubernetes-list-type: atomic
+              observedGeneration:
+                description: ObservedGeneration is the generation that the conditions
+                  describe.
+                format: int64
+                type: integer
+              observedState:
+                description: ObservedState is the chart that was last deployed in
+                  full.
+                properties:
+                  appVersion:
+                    description: AppVersion is the chart's appVersion.
+                    type: string
+                  digest:
+                    description: Digest identifies the content of the chart's files.
+                    type: string
+                  version:
+                    description: Version is the chart's version.
+                    type: string
+                type: object
+              reconciledBy:
+                description: ReconciledBy names the operator whose version is in reconciledVersion.
+                type: string
+              reconciledVersion:
+                description: |-
+                  ReconciledVersion is operatorVersion-generation of the last reconcile that
+                  ran to its end: applied, ready and pruned. Split it at the last dash.
+                type: string
+              warnings:
+                description: Warnings lists what was left out of the chart's objects,
+                  or left to others.
+                items:
+                  type: string
+                maxItems: 32
+                type: array
+                x-kubernetes-list-type: atomic
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - message: 'a Helm release name has 53 characters at most: shorten metadata.name
+            or set spec.releaseName'
+          rule: has(self.spec.releaseName) || size(self.metadata.name) <= 53
+    served: true
+    storage: true
+    subresources:
+      status: {}
+status:
+  acceptedNames:
+    kind: ""
+    plural: ""
+  conditions: null
+  storedVersions: null

@@ -1,0 +1,7 @@
+defaultChannel: stable
+description: Installs Helm charts and carries them through every upgrade.
+icon:
+  base64data: PHN2ZyB4bWxucz0iaHR0cDovL3d3dy53My5vcmcvMjAwMC9zdmciIHZpZXdCb3g9IjAgMCA2NCA2NCI+PHJlY3Qgd2lkdGg9IjY0IiBoZWlnaHQ9IjY0IiByeD0iMTIiIGZpbGw9IiMxNDQ1NmUiLz48cGF0aCBkPSJNMTAgNDBoNDRsLTkgMTNIMTl6IiBmaWxsPSIjZmZmIi8+PHBhdGggZD0iTTMyIDlsMTMgMTVoLTh2MTJIMjdWMjRoLTh6IiBmaWxsPSIjNWZkMGM1Ii8+PC9zdmc+
+  mediatype: image/svg+xml
+name: refit
+schema: olm.package
