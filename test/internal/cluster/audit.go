@@ -11,6 +11,8 @@ import (
 	"os"
 	"sync"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 const (
@@ -64,6 +66,8 @@ type auditLog struct {
 	mu     sync.Mutex
 	offset int64
 	events []AuditEvent
+	// watches holds audit IDs, since Kubernetes 1.30 logs a watch's start twice.
+	watches sets.Set[string]
 }
 
 // catchUp parses the whole lines written since the last call.
@@ -84,34 +88,39 @@ func (l *auditLog) catchUp() error {
 			return err
 		}
 		l.offset += int64(len(line))
-		event, err := parseAuditLine(line)
-		if err != nil {
+		if err := l.record(line); err != nil {
 			return err
 		}
-		l.events = append(l.events, event)
 	}
 }
 
-func parseAuditLine(line []byte) (AuditEvent, error) {
+func (l *auditLog) record(line []byte) error {
 	var raw struct {
-		RequestReceivedTimestamp    time.Time
-		RequestURI, Verb, UserAgent string
-		User, ImpersonatedUser      struct{ Username string }
-		ObjectRef                   struct{ APIGroup, Resource, Subresource, Namespace, Name string }
-		ResponseStatus              struct{ Code int }
+		RequestReceivedTimestamp             time.Time
+		AuditID, RequestURI, Verb, UserAgent string
+		User, ImpersonatedUser               struct{ Username string }
+		ObjectRef                            struct{ APIGroup, Resource, Subresource, Namespace, Name string }
+		ResponseStatus                       struct{ Code int }
 	}
 	if err := json.Unmarshal(line, &raw); err != nil {
-		return AuditEvent{}, err
+		return err
 	}
 	uri, err := url.ParseRequestURI(raw.RequestURI)
 	if err != nil {
-		return AuditEvent{}, err
+		return err
+	}
+	if raw.Verb == "watch" {
+		if l.watches.Has(raw.AuditID) {
+			return nil
+		}
+		l.watches.Insert(raw.AuditID)
 	}
 	ref := raw.ObjectRef
-	return AuditEvent{
+	l.events = append(l.events, AuditEvent{
 		Time: raw.RequestReceivedTimestamp, User: raw.User.Username, Impersonated: raw.ImpersonatedUser.Username,
 		UserAgent: raw.UserAgent, Verb: raw.Verb,
 		Group: ref.APIGroup, Resource: ref.Resource, Subresource: ref.Subresource, Namespace: ref.Namespace, Name: ref.Name,
 		Path: uri.Path, DryRun: uri.Query().Has("dryRun"), Code: raw.ResponseStatus.Code,
-	}, nil
+	})
+	return nil
 }

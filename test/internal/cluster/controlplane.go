@@ -10,6 +10,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 )
@@ -42,7 +43,7 @@ func (c *Cluster) startAPIServer(ctx context.Context) error {
 	if err := c.write(auditPolicyFile, auditPolicy); err != nil {
 		return err
 	}
-	c.audit.path = c.path(auditLogFile)
+	c.audit.path, c.audit.watches = c.path(auditLogFile), sets.New[string]()
 	if c.client, err = kubernetes.NewForConfig(c.componentConfig("test-cluster")); err != nil {
 		return err
 	}
