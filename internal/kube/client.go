@@ -1,0 +1,178 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+
+	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/fields"
+	"github.com/refit-operator/refit/internal/object"
+)
+
+// createOnly is a resourceVersion that no object has. An apply that carries it
+// creates an absent object, and conflicts with one that somebody else just made.
+const createOnly = "1"
+
+// Client reads and writes as one user. Every write to an existing object names
+// the UID and resourceVersion that it was decided on.
+type Client struct {
+	cluster *Cluster
+	user    string
+	dryRun  []string
+}
+
+// As returns a client that impersonates user, or for "" acts as the cluster's own identity.
+func (c *Cluster) As(user string) Client { return Client{cluster: c, user: user} }
+
+// Cluster returns the cluster that c talks to.
+func (c Client) Cluster() *Cluster { return c.cluster }
+
+// DryRun returns a client whose writes the server validates and forgets.
+func (c Client) DryRun() Client {
+	c.dryRun = []string{metav1.DryRunAll}
+	return c
+}
+
+// Get returns the object, or nil if there is none.
+func (c Client) Get(ctx context.Context, ref object.Ref) (*unstructured.Unstructured, error) {
+	live, err := call(ctx, c, ref, func(ctx context.Context, api dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
+		return api.Get(ctx, ref.Name, metav1.GetOptions{})
+	})
+	if apierrors.IsNotFound(err) || errors.Is(err, ErrNotServed) {
+		return nil, nil
+	}
+	return live, err
+}
+
+// List returns the objects of scope's kind in scope's namespace.
+func (c Client) List(ctx context.Context, scope object.Ref, selector labels.Selector) (*unstructured.UnstructuredList, error) {
+	return call(ctx, c, scope, func(ctx context.Context, api dynamic.ResourceInterface) (*unstructured.UnstructuredList, error) {
+		return api.List(ctx, metav1.ListOptions{LabelSelector: selector.String()})
+	})
+}
+
+// Apply makes intent Refit's whole share of live, or creates the object if live is nil.
+func (c Client) Apply(ctx context.Context, intent, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	intent = intent.DeepCopy()
+	intent.SetResourceVersion(createOnly)
+	if live != nil {
+		intent.SetUID(live.GetUID())
+		intent.SetResourceVersion(live.GetResourceVersion())
+	}
+	return call(ctx, c, object.RefOf(intent), func(ctx context.Context, api dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
+		return api.Apply(ctx, intent.GetName(), intent, metav1.ApplyOptions{FieldManager: v1alpha1.FieldManager, Force: true, DryRun: c.dryRun})
+	})
+}
+
+// Create makes an object that is not a child, or tries a child's creation in a dry run.
+func (c Client) Create(ctx context.Context, obj *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	options := metav1.CreateOptions{FieldManager: fields.PatchManager, FieldValidation: metav1.FieldValidationIgnore, DryRun: c.dryRun}
+	return call(ctx, c, object.RefOf(obj), func(ctx context.Context, api dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
+		return api.Create(ctx, obj, options)
+	})
+}
+
+// Patch is a JSON merge patch.
+type Patch struct {
+	Metadata PatchMetadata  `json:"metadata"`
+	Spec     map[string]any `json:"spec,omitempty"`
+}
+
+// PatchMetadata is the metadata of a Patch. A nil label is removed.
+type PatchMetadata struct {
+	UID             types.UID                   `json:"uid"`
+	ResourceVersion string                      `json:"resourceVersion"`
+	Labels          map[string]*string          `json:"labels,omitempty"`
+	ManagedFields   []metav1.ManagedFieldsEntry `json:"managedFields,omitempty"`
+}
+
+// Patch changes some fields of live, which ref locates.
+func (c Client) Patch(ctx context.Context, ref object.Ref, live metav1.Object, patch Patch) (*unstructured.Unstructured, error) {
+	patch.Metadata.UID, patch.Metadata.ResourceVersion = live.GetUID(), live.GetResourceVersion()
+	body, err := json.Marshal(patch)
+	if err != nil {
+		return nil, fmt.Errorf("encoding a patch of %s: %w", ref, err)
+	}
+	patched, err := call(ctx, c, ref, func(ctx context.Context, api dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
+		return api.Patch(ctx, ref.Name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: fields.PatchManager, DryRun: c.dryRun})
+	})
+	if apierrors.IsNotFound(err) {
+		err = apierrors.NewConflict(schema.GroupResource{Resource: ref.Kind}, ref.Name, err) // It went since it was read.
+	}
+	return patched, err
+}
+
+// Delete removes live, which ref locates. An object that has gone already is no error.
+func (c Client) Delete(ctx context.Context, ref object.Ref, live metav1.Object, dependents metav1.DeletionPropagation) error {
+	options := metav1.DeleteOptions{
+		Preconditions:     &metav1.Preconditions{UID: new(live.GetUID()), ResourceVersion: new(live.GetResourceVersion())},
+		PropagationPolicy: &dependents, DryRun: c.dryRun,
+	}
+	_, err := call(ctx, c, ref, func(ctx context.Context, api dynamic.ResourceInterface) (struct{}, error) {
+		return struct{}{}, api.Delete(ctx, ref.Name, options)
+	})
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+// ListAs lists the objects of a built-in kind as a Go type.
+func ListAs[T any](ctx context.Context, c Client, kind schema.GroupKind, namespace string, selector labels.Selector) ([]*T, error) {
+	list, err := c.List(ctx, object.NewRef(kind, namespace, ""), selector)
+	if err != nil {
+		return nil, err
+	}
+	typed := make([]*T, len(list.Items))
+	for i := range list.Items {
+		if typed[i], err = object.As[T](&list.Items[i]); err != nil {
+			return nil, err
+		}
+	}
+	return typed, nil
+}
+
+func call[T any](ctx context.Context, c Client, ref object.Ref, request func(context.Context, dynamic.ResourceInterface) (T, error)) (T, error) {
+	resource, err := c.cluster.APIs().Resource(ref.GVK())
+	if err != nil {
+		return *new(T), err
+	}
+	if !resource.Namespaced {
+		ref.Namespace = ""
+	}
+	ctx, cancel := c.context(ctx)
+	defer cancel()
+	return request(ctx, c.cluster.dynamic.Resource(resource.GroupVersionResource).Namespace(ref.Namespace))
+}
+
+type userKey struct{}
+
+func (c Client) context(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithValue(ctx, userKey{}, c.user), requestTimeout)
+}
+
+// impersonator takes the user from the request's context, so that all users share one connection.
+type impersonator struct{ next http.RoundTripper }
+
+func (i impersonator) RoundTrip(request *http.Request) (*http.Response, error) {
+	if user, _ := request.Context().Value(userKey{}).(string); user != "" {
+		request = request.Clone(request.Context())
+		request.Header.Set(authenticationv1.ImpersonateUserHeader, user)
+		request.Header.Del(authenticationv1.ImpersonateGroupHeader)
+	}
+	return i.next.RoundTrip(request)
+}
+
+func (i impersonator) WrappedRoundTripper() http.RoundTripper { return i.next }

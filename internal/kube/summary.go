@@ -1,0 +1,54 @@
+package kube
+
+import (
+	"strconv"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/refit-operator/refit/internal/fields"
+	"github.com/refit-operator/refit/internal/object"
+	"github.com/refit-operator/refit/internal/readiness"
+)
+
+// Summary is all that the watches keep of a child. It holds none of its data.
+type Summary struct {
+	// ObjectMeta has only the name, namespace, UID, resourceVersion and timestamps.
+	metav1.ObjectMeta
+	State
+}
+
+// State is the part of a Summary whose change can call for work.
+type State struct {
+	Owner object.Owner
+	// Intent is the hash of what was last applied.
+	Intent string
+	// Fields is the fingerprint of the fields that Refit owns.
+	Fields string
+	Health readiness.Health
+	// content changes with every edit. It matters to drift that is only reported.
+	content string
+}
+
+// Summarize reduces an object, whole or metadata only, to its Summary.
+func Summarize(obj metav1.Object) *Summary {
+	summary := &Summary{
+		ObjectMeta: metav1.ObjectMeta{
+			Name: obj.GetName(), Namespace: obj.GetNamespace(), UID: obj.GetUID(), ResourceVersion: obj.GetResourceVersion(),
+			CreationTimestamp: obj.GetCreationTimestamp(), DeletionTimestamp: obj.GetDeletionTimestamp(),
+		},
+		State: State{
+			Owner: object.OwnerOf(obj), Intent: obj.GetAnnotations()[object.AnnotationIntent],
+			Fields: fields.Fingerprint(obj), content: obj.GetResourceVersion(),
+		},
+	}
+	if generation := obj.GetGeneration(); generation > 0 {
+		summary.content = string(obj.GetUID()) + strconv.FormatInt(generation, 10)
+	}
+	if whole, ok := obj.(*unstructured.Unstructured); ok {
+		summary.Health = readiness.Of(whole)
+	} else if obj.GetDeletionTimestamp() != nil {
+		summary.Health.Awaited = "being deleted"
+	}
+	return summary
+}

@@ -1,0 +1,105 @@
+package recreate
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/refit-operator/refit/internal/fields"
+)
+
+const maxShown = 200
+
+// Change is an immutable field that differs. From and To are empty if the values may be secret.
+type Change struct {
+	Field string `json:"field"`
+	From  string `json:"from,omitempty"`
+	To    string `json:"to,omitempty"`
+}
+
+func (c Change) String() string {
+	if c.From == "" && c.To == "" {
+		return c.Field
+	}
+	return fmt.Sprintf("%s (%s -> %s)", c.Field, c.From, c.To)
+}
+
+// Describe lists changes for a message.
+func Describe(changes []Change) string {
+	parts := make([]string, len(changes))
+	for i, change := range changes {
+		parts[i] = change.String()
+	}
+	return strings.Join(parts, ", ")
+}
+
+type labelSelector = metav1.LabelSelector
+
+// immutable describes a field that cannot be updated.
+type immutable struct {
+	path string
+	// omitted is the value that the server gives the field when it is left out.
+	omitted any
+	// onlyFrozen is true for a field that is immutable only in an object marked so.
+	onlyFrozen bool
+	equal      func(a, b any) bool
+	show       func(any) string
+}
+
+// frozen lists the fields that `immutable: true` locks.
+func frozen(paths ...string) []immutable {
+	locked := []immutable{{path: "immutable", omitted: false, onlyFrozen: true}}
+	for _, path := range paths {
+		locked = append(locked, immutable{path: path, onlyFrozen: true, show: hidden})
+	}
+	return locked
+}
+
+func (f immutable) change(old, next *unstructured.Unstructured) (Change, bool) {
+	if f.equal == nil {
+		f.equal = equality.Semantic.DeepEqual
+	}
+	if f.show == nil {
+		f.show = show
+	}
+	from, to := f.valueIn(old), f.valueIn(next)
+	if (f.onlyFrozen && old.Object["immutable"] != true) || f.equal(from, to) {
+		return Change{}, false
+	}
+	return Change{Field: f.path, From: f.show(from), To: f.show(to)}, true
+}
+
+func (f immutable) valueIn(obj *unstructured.Unstructured) any {
+	value, present := fields.Pointer(strings.Split(f.path, ".")).Get(obj.Object)
+	if entries, isMap := value.(map[string]any); !present || value == "" || (isMap && len(entries) == 0) {
+		return f.omitted
+	}
+	return value
+}
+
+func hidden(any) string { return "" }
+
+func show(value any) string {
+	if value == nil {
+		return "unset"
+	}
+	text, _ := json.Marshal(value) // It was decoded from JSON.
+	if len(text) > maxShown {
+		return strings.ToValidUTF8(string(text[:maxShown]), "") + "…"
+	}
+	return string(text)
+}
+
+// decode reads part of an object as T. What does not fit is left zero: the server will refuse it.
+func decode[T any](value any) (typed T) {
+	if encoded, err := json.Marshal(value); err == nil {
+		_ = json.Unmarshal(encoded, &typed)
+	}
+	return typed
+}
+
+func sameAs[T any](a, b any) bool { return equality.Semantic.DeepEqual(decode[T](a), decode[T](b)) }

@@ -1,0 +1,116 @@
+package recreate
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/fault"
+	"github.com/refit-operator/refit/internal/fields"
+	"github.com/refit-operator/refit/internal/kube"
+	"github.com/refit-operator/refit/internal/object"
+)
+
+type claim = corev1.PersistentVolumeClaim
+
+// claimTemplates reads templates without what the server adds to them.
+func claimTemplates(value any) []claim {
+	templates := decode[[]claim](value)
+	for i := range templates {
+		templates[i].TypeMeta, templates[i].Status = metav1.TypeMeta{}, corev1.PersistentVolumeClaimStatus{}
+		if templates[i].Spec.VolumeMode == nil {
+			templates[i].Spec.VolumeMode = new(corev1.PersistentVolumeFilesystem)
+		}
+	}
+	return templates
+}
+
+func claimTemplatesOf(set *unstructured.Unstructured) []claim {
+	value, _ := fields.Pointer{"spec", "volumeClaimTemplates"}.Get(set.Object)
+	return claimTemplates(value)
+}
+
+func sameClaimTemplates(a, b any) bool {
+	return equality.Semantic.DeepEqual(claimTemplates(a), claimTemplates(b))
+}
+
+func showClaimTemplates(value any) string {
+	var parts []string
+	for _, template := range claimTemplates(value) {
+		part := template.Name + " " + template.Spec.Resources.Requests.Storage().String()
+		if class := template.Spec.StorageClassName; class != nil {
+			part += " of " + *class
+		}
+		if len(template.Labels) > 0 {
+			part += " with labels " + labels.Set(template.Labels).String()
+		}
+		parts = append(parts, part)
+	}
+	return "[" + strings.Join(parts, "; ") + "]"
+}
+
+// checkClaimTemplates refuses a claim that shrinks, and one that is renamed, as
+// its pods would come up with empty volumes.
+func checkClaimTemplates(old, next *unstructured.Unstructured) error {
+	was, will := claimTemplatesOf(old), claimTemplatesOf(next)
+	named := func(templates []claim, name string) int {
+		return slices.IndexFunc(templates, func(template claim) bool { return template.Name == name })
+	}
+	added := slices.IndexFunc(will, func(template claim) bool { return named(was, template.Name) < 0 })
+	for _, before := range was {
+		i := named(will, before.Name)
+		if i < 0 && added >= 0 {
+			return needsConsent("the claim template %s gives way to %s, so pods would start with empty volumes; the old claims would stay",
+				before.Name, will[added].Name)
+		}
+		if from := before.Spec.Resources.Requests.Storage(); i >= 0 && will[i].Spec.Resources.Requests.Storage().Cmp(*from) < 0 {
+			return needsConsent("the claim template %s shrinks from %s to %s, which a volume cannot; existing claims would keep their size",
+				before.Name, from, will[i].Spec.Resources.Requests.Storage())
+		}
+	}
+	return nil
+}
+
+// growClaims expands the bound claims of set that are smaller than their template.
+func growClaims(ctx context.Context, client kube.Client, set *unstructured.Unstructured) error {
+	templates := claimTemplatesOf(set)
+	if len(templates) == 0 {
+		return nil
+	}
+	// Claims bear the labels of whichever selector they were made under, so they are found by name.
+	claims, failed := kube.ListAs[claim](ctx, client, object.Claim, set.GetNamespace(), labels.Everything())
+	for _, template := range templates {
+		own := regexp.MustCompile(fmt.Sprintf(`^%s-%s-\d+$`, regexp.QuoteMeta(template.Name), regexp.QuoteMeta(set.GetName())))
+		size := template.Spec.Resources.Requests.Storage()
+		for _, existing := range claims {
+			if own.MatchString(existing.Name) && existing.Status.Phase == corev1.ClaimBound && existing.Spec.Resources.Requests.Storage().Cmp(*size) < 0 {
+				failed = fault.Worst(failed, grow(ctx, client, existing, size.String()))
+			}
+		}
+	}
+	return failed
+}
+
+func grow(ctx context.Context, client kube.Client, existing *claim, size string) error {
+	ref := object.NewRef(object.Claim, existing.Namespace, existing.Name)
+	spec := map[string]any{"resources": map[string]any{"requests": map[string]any{"storage": size}}}
+	_, err := client.Patch(ctx, ref, existing, kube.Patch{Spec: spec})
+	if fault.ReasonOf(fault.Refused(ref, err)) == v1alpha1.ReasonObjectRefused {
+		return needsConsent("%s cannot grow from %s to %s (%v); existing claims would keep their size",
+			ref, existing.Spec.Resources.Requests.Storage(), size, err)
+	}
+	return fault.Refused(ref, err)
+}
+
+func needsConsent(format string, args ...any) error {
+	return fault.Stalled(v1alpha1.ReasonConsentRequired, format, args...)
+}

@@ -1,0 +1,136 @@
+package recreate
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/refit-operator/refit/internal/fault"
+	"github.com/refit-operator/refit/internal/kube"
+	"github.com/refit-operator/refit/internal/object"
+)
+
+// Handover carries a Journal one pass further. Make a new one for each pass.
+//
+// A pass calls Interim, plans, calls PassPods before it writes Services and
+// workloads, Vacate for each other object that it recreates, and last Finish.
+type Handover struct {
+	// Client acts as the release.
+	Client kube.Client
+	// Operator is used only on the ControllerRevisions that an old workload owned.
+	Operator kube.Client
+	Journal  *Journal
+	// Desired holds the chart's version of each object in the journal, and of each follower.
+	Desired map[object.Key]*unstructured.Unstructured
+	// Followers are the release's objects that select pods, also those that the chart has dropped.
+	Followers []object.Ref
+	// Pace lasts from pass to pass.
+	Pace *Pace
+	// Save stores the journal. Nothing is deleted before it has returned.
+	Save func(context.Context) error
+	// Deleted is told of each object that is deleted to be recreated.
+	Deleted func(object.Ref, []Change)
+
+	movers []*mover
+	// holding names a follower that is kept in an interim form for old pods.
+	holding string
+}
+
+// PassPods frees the doomed workloads' names and gives their pods the labels
+// that the new chart selects, while every follower goes on selecting them.
+// doomed holds the workloads as they were when their replacement was proved.
+func (h *Handover) PassPods(ctx context.Context, doomed map[object.Key]*unstructured.Unstructured) error {
+	movers, err := h.workloads(ctx)
+	if err != nil {
+		return err
+	}
+	if err := h.bridge(ctx, movers); err != nil {
+		return err
+	}
+	var vacating error
+	for _, m := range movers {
+		if m.doomed = doomed[m.Ref.Key()]; m.doomed != nil || m.vacant() {
+			vacating = fault.Worst(vacating, h.Paced("vacate", m.doomed != nil, func() error { return m.strategy().vacate(ctx, h, m) }))
+		}
+	}
+	if vacating != nil {
+		return vacating
+	}
+	if err := h.relabel(ctx, movers); err != nil {
+		return err
+	}
+	return h.makeStandIns(ctx, movers)
+}
+
+// Vacate deletes an object that has no pods to pass on, and waits until it is gone.
+func (h *Handover) Vacate(ctx context.Context, doomed *unstructured.Unstructured) error {
+	m := &mover{Move: h.Journal.move(object.RefOf(doomed).Key()), live: doomed, doomed: doomed}
+	return m.strategy().vacate(ctx, h, m)
+}
+
+// Finish waits until the new objects have taken over, and removes every trace of the handover.
+func (h *Handover) Finish(ctx context.Context) error {
+	h.movers = nil // The pass has written since they were read.
+	movers, err := h.survey(ctx)
+	if err != nil {
+		return err
+	}
+	var unfinished error
+	for _, m := range movers {
+		unfinished = fault.Worst(unfinished, h.finish(ctx, m))
+	}
+	if unfinished == nil && h.holding != "" {
+		unfinished = fault.Polling(slowPoll, "the old pods to be replaced, which %s still reaches by their old port", h.holding)
+	}
+	if unfinished != nil {
+		return unfinished
+	}
+	return h.unmark(ctx, movers)
+}
+
+func (h *Handover) finish(ctx context.Context, m *mover) error {
+	switch {
+	case m.next == nil:
+		return h.abandon(ctx, m)
+	case m.live == nil && m.Ref.GroupKind() == object.Job:
+		return nil // It ran, and its TTL removed it.
+	case m.vacant():
+		return fault.Polling(quickPoll, "%s to be recreated", m.Ref)
+	}
+	if err := h.giveBack(ctx, m); err != nil {
+		return err
+	}
+	return m.strategy().finish(ctx, h, m)
+}
+
+// Abandon removes what the handover left without an owner, for an uninstall.
+func (h *Handover) Abandon(ctx context.Context) error {
+	movers, err := h.survey(ctx)
+	for _, m := range movers {
+		err = fault.Worst(err, h.abandon(ctx, m))
+	}
+	return err
+}
+
+// settleTime is the pause between steps. Controllers follow pods, Services and
+// workloads by separate watches, and must see one step before the next.
+const settleTime = 500 * time.Millisecond
+
+// Pace remembers the last step that wrote. After a restart it is empty, as the restart was pause enough.
+type Pace struct {
+	step string
+	at   time.Time
+}
+
+// Paced runs a step. If that writes, it first waits for a different step's writes to settle.
+func (h *Handover) Paced(step string, writes bool, run func() error) error {
+	if !writes {
+		return run()
+	}
+	if left := settleTime - time.Since(h.Pace.at); left > 0 && h.Pace.step != step {
+		return fault.Polling(left, "the pods to pass to the new workloads")
+	}
+	defer func() { h.Pace.step, h.Pace.at = step, time.Now() }()
+	return run()
+}

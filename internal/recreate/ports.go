@@ -1,0 +1,174 @@
+package recreate
+
+import (
+	"context"
+	"reflect"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/refit-operator/refit/internal/fault"
+	"github.com/refit-operator/refit/internal/fields"
+	"github.com/refit-operator/refit/internal/object"
+)
+
+var targetPaths = map[schema.GroupKind]string{
+	object.Service:       "/spec/ports/*/targetPort",
+	object.NetworkPolicy: "/spec/ingress/*/ports/*/port",
+}
+
+// target is a port of a follower's pods, by name or number.
+type target struct {
+	at   fields.Pointer
+	port intstr.IntOrString
+}
+
+func targetsOf(follower *unstructured.Unstructured) (targets []target) {
+	if path, has := targetPaths[follower.GroupVersionKind().GroupKind()]; has {
+		for _, at := range fields.ParsePointer(path).Expand(follower.Object) {
+			value, _ := at.Get(follower.Object)
+			targets = append(targets, target{at, decode[intstr.IntOrString](value)})
+		}
+	}
+	return targets
+}
+
+// in returns the number of the port if pod declares it, else 0.
+func (t target) in(pod corev1.PodSpec) int32 {
+	for _, container := range slices.Concat(pod.Containers, pod.InitContainers) {
+		for _, port := range container.Ports {
+			if t.port == intstr.FromString(port.Name) || t.port == intstr.FromInt32(port.ContainerPort) {
+				return port.ContainerPort
+			}
+		}
+	}
+	return 0
+}
+
+// missedBy reports whether pods from the new template have the port and an old one has not.
+func (t target) missedBy(old, template corev1.PodSpec) bool {
+	return t.in(old) == 0 && t.in(template) != 0
+}
+
+// Interim returns the followers that cannot take their final form yet, because
+// old pods still run that lack a port which the chart has renamed or moved.
+func (h *Handover) Interim(ctx context.Context) (map[object.Key]*unstructured.Unstructured, error) {
+	movers, err := h.workloads(ctx)
+	if err != nil {
+		return nil, err
+	}
+	interims := map[object.Key]*unstructured.Unstructured{}
+	for key, next := range h.Desired {
+		interim, err := h.holdPorts(ctx, next, movers)
+		if err != nil {
+			return nil, fault.Refused(object.RefOf(next), err)
+		}
+		if !reflect.DeepEqual(interim, next) {
+			interims[key], h.holding = interim, object.RefOf(next).String()
+		}
+	}
+	return interims, nil
+}
+
+func (h *Handover) holdPorts(ctx context.Context, next *unstructured.Unstructured, movers []*mover) (*unstructured.Unstructured, error) {
+	interim := next.DeepCopy()
+	for _, wanted := range targetsOf(next) {
+		split := splitByPort(next, wanted, movers)
+		if len(split.lacking) == 0 {
+			continue
+		}
+		live, err := h.Client.Get(ctx, object.RefOf(next))
+		if live == nil {
+			return next, err
+		}
+		if next.GroupVersionKind().GroupKind() == object.Service {
+			split.holdServicePort(interim, live, wanted)
+		} else {
+			split.holdPolicyPorts(interim, live, wanted)
+		}
+	}
+	return interim, nil
+}
+
+// portSplit divides a follower's pods by whether they have a port.
+type portSplit struct {
+	number          int32
+	having, lacking []*corev1.Pod
+}
+
+func splitByPort(follower *unstructured.Unstructured, wanted target, movers []*mover) (split portSplit) {
+	own, selects := ownSelection(follower)
+	for _, m := range movers {
+		if !selects || m.Ref.Namespace != follower.GetNamespace() || !own.matches(m.will.Template.Labels) {
+			continue
+		}
+		for _, pod := range m.pods {
+			switch {
+			case pod.DeletionTimestamp != nil || hasEnded(pod):
+			case wanted.missedBy(pod.Spec, m.will.Template.Spec):
+				split.lacking, split.number = append(split.lacking, pod), wanted.in(m.will.Template.Spec)
+			default:
+				split.having = append(split.having, pod)
+			}
+		}
+	}
+	return split
+}
+
+// holdServicePort targets the port by number if only its name changed. If it
+// moved, no one target reaches all pods: the old one stays until half are new.
+func (s portSplit) holdServicePort(interim, live *unstructured.Unstructured, wanted target) {
+	current, found := currentTarget(interim, live, wanted)
+	if !found {
+		return
+	}
+	byNumber := target{port: intstr.FromInt32(s.number)}
+	renamed := wanted.port.Type == intstr.String && !slices.ContainsFunc(s.lacking, func(pod *corev1.Pod) bool {
+		return current.port != byNumber.port && current.in(pod.Spec) != s.number && byNumber.in(pod.Spec) == 0
+	})
+	switch {
+	case renamed:
+		wanted.at.Set(interim.Object, int64(s.number))
+	case countReady(s.lacking) > countReady(s.having):
+		value, _ := current.at.Get(live.Object)
+		wanted.at.Set(interim.Object, value)
+	}
+}
+
+// currentTarget finds where the live Service sends the same port, or the port of the same name.
+func currentTarget(next, live *unstructured.Unstructured, wanted target) (target, bool) {
+	portOf := func(service *unstructured.Unstructured, t target) corev1.ServicePort {
+		value, _ := t.at[:len(t.at)-1].Get(service.Object)
+		return decode[corev1.ServicePort](value)
+	}
+	targets := targetsOf(live)
+	i := slices.IndexFunc(targets, func(t target) bool { return portOf(live, t).Port == portOf(next, wanted).Port })
+	if i < 0 {
+		i = slices.IndexFunc(targets, func(t target) bool { return portOf(live, t).Name == portOf(next, wanted).Name })
+	}
+	if i < 0 {
+		return target{}, false
+	}
+	return targets[i], true
+}
+
+// holdPolicyPorts keeps admitting the old pods' ports that the same rule admits now.
+func (s portSplit) holdPolicyPorts(interim, live *unstructured.Unstructured, wanted target) {
+	list := wanted.at[:len(wanted.at)-2]
+	for _, current := range targetsOf(live) {
+		value, _ := list.Get(interim.Object)
+		ports, _ := value.([]any)
+		kept := slices.ContainsFunc(targetsOf(interim), func(t target) bool { return t.at.HasPrefix(list) && t.port == current.port })
+		if !kept && current.at.HasPrefix(list) && slices.ContainsFunc(s.lacking, func(pod *corev1.Pod) bool { return current.in(pod.Spec) != 0 }) {
+			entry, _ := current.at[:len(current.at)-1].Get(live.Object)
+			list.Set(interim.Object, append(ports, entry))
+		}
+	}
+}
+
+func countReady(pods []*corev1.Pod) int {
+	return len(slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return !isReady(pod) }))
+}

@@ -1,0 +1,108 @@
+package recreate
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/refit-operator/refit/internal/fields"
+	"github.com/refit-operator/refit/internal/kube"
+	"github.com/refit-operator/refit/internal/object"
+)
+
+const maxChanges = 8
+
+// Suspects returns the immutable fields that explain why the server refused to
+// update live, or why it would ignore the update if refusal is nil. They prove
+// nothing alone, as a typo is refused too: ProveCreatable must follow.
+func Suspects(live, next *unstructured.Unstructured, refusal error) []Change {
+	kind := live.GroupVersionKind().GroupKind()
+	switch named := refusedFields(refusal); {
+	case refusal == nil && kind == object.Service, len(named) > 0 && Knows(kind):
+		return Changes(live, next)
+	case refusal == nil || Knows(kind):
+		return nil
+	case len(named) > 0:
+		return differences(live, next, named)
+	case strings.Contains(refusal.Error(), "immutable"): // A webhook need not name the field.
+		return differences(live, next, []string{"spec"})
+	default:
+		return nil
+	}
+}
+
+// ProveCreatable asks the server whether next could be created were live gone.
+func ProveCreatable(ctx context.Context, client kube.Client, live, next *unstructured.Unstructured) error {
+	trial := next.DeepCopy()
+	switch live.GroupVersionKind().GroupKind() {
+	case object.Service:
+		omitHeldAddresses(trial, live)
+	case object.PriorityClass:
+		if live.Object["globalDefault"] == true {
+			delete(trial.Object, "globalDefault")
+		}
+	}
+	// The name is checked last, so AlreadyExists means that all else passed.
+	if _, err := client.DryRun().Create(ctx, trial); !apierrors.IsAlreadyExists(err) {
+		return err
+	}
+	return nil
+}
+
+// Check refuses a replacement that the kind's strategy cannot carry through. Consent overrides it.
+func Check(ctx context.Context, client kube.Client, live, next *unstructured.Unstructured) error {
+	return strategyFor(live.GroupVersionKind().GroupKind()).check(ctx, client, live, next)
+}
+
+// refusedFields returns the fields that validation named. An admission policy answers Invalid without any.
+func refusedFields(refusal error) (named []string) {
+	status, ok := errors.AsType[*apierrors.StatusError](refusal)
+	if !ok || status.Status().Reason != metav1.StatusReasonInvalid || status.Status().Details == nil {
+		return nil
+	}
+	for _, cause := range status.Status().Details.Causes {
+		if cause.Field != "" {
+			named = append(named, cause.Field)
+		}
+	}
+	return named
+}
+
+// differences finds the values that differ at or below the named fields.
+func differences(live, next *unstructured.Unstructured, named []string) (changes []Change) {
+	within := func(field fields.Pointer) bool {
+		return slices.ContainsFunc(named, func(name string) bool {
+			name, _, _ = strings.Cut(strings.ToLower(name), "[")
+			return strings.HasPrefix(strings.ToLower(field.String())+".", name+".") || (name == "<nil>" && field[0] != "metadata")
+		})
+	}
+	fields.Leaves(next.Object, func(field fields.Pointer, wanted any) {
+		if actual, _ := field.Get(live.Object); within(field) && !sameScalar(actual, wanted) && len(changes) < maxChanges {
+			changes = append(changes, Change{Field: field.String(), From: show(actual), To: show(wanted)})
+		}
+	})
+	ownership := fields.Of(live)
+	fields.Leaves(live.Object, func(field fields.Pointer, actual any) {
+		if _, kept := field.Get(next.Object); !kept && within(field) && ownership.Ours(field) && len(changes) < maxChanges {
+			changes = append(changes, Change{Field: field.String(), From: show(actual), To: show(nil)})
+		}
+	})
+	return changes
+}
+
+func sameScalar(a, b any) bool {
+	textA, _ := a.(string)
+	textB, _ := b.(string)
+	quantityA, errA := resource.ParseQuantity(textA)
+	quantityB, errB := resource.ParseQuantity(textB)
+	if errA == nil && errB == nil && quantityA.Format == resource.BinarySI {
+		return quantityA.Equal(quantityB)
+	}
+	return fields.IsScalar(a) && a == b
+}

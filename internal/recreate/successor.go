@@ -1,0 +1,43 @@
+package recreate
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/refit-operator/refit/internal/apply"
+	"github.com/refit-operator/refit/internal/fields"
+)
+
+// What these managers set describes the old object, such as a claim's volume, and not its successor.
+var controlPlane = []string{"kube-controller-manager", "kube-scheduler", "kube-apiserver"}
+
+// CarryOver copies into intent the fields that others had set on old, and returns who they are.
+func CarryOver(intent, old *unstructured.Unstructured) []fields.Manager {
+	source := old.DeepCopy()
+	source.SetFinalizers(nil)
+	for _, change := range Changes(old, intent) {
+		if path := strings.Split(change.Field, "."); path[0] == "spec" && change.Field != "spec.template" {
+			fields.Pointer(path).Remove(source.Object)
+		}
+	}
+	return fields.Of(source).Graft(intent.Object, func(m fields.Manager) bool {
+		return m.Subresource == "" && !slices.Contains(controlPlane, m.Manager) && !m.Restored() && !apply.Absorbs(intent, old, m)
+	})
+}
+
+// giveBack returns carried-over fields to their managers. Refit owns them from
+// creating the successor, and its next apply would remove them.
+func (h *Handover) giveBack(ctx context.Context, m *mover) (err error) {
+	if m.live.GetUID() == m.Old.GetUID() {
+		return nil
+	}
+	grafted := CarryOver(m.next.DeepCopy(), m.Old)
+	m.live, err = apply.SetManagers(ctx, h.Client, m.live, func(o fields.Ownership) ([]metav1.ManagedFieldsEntry, error) {
+		return o.GiveBack(grafted)
+	})
+	return err
+}
