@@ -108,7 +108,7 @@ type ChartReleaseSpec struct {
 	Target *Target `json:"target,omitempty"`
 
 	// Suspend stops all writes to the release's objects, drift repair included.
-	// Deleting a suspended release waits until it is resumed.
+	// Deleting a suspended release still uninstalls it.
 	// +optional
 	Suspend bool `json:"suspend,omitempty"`
 

@@ -81,8 +81,8 @@ type Revision struct {
 	Operation Operation `json:"operation"`
 
 	// Phase is PreHooks, Applying, PostHooks or Finishing while the revision is
-	// under way, then Deployed, and at last Superseded. One that never finished
-	// ends as Abandoned. An uninstall goes through PreDelete, Deleting and
+	// under way, then Deployed, and at last Superseded. One that was given up
+	// after it began to apply ends as Abandoned. An uninstall goes through PreDelete, Deleting and
 	// PostDelete.
 	Phase Phase `json:"phase"`
 
@@ -128,8 +128,8 @@ type Inputs struct {
 	// failed.
 	Chart string `json:"chart"`
 
-	// Request is a salted digest of the user's choices: chart, version, values
-	// and request annotations.
+	// Request is a digest of the user's choices: chart, version, inline values,
+	// the revisions of valuesFrom, and request annotations.
 	Request string `json:"request"`
 
 	// APIs is a digest of the cluster's version and APIs, if the chart asks for
@@ -199,8 +199,8 @@ type Child struct {
 	// +optional
 	UID string `json:"uid,omitempty"`
 
-	// Applied is a salted digest of what Refit applied and which fields it then
-	// owned. While the object's metadata yields the same, it has not drifted.
+	// Applied is a digest of the set of fields that Refit owned after its last
+	// apply. While the object's metadata yields the same, it has not drifted.
 	// +optional
 	Applied string `json:"applied,omitempty"`
 

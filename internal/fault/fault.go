@@ -65,7 +65,7 @@ func IsWait(err error) bool {
 // server's words. An error that may pass stays what it is.
 func Refused(ref object.Ref, err error) error {
 	switch {
-	case err == nil, ReasonOf(err) != "":
+	case err == nil, ReasonOf(err) != "", IsWait(err):
 		return err
 	case apierrors.IsForbidden(err) && lacksRights(err):
 		return Stalled(v1alpha1.ReasonPermissionDenied, "%s: %w", ref, err)

@@ -94,6 +94,7 @@ func (a *APIs) Resource(kind schema.GroupVersionKind) (Resource, error) {
 }
 
 // Current returns ref at a version that is still served, if there is one.
+// It leaves a version of a dead aggregated API alone: that kind is not gone.
 func (a *APIs) Current(ref object.Ref) object.Ref {
 	if _, served := a.resources[ref.GVK()]; !served {
 		if kind, known := a.preferred[ref.GroupKind()]; known {

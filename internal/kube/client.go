@@ -39,6 +39,18 @@ func (c *Cluster) As(user string) Client { return Client{cluster: c, user: user}
 // Cluster returns the cluster that c talks to.
 func (c Client) Cluster() *Cluster { return c.cluster }
 
+// Identity says who c acts as, for a message.
+func (c Client) Identity() string {
+	switch {
+	case c.user != "":
+		return c.user
+	case c.cluster.remote != nil:
+		return "its kubeconfig's user"
+	default:
+		return "the operator's account"
+	}
+}
+
 // DryRun returns a client whose writes the server validates and forgets.
 func (c Client) DryRun() Client {
 	c.dryRun = []string{metav1.DryRunAll}

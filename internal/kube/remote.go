@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/url"
 	"sync"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/fault"
+	"github.com/refit-operator/refit/internal/netguard"
 	"github.com/refit-operator/refit/internal/object"
 )
 
@@ -24,15 +26,12 @@ const (
 	dialTimeout     = 5 * time.Second
 )
 
-// Dialer opens a connection, or refuses the address.
-type Dialer func(ctx context.Context, network, address string) (net.Conn, error)
-
 // Remotes shares connections to other clusters among the releases that present
 // the same kubeconfig, and closes each when its last release is done with it.
 type Remotes struct {
-	life context.Context
-	dial Dialer
-	wake func(object.Owner)
+	life  context.Context
+	guard *netguard.Guard
+	wake  func(object.Owner)
 
 	mu      sync.Mutex
 	links   map[string]*link
@@ -59,8 +58,8 @@ type link struct {
 var errConnecting = errors.New("connecting")
 
 // NewRemotes returns an empty set of connections, which end with life.
-func NewRemotes(life context.Context, dial Dialer, wake func(object.Owner)) *Remotes {
-	return &Remotes{life: life, dial: dial, wake: wake, links: map[string]*link{}, byOwner: map[object.Owner]*link{}}
+func NewRemotes(life context.Context, guard *netguard.Guard, wake func(object.Owner)) *Remotes {
+	return &Remotes{life: life, guard: guard, wake: wake, links: map[string]*link{}, byOwner: map[object.Owner]*link{}}
 }
 
 // Connect returns the cluster that owner's kubeconfig reaches. It does no I/O.
@@ -126,8 +125,9 @@ func (r *Remotes) open(id string, kubeconfig []byte) (*link, error) {
 	config.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
 		ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 		defer cancel()
-		return r.dial(ctx, network, address)
+		return r.guard.DialContext(ctx, network, address)
 	}
+	config.Proxy = r.guardProxy(config.Proxy)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return monitor{next, l} })
 	if l.cluster, err = NewCluster(life, config, Options{Wake: r.wake, PerNamespace: true}); err != nil {
 		stop()
@@ -135,6 +135,20 @@ func (r *Remotes) open(id string, kubeconfig []byte) (*link, error) {
 	}
 	l.cluster.remote = l
 	return l, nil
+}
+
+// guardProxy checks the server's address where the dialer sees only the proxy's.
+func (r *Remotes) guardProxy(proxy func(*http.Request) (*url.URL, error)) func(*http.Request) (*url.URL, error) {
+	if proxy == nil {
+		proxy = http.ProxyFromEnvironment
+	}
+	return func(request *http.Request) (*url.URL, error) {
+		via, err := proxy(request)
+		if via != nil && err == nil {
+			err = r.guard.CheckProxied(request.Context(), request.URL.Hostname())
+		}
+		return via, err
+	}
 }
 
 // Enter admits a pass to the cluster. The pass calls leave when it is done.

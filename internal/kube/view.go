@@ -18,7 +18,10 @@ import (
 type View struct {
 	client Client
 	owner  object.Owner
+	*subscriptions
+}
 
+type subscriptions struct {
 	mu    sync.Mutex
 	used  map[topic]*watcher
 	blind bool
@@ -26,7 +29,12 @@ type View struct {
 
 // View begins a pass of owner.
 func (c Client) View(owner object.Owner) *View {
-	return &View{client: c, owner: owner, used: map[topic]*watcher{}}
+	return &View{client: c, owner: owner, subscriptions: &subscriptions{used: map[topic]*watcher{}}}
+}
+
+// As returns the same view for another user of the same cluster.
+func (v *View) As(client Client) *View {
+	return &View{client: client, owner: v.owner, subscriptions: v.subscriptions}
 }
 
 // Child returns the summary of an object that bears the origin label, or nil.

@@ -32,8 +32,16 @@ func (o Owner) Mark(obj metav1.Object) {
 
 // OwnerOf returns the release that obj is a child of, or the zero Owner.
 func OwnerOf(obj metav1.Object) Owner {
-	parts := strings.Split(obj.GetAnnotations()[v1alpha1.AnnotationOwner], "/")
-	if len(parts) != 4 || obj.GetLabels()[v1alpha1.LabelOrigin] != v1alpha1.OriginKubernetes {
+	if obj.GetLabels()[v1alpha1.LabelOrigin] != v1alpha1.OriginKubernetes {
+		return Owner{}
+	}
+	return ParseOwner(obj.GetAnnotations()[v1alpha1.AnnotationOwner])
+}
+
+// ParseOwner reverses String. It returns the zero Owner for any other text.
+func ParseOwner(text string) Owner {
+	parts := strings.Split(text, "/")
+	if len(parts) != 4 {
 		return Owner{}
 	}
 	return Owner{Group: parts[0], Kind: parts[1], Namespace: parts[2], Name: parts[3]}

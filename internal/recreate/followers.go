@@ -37,7 +37,9 @@ type selection struct {
 	selector labelSelector
 }
 
-func (s selection) matches(podLabels labels.Set) bool { return asSelector(s.selector).Matches(podLabels) }
+func (s selection) matches(podLabels labels.Set) bool {
+	return asSelector(s.selector).Matches(podLabels)
+}
 
 // bridgeLabel means, on a pod, that s selected it before the pod was relabelled.
 func (s selection) bridgeLabel() string {
@@ -105,7 +107,7 @@ func (h *Handover) bridge(ctx context.Context, movers []*mover) error {
 		if err != nil {
 			return fault.Refused(ref, err)
 		}
-		if live == nil || object.OwnerOf(live).IsZero() && h.Desired[ref.Key()] == nil {
+		if live == nil || (object.OwnerOf(live) != h.Owner && h.Desired[ref.Key()] == nil) {
 			continue
 		}
 		interim, needed := bridged(live, h.Desired[ref.Key()], transits[ref.Namespace])

@@ -20,6 +20,7 @@ type Handover struct {
 	Client kube.Client
 	// Operator is used only on the ControllerRevisions that an old workload owned.
 	Operator kube.Client
+	Owner    object.Owner
 	Journal  *Journal
 	// Desired holds the chart's version of each object in the journal, and of each follower.
 	Desired map[object.Key]*unstructured.Unstructured

@@ -63,6 +63,9 @@ func (j *Journal) Enlist(live *unstructured.Unstructured, changes []Change) bool
 	return true
 }
 
+// Has reports whether an object takes part.
+func (j *Journal) Has(key object.Key) bool { return j.move(key) != nil }
+
 // Predecessor returns the object that a handover deleted under key, or nil.
 func (j *Journal) Predecessor(key object.Key) *unstructured.Unstructured {
 	if move := j.move(key); move != nil && len(move.Changes) > 0 {

@@ -1,0 +1,145 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/manifest"
+	"github.com/refit-operator/refit/internal/metrics"
+	"github.com/refit-operator/refit/internal/object"
+	"github.com/refit-operator/refit/internal/plan"
+	"github.com/refit-operator/refit/internal/recreate"
+	"github.com/refit-operator/refit/internal/revision"
+)
+
+const maxHandoverListed = 128
+
+// loadJournal reads the journal of the handover under way, or makes an empty one.
+func (p *pass) loadJournal(ctx context.Context) error {
+	if p.journal != nil {
+		return nil
+	}
+	journal := &recreate.Journal{}
+	if status := p.Status.Handover; status != nil {
+		err := p.store.LoadJournal(ctx, revision.Location{Secret: status.Secret, Digest: status.Digest}, journal)
+		if errors.Is(err, revision.ErrLost) {
+			p.event(corev1.EventTypeWarning, "HandoverRecordLost", "%v: pods of the old workloads may be left over", err)
+			p.Status.Handover, journal = nil, &recreate.Journal{}
+		} else if err != nil {
+			return err
+		}
+	}
+	for _, move := range journal.Moves {
+		p.secrets.AddObject(move.Old.Object)
+	}
+	p.journal = journal
+	return nil
+}
+
+func (p *pass) saveJournal(ctx context.Context) error {
+	location, err := p.store.SaveJournal(ctx, p.journal)
+	if err != nil {
+		return err
+	}
+	status := &v1alpha1.Handover{StartedAt: metav1.Now().Rfc3339Copy(), Secret: location.Secret, Digest: location.Digest}
+	if p.Status.Handover != nil {
+		status.StartedAt = p.Status.Handover.StartedAt
+	}
+	for _, move := range p.journal.Moves[:min(len(p.journal.Moves), maxHandoverListed)] {
+		listed := v1alpha1.HandoverObject{ObjectReference: v1alpha1.ObjectReference(move.Ref)}
+		for _, change := range move.Changes {
+			listed.Fields = append(listed.Fields, change.Field)
+		}
+		status.Objects = append(status.Objects, listed)
+	}
+	p.Status.Handover = status
+	return p.checkpoint(ctx)
+}
+
+// enlist records the objects that a plan recreates, and reports whether any is new to the journal.
+func (p *pass) enlist(ctx context.Context, made *plan.Plan, content *revision.Revision) (grew bool, err error) {
+	before, changed := len(p.journal.Moves), false
+	for _, step := range made.Where(func(s *plan.Step) bool { return s.Action == plan.Recreate || s.Bystander }) {
+		changed = p.journal.Enlist(step.Live, step.Changes) || changed
+	}
+	if !changed {
+		return false, nil
+	}
+	p.journal.Salt = content.Seed.Salt
+	return len(p.journal.Moves) > before, p.saveJournal(ctx)
+}
+
+func (p *pass) newHandover(children inventory) *recreate.Handover {
+	handover := &recreate.Handover{
+		Client: p.client, Operator: p.operator(), Owner: p.Owner, Journal: p.journal, Pace: &p.memory.pace, Save: p.saveJournal,
+		Desired: map[object.Key]*unstructured.Unstructured{},
+		Deleted: func(ref object.Ref, changes []recreate.Change) {
+			metrics.Recreates.Inc()
+			p.event(corev1.EventTypeNormal, "Recreating", "%s is recreated to change %s: %s",
+				ref, recreate.Describe(changes), recreate.MethodFor(ref.GroupKind()).Summary)
+		},
+	}
+	for _, child := range sortedChildren(children) {
+		if child.Role == "" && recreate.IsFollower(refOf(child).GroupKind()) {
+			handover.Followers = append(handover.Followers, refOf(child))
+		}
+	}
+	return handover
+}
+
+// resumeHandover returns the handover under way, if any, and the revision's objects in the form that it needs them in.
+func (p *pass) resumeHandover(ctx context.Context, content *revision.Revision, children inventory) (*recreate.Handover, []manifest.Object, error) {
+	if err := p.loadJournal(ctx); err != nil || len(p.journal.Moves) == 0 {
+		return nil, content.Objects, err
+	}
+	handover, objects := p.newHandover(children), slices.Clone(content.Objects)
+	for i := range objects {
+		objects[i].Ref = p.place(objects[i].Ref)
+		if ref := objects[i].Ref; p.journal.Has(ref.Key()) || recreate.IsFollower(ref.GroupKind()) {
+			intent, err := objects[i].Intent(p.Owner)
+			if err != nil {
+				return nil, nil, err
+			}
+			handover.Desired[ref.Key()] = intent
+		}
+	}
+	interims, err := handover.Interim(ctx)
+	for i, obj := range objects {
+		if interim := interims[obj.Ref.Key()]; interim != nil && err == nil {
+			objects[i], err = manifest.Encode(obj.Template, interim)
+		}
+	}
+	return handover, objects, err
+}
+
+// passPods readies the old pods, and lets their labels settle before followers and workloads are written.
+func (p *pass) passPods(ctx context.Context, handover *recreate.Handover, steps []*plan.Step) error {
+	doomed, writes := map[object.Key]*unstructured.Unstructured{}, false
+	for _, step := range steps {
+		if step.Action == plan.Recreate && recreate.IsWorkload(step.Ref.GroupKind()) {
+			doomed[step.Ref.Key()] = step.Live
+		}
+		writes = writes || (step.Writes() && (recreate.IsFollower(step.Ref.GroupKind()) || recreate.IsWorkload(step.Ref.GroupKind())))
+	}
+	if err := handover.PassPods(ctx, doomed); err != nil {
+		return err
+	}
+	return handover.Paced("switch", writes, func() error { return nil })
+}
+
+func (p *pass) finishHandover(ctx context.Context, handover *recreate.Handover) error {
+	if handover == nil {
+		return nil
+	}
+	if err := handover.Finish(ctx); err != nil {
+		return err
+	}
+	p.Status.Handover, p.journal = nil, nil
+	return nil
+}

@@ -1,0 +1,143 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/fault"
+	"github.com/refit-operator/refit/internal/hook"
+	"github.com/refit-operator/refit/internal/manifest"
+	"github.com/refit-operator/refit/internal/object"
+	"github.com/refit-operator/refit/internal/plan"
+	"github.com/refit-operator/refit/internal/revision"
+)
+
+// operationDelete stands for an uninstall where hooks are chosen. It begins no revision.
+const operationDelete v1alpha1.Operation = "Delete"
+
+func eventName(when string, operation v1alpha1.Operation) string {
+	return when + "-" + strings.ToLower(string(operation))
+}
+
+func hooksOf(content *revision.Revision, when string, operation v1alpha1.Operation) []manifest.Hook {
+	return manifest.For(eventName(when, operation), content.Hooks)
+}
+
+// hooksAhead returns the hooks that a revision has yet to run.
+func hooksAhead(record *v1alpha1.Revision, content *revision.Revision) []manifest.Hook {
+	switch record.Phase {
+	case v1alpha1.PhasePreHooks:
+		return slices.Concat(hooksOf(content, "pre", record.Operation), hooksOf(content, "post", record.Operation))
+	case v1alpha1.PhaseApplying:
+		return hooksOf(content, "post", record.Operation)
+	default:
+		return nil
+	}
+}
+
+func (p *pass) hookRunner(record *v1alpha1.Revision, content *revision.Revision, when string) (hook.Runner, []manifest.Hook) {
+	operation := record.Operation
+	if record.Phase == v1alpha1.PhasePreDelete || record.Phase == v1alpha1.PhasePostDelete {
+		operation = operationDelete
+	}
+	event := eventName(when, operation)
+	hooks := hooksOf(content, when, operation)
+	for i := range hooks {
+		hooks[i].Ref = p.place(hooks[i].Ref)
+	}
+	return hook.Runner{
+		Client: p.client, View: p.view, Owner: p.Owner, Event: event, Claim: (&plan.Planner{MayAdopt: p.mayAdopt}).Claim,
+		ID: object.Hash(record.Digest, strconv.Itoa(int(record.Number)), event),
+	}, hooks
+}
+
+// runHooks runs an event's hooks in turn. Their objects are cleared away only
+// once the status says that all are done, so none can be taken for not yet run.
+func (p *pass) runHooks(ctx context.Context, record *v1alpha1.Revision, content *revision.Revision, when string) error {
+	runner, hooks := p.hookRunner(record, content, when)
+	for _, next := range hooks[min(int(record.HooksDone), len(hooks)):] {
+		p.listHook(next.Ref, nil)
+	}
+	if err := p.recordIdentities(ctx); err != nil {
+		return err
+	}
+	for int(record.HooksDone) < len(hooks) {
+		next := hooks[record.HooksDone]
+		live, err := runner.Run(ctx, next)
+		if p.listHook(next.Ref, live); fault.ReasonOf(err) == v1alpha1.ReasonHookFailed {
+			record.Failure = &v1alpha1.Failure{Reason: v1alpha1.ReasonHookFailed, Message: p.clean(err.Error())}
+			if !p.Deleting {
+				record.Failure.Message += ". See its logs; then change the release, or annotate it with " + v1alpha1.AnnotationRetry
+			}
+			if err = p.checkpoint(ctx); err == nil {
+				err = p.cleanFailedHooks(ctx, record, content, when)
+			}
+		}
+		if err != nil {
+			return err
+		}
+		record.HooksDone++
+	}
+	if err := p.checkpoint(ctx); err != nil {
+		return err
+	}
+	return p.cleanHooks(ctx, runner, hooks, hook.OnSuccess)
+}
+
+// cleanFailedHooks applies the delete policies after a failure has been saved, and returns that failure.
+func (p *pass) cleanFailedHooks(ctx context.Context, record *v1alpha1.Revision, content *revision.Revision, when string) error {
+	runner, hooks := p.hookRunner(record, content, when)
+	if done := int(record.HooksDone); done < len(hooks) {
+		if err := fault.Worst(p.cleanHooks(ctx, runner, hooks[:done], hook.OnSuccess), p.cleanHooks(ctx, runner, hooks[done:done+1], hook.OnFailure)); err != nil {
+			return err
+		}
+	}
+	return fault.Stalled(record.Failure.Reason, "%s", record.Failure.Message)
+}
+
+func (p *pass) cleanHooks(ctx context.Context, runner hook.Runner, hooks []manifest.Hook, policy string) error {
+	listed := indexChildren(p.Status.Inventory)
+	for _, finished := range slices.Backward(hooks) {
+		if listed[finished.Ref.Key()].Role != v1alpha1.ChildHook {
+			continue // It has been deleted already.
+		}
+		deleted, err := runner.Clean(ctx, finished, policy)
+		if err != nil {
+			return err
+		}
+		if deleted {
+			p.forget(finished.Ref.Key())
+		}
+	}
+	return nil
+}
+
+// listHook puts a hook's object into the inventory.
+func (p *pass) listHook(ref object.Ref, live *unstructured.Unstructured) {
+	index := indexChildren(p.Status.Inventory)
+	child, listed := index[ref.Key()]
+	if _, err := p.client.Cluster().APIs().Resource(ref.GVK()); err != nil || (listed && child.Role == "" && live == nil) {
+		return
+	}
+	// If the chart also has it as an ordinary object, the next plan makes it one again.
+	child = v1alpha1.Child{ObjectReference: v1alpha1.ObjectReference(ref), UID: child.UID, Role: v1alpha1.ChildHook}
+	if live != nil {
+		child.UID = string(live.GetUID())
+	}
+	index[ref.Key()] = child
+	p.Status.Inventory = sortedChildren(index)
+}
+
+// droppedRuns lists the Jobs and Pods of hooks that the chart no longer has, such as those named after a revision.
+func (p *pass) droppedRuns(content *revision.Revision) []v1alpha1.Child {
+	return slices.DeleteFunc(slices.Clone(p.Status.Inventory), func(child v1alpha1.Child) bool {
+		ref := refOf(child)
+		return child.Role != v1alpha1.ChildHook || !hook.IsRun(ref) ||
+			slices.ContainsFunc(content.Hooks, func(h manifest.Hook) bool { return p.place(h.Ref).Key() == ref.Key() })
+	})
+}

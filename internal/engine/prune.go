@@ -1,0 +1,127 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/apply"
+	"github.com/refit-operator/refit/internal/fault"
+	"github.com/refit-operator/refit/internal/kube"
+	"github.com/refit-operator/refit/internal/manifest"
+	"github.com/refit-operator/refit/internal/object"
+	"github.com/refit-operator/refit/internal/plan"
+	"github.com/refit-operator/refit/internal/readiness"
+	"github.com/refit-operator/refit/internal/recreate"
+)
+
+const goingPoll = 500 * time.Millisecond
+
+// prune removes children in reverse order of tiers. Each tier is gone before the
+// next goes: a custom resource's finalizer needs its controller running.
+func (p *pass) prune(ctx context.Context, children []v1alpha1.Child) error {
+	for _, tier := range slices.Backward(manifest.Tiers) {
+		inTier := slices.DeleteFunc(slices.Clone(children), func(child v1alpha1.Child) bool {
+			return manifest.TierOf(refOf(child).GroupKind()) != tier
+		})
+		if len(inTier) == 0 {
+			continue
+		}
+		var group errgroup.Group
+		group.SetLimit(plan.Parallelism)
+		errs := make([]error, len(inTier))
+		notes := make([]string, len(inTier))
+		for i, child := range inTier {
+			group.Go(func() error { notes[i], errs[i] = p.remove(ctx, child); return nil })
+		}
+		_ = group.Wait() // The errors are in errs.
+		p.forgetRemoved(inTier, notes, errs)
+		if err := fault.Worst(errs...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *pass) forgetRemoved(children []v1alpha1.Child, notes []string, errs []error) {
+	index := indexChildren(p.Status.Inventory)
+	for i, child := range children {
+		if errs[i] == nil {
+			delete(index, refOf(child).Key())
+		}
+	}
+	p.Status.Inventory = sortedChildren(index)
+	if notes = slices.DeleteFunc(notes, func(note string) bool { return note == "" }); len(notes) > 0 && !p.Deleting {
+		p.event(corev1.EventTypeNormal, "Pruned", "the chart no longer has %s", fault.List(notes, "; ", 10))
+	}
+}
+
+// remove deletes one child with the release's rights. If an uninstall finds those
+// gone, the operator's own serve, but only for the very object that the release made.
+func (p *pass) remove(ctx context.Context, child v1alpha1.Child) (note string, err error) {
+	if child.Role == v1alpha1.ChildForeign || refOf(child).GroupKind() == object.CRD {
+		return "", nil
+	}
+	note, err = p.removeAs(ctx, p.client, child, "")
+	if apierrors.IsForbidden(err) && p.Deleting && child.UID != "" {
+		note, err = p.removeAs(ctx, p.operator(), child, child.UID)
+	} else if apierrors.IsForbidden(err) && p.Deleting && p.isAbsent(ctx, child) {
+		err = nil
+	}
+	return note, fault.Refused(refOf(child), err)
+}
+
+func (p *pass) isAbsent(ctx context.Context, child v1alpha1.Child) bool {
+	live, err := p.operator().Get(ctx, refOf(child))
+	return err == nil && (live == nil || object.OwnerOf(live) != p.Owner)
+}
+
+func (p *pass) removeAs(ctx context.Context, client kube.Client, child v1alpha1.Child, onlyUID string) (note string, err error) {
+	ref := client.Cluster().APIs().Current(refOf(child))
+	live, err := client.Get(ctx, ref)
+	if live == nil || (onlyUID != "" && string(live.GetUID()) != onlyUID) {
+		return "", err
+	}
+	if object.OwnerOf(live) != p.Owner && (p.Deleting || !p.isHelms(live)) {
+		return "", nil
+	}
+	if why, err := apply.WhyKept(ctx, client, live); why != "" || err != nil {
+		return ref.String() + ", which is left in place because " + why, err
+	}
+	if err := apply.Remove(ctx, client, live); err != nil {
+		return "", err
+	}
+	// Nothing depends on a namespace's going, and it may take long.
+	if ref.GroupKind() != object.Namespace {
+		if live, err = client.Get(ctx, ref); live != nil {
+			err = fault.Polling(goingPoll, "%s to go: %s", ref, readiness.Of(live).Awaited)
+		}
+	}
+	return ref.String(), err
+}
+
+// pruneRivals prunes, ahead of time, the dropped workloads that hold a host port which a new one waits for.
+func (p *pass) pruneRivals(ctx context.Context, waiting []*plan.Step, dropped []v1alpha1.Child) error {
+	var rivals []v1alpha1.Child
+	for _, child := range dropped {
+		if !recreate.IsWorkload(refOf(child).GroupKind()) {
+			continue
+		}
+		old, err := p.client.Get(ctx, refOf(child))
+		if err != nil {
+			return fault.Refused(refOf(child), err)
+		}
+		if old != nil && slices.ContainsFunc(waiting, func(step *plan.Step) bool {
+			next, err := step.Decode()
+			return err == nil && recreate.Rivals(old, next)
+		}) {
+			rivals = append(rivals, child)
+		}
+	}
+	return p.prune(ctx, rivals)
+}

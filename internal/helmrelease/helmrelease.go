@@ -1,0 +1,129 @@
+// Package helmrelease reads and retires the records that Helm 3 and 4 keep of a release.
+package helmrelease
+
+import (
+	"bytes"
+	"cmp"
+	"compress/gzip"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/fault"
+	"github.com/refit-operator/refit/internal/kube"
+	"github.com/refit-operator/refit/internal/object"
+)
+
+const (
+	secretType    = "helm.sh/release.v1"
+	maxRecordSize = 128 << 20
+)
+
+// Release is the part of Helm's record that adoption needs.
+type Release struct {
+	Revision int `json:"version"`
+	Chart    struct {
+		Metadata struct {
+			Name    string `json:"name"`
+			Version string `json:"version"`
+		} `json:"metadata"`
+	} `json:"chart"`
+	// Values are those that the user gave.
+	Values   map[string]any `json:"config"`
+	Manifest string         `json:"manifest"`
+	Info     struct {
+		Status string `json:"status"`
+	} `json:"info"`
+}
+
+// Deployed reports whether Helm finished this revision.
+func (r *Release) Deployed() bool { return r.Info.Status == "deployed" }
+
+// Objects returns the objects of the release's manifest, with the namespaces that it gives.
+func (r *Release) Objects() (refs []object.Ref) {
+	decoder := yaml.NewYAMLToJSONDecoder(strings.NewReader(r.Manifest))
+	for {
+		var header struct {
+			metav1.TypeMeta
+			Metadata struct{ Name, Namespace string }
+		}
+		if err := decoder.Decode(&header); err != nil {
+			return refs // Helm applied this manifest, so only its end fails to parse.
+		}
+		if header.Kind != "" && header.Metadata.Name != "" {
+			refs = append(refs, object.Ref{APIVersion: header.APIVersion, Kind: header.Kind, Namespace: header.Metadata.Namespace, Name: header.Metadata.Name})
+		}
+	}
+}
+
+// Of returns the Helm release that obj is annotated as belonging to.
+func Of(obj metav1.Object) (name, namespace string) {
+	return obj.GetAnnotations()["meta.helm.sh/release-name"], obj.GetAnnotations()["meta.helm.sh/release-namespace"]
+}
+
+// IsHook reports whether obj was rendered as a hook. Helm does not annotate those with their release.
+func IsHook(obj metav1.Object) bool { return obj.GetAnnotations()["helm.sh/hook"] != "" }
+
+// Find returns the deployed revision of a release, or else its latest, or nil.
+func Find(ctx context.Context, client kube.Client, namespace, name string) (*Release, error) {
+	records, err := list(ctx, client, namespace, name)
+	if len(records) == 0 {
+		return nil, err
+	}
+	rank := func(record *corev1.Secret) int {
+		revision, _ := strconv.Atoi(record.Labels["version"])
+		if record.Labels["status"] == "deployed" {
+			return revision + 1<<30
+		}
+		return revision
+	}
+	best := slices.MaxFunc(records, func(a, b *corev1.Secret) int { return cmp.Compare(rank(a), rank(b)) })
+	release, err := decode(best.Data["release"])
+	if err != nil {
+		return nil, fault.Stalled(v1alpha1.ReasonOwnershipConflict,
+			"Helm's record in Secret %s/%s cannot be read (%w): delete it to adopt the objects without it", namespace, best.Name, err)
+	}
+	return release, nil
+}
+
+// Retire deletes Helm's records of a release, so that Helm can no longer change or uninstall it.
+func Retire(ctx context.Context, client kube.Client, namespace, name string) error {
+	records, failed := list(ctx, client, namespace, name)
+	for _, record := range records {
+		ref := object.NewRef(object.Secret, namespace, record.Name)
+		failed = fault.Worst(failed, fault.Refused(ref, client.Delete(ctx, ref, record, metav1.DeletePropagationBackground)))
+	}
+	return failed
+}
+
+func list(ctx context.Context, client kube.Client, namespace, name string) ([]*corev1.Secret, error) {
+	secrets, err := kube.ListAs[corev1.Secret](ctx, client, object.Secret, namespace, labels.SelectorFromSet(labels.Set{"owner": "helm", "name": name}))
+	if err != nil {
+		return nil, fault.Refused(object.NewRef(object.Secret, namespace, "sh.helm.release.v1."+name), err)
+	}
+	return slices.DeleteFunc(secrets, func(secret *corev1.Secret) bool { return secret.Type != secretType }), nil
+}
+
+func decode(data []byte) (*Release, error) {
+	unzipped, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, bytes.NewReader(data)))
+	if err != nil {
+		return nil, fmt.Errorf("unpacking it: %w", err)
+	}
+	release := &Release{}
+	if json.NewDecoder(io.LimitReader(unzipped, maxRecordSize)).Decode(release) != nil {
+		return nil, errors.New("it is not a release") // The decoder's words may quote values.
+	}
+	return release, nil
+}

@@ -1,0 +1,146 @@
+// Package hook runs a chart's hooks without holding a worker: each call starts
+// a hook, or sees how far it is.
+package hook
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/apply"
+	"github.com/refit-operator/refit/internal/fault"
+	"github.com/refit-operator/refit/internal/fields"
+	"github.com/refit-operator/refit/internal/kube"
+	"github.com/refit-operator/refit/internal/manifest"
+	"github.com/refit-operator/refit/internal/object"
+	"github.com/refit-operator/refit/internal/readiness"
+	"github.com/refit-operator/refit/internal/recreate"
+)
+
+// Helm's delete policies. The third, before-hook-creation, is what Run always does.
+const (
+	OnSuccess = "hook-succeeded"
+	OnFailure = "hook-failed"
+)
+
+const (
+	// annotationRun says which event of which revision a hook's object was made for.
+	annotationRun = "refit.dev/hook-run"
+	goingPoll     = 500 * time.Millisecond
+)
+
+// A Job gets its TTL only once its result is recorded, or it could vanish unseen and run twice.
+var ttl = fields.Pointer{"spec", "ttlSecondsAfterFinished"}
+
+// Runner runs the hooks of one event.
+type Runner struct {
+	Client kube.Client
+	View   *kube.View
+	Owner  object.Owner
+	// Event is Helm's name for it, such as pre-upgrade.
+	Event string
+	// ID differs for each revision and event.
+	ID string
+	// Claim returns an error unless the release may take an object that is not its own.
+	Claim func(context.Context, *unstructured.Unstructured) error
+}
+
+// Run starts a hook if it has not been started. It returns no error once the hook
+// has succeeded, and the hook's object as far as it exists.
+func (r Runner) Run(ctx context.Context, hook manifest.Hook) (*unstructured.Unstructured, error) {
+	live, err := r.read(ctx, hook.Ref)
+	if err == nil && !r.started(live) {
+		live, err = r.start(ctx, hook, live)
+	}
+	if err != nil {
+		return nil, fault.Refused(hook.Ref, err)
+	}
+	switch health := readiness.Of(live); {
+	case !IsRun(hook.Ref) && hook.Ref.GroupKind() != object.CRD:
+		return live, nil
+	case health.Failed:
+		return live, fault.Stalled(v1alpha1.ReasonHookFailed, "the %s hook %s of %s: %s", r.Event, hook.Ref, hook.Template, health.Awaited)
+	case !health.Ready() || (IsRun(hook.Ref) && !health.Finished):
+		return live, fault.Waiting("the %s hook %s to finish", r.Event, hook.Ref)
+	default:
+		return live, nil
+	}
+}
+
+// Clean deletes a finished hook's object if it has the policy, or else lets its TTL run.
+func (r Runner) Clean(ctx context.Context, hook manifest.Hook, policy string) (deleted bool, err error) {
+	intent, err := r.intent(hook)
+	if err != nil {
+		return false, err
+	}
+	_, expires := ttl.Get(intent.Object)
+	deletes := slices.Contains(hook.DeletePolicies, policy) && hook.Ref.GroupKind() != object.CRD
+	if !deletes && !expires {
+		return false, nil
+	}
+	live, err := r.Client.Get(ctx, hook.Ref)
+	switch {
+	case err != nil || !r.started(live):
+	case deletes:
+		err = apply.Remove(ctx, r.Client, live)
+	default:
+		if _, given := ttl.Get(live.Object); !given {
+			_, err = apply.Write(ctx, r.Client, intent, live)
+		}
+	}
+	return deletes && err == nil, fault.Refused(hook.Ref, err)
+}
+
+func (r Runner) read(ctx context.Context, ref object.Ref) (*unstructured.Unstructured, error) {
+	// The watch must run before the read, or the hook could finish between them.
+	if _, err := r.View.Child(ctx, ref); err != nil {
+		return nil, err
+	}
+	return r.Client.Get(ctx, ref)
+}
+
+func (r Runner) started(live *unstructured.Unstructured) bool {
+	return live != nil && object.OwnerOf(live) == r.Owner && live.GetAnnotations()[annotationRun] == r.ID
+}
+
+// start makes the hook's object. What an earlier run left is deleted if it is a
+// Job or Pod, and otherwise updated in place as long as the server lets it be.
+func (r Runner) start(ctx context.Context, hook manifest.Hook, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	if live != nil && object.OwnerOf(live) != r.Owner {
+		if err := r.Claim(ctx, live); err != nil {
+			return nil, err
+		}
+	}
+	intent, err := r.intent(hook)
+	if err != nil {
+		return nil, err
+	}
+	ttl.Remove(intent.Object)
+	if live == nil || (!IsRun(hook.Ref) && live.GetDeletionTimestamp() == nil) {
+		result, err := apply.Write(ctx, r.Client, intent, live)
+		if live == nil || !apierrors.IsInvalid(err) || recreate.Risk(live) != "" || len(recreate.Suspects(live, intent, err)) == 0 {
+			return result.Object, err
+		}
+	}
+	if err := apply.Remove(ctx, r.Client, live); err != nil {
+		return nil, err
+	}
+	return nil, fault.Polling(goingPoll, "the last run of the %s hook %s to go", r.Event, hook.Ref)
+}
+
+func (r Runner) intent(hook manifest.Hook) (*unstructured.Unstructured, error) {
+	intent, err := hook.Intent(r.Owner)
+	if err == nil {
+		object.SetAnnotation(intent, annotationRun, r.ID)
+	}
+	return intent, err
+}
+
+// IsRun reports whether a hook has finished only once its object has run to its end.
+func IsRun(ref object.Ref) bool {
+	return ref.GroupKind() == object.Job || ref.GroupKind() == object.Pod
+}

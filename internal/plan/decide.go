@@ -1,0 +1,137 @@
+package plan
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/apply"
+	"github.com/refit-operator/refit/internal/fault"
+	"github.com/refit-operator/refit/internal/fields"
+	"github.com/refit-operator/refit/internal/kube"
+	"github.com/refit-operator/refit/internal/object"
+	"github.com/refit-operator/refit/internal/recreate"
+)
+
+// decide reads an object that may differ from the chart, and chooses its action.
+func (p *Planner) decide(ctx context.Context, step *Step) (err error) {
+	defer func() { err = step.absorb(err) }()
+	if step.Live, err = p.Client.Get(ctx, step.Ref); err != nil {
+		return err
+	}
+	if step.Intent, err = p.intentOf(step); err != nil {
+		return err
+	}
+	if step.Summary = nil; step.Live == nil {
+		return p.decideAbsent(ctx, step)
+	}
+	step.Summary = kube.Summarize(step.Live)
+	if step.Ref.GroupKind() == object.CRD {
+		err = p.screenCRD(ctx, step)
+	} else if step.Summary.Owner != p.Owner {
+		err = p.Claim(ctx, step.Live)
+	}
+	if err != nil || step.Action != "" {
+		return err
+	}
+	return p.decidePresent(ctx, step)
+}
+
+// absorb makes a Stall the step's refusal, and returns any other error.
+func (s *Step) absorb(err error) error {
+	if err = fault.Refused(s.Ref, err); fault.ReasonOf(err) == "" {
+		return err
+	}
+	s.refuse(err)
+	return nil
+}
+
+func (p *Planner) intentOf(step *Step) (*unstructured.Unstructured, error) {
+	intent, err := step.Object.Intent(p.Owner)
+	if err == nil && step.Ref.GroupKind() == object.CRD {
+		object.SetAnnotation(intent, annotationChartVersion, p.ChartVersion)
+	}
+	return intent, err
+}
+
+func (p *Planner) decideAbsent(ctx context.Context, step *Step) (err error) {
+	_, expires := fields.Pointer{"spec", "ttlSecondsAfterFinished"}.Get(step.Intent.Object)
+	ran := step.Ref.GroupKind() == object.Job && strings.HasSuffix(p.Inventory[step.Ref.Key()].Applied, "-"+step.Hash())
+	if ran && (expires || p.Settled) {
+		step.Action = Keep
+		return nil
+	}
+	step.Action, step.Drift.Deleted = Create, p.Settled
+	if old := p.Journal.Predecessor(step.Ref.Key()); old != nil {
+		step.Intent, err = p.successor(ctx, step, old)
+	}
+	return err
+}
+
+func (p *Planner) decidePresent(ctx context.Context, step *Step) error {
+	if step.Live.GetDeletionTimestamp() != nil {
+		step.Action = Await
+		return nil
+	}
+	changed := step.Summary.Owner != p.Owner || step.Summary.Intent != step.Hash()
+	if !changed && step.Ref.GroupKind() == object.CRD {
+		// An unchanged CRD is not written, so it bears the version of the chart that last changed it.
+		object.SetAnnotation(step.Intent, annotationChartVersion, step.Live.GetAnnotations()[annotationChartVersion])
+	}
+	yielded, err := p.yield(ctx, step.Intent, step.Live, changed, false)
+	if changed {
+		step.Action = Update
+	} else if step.Drift = apply.FindDrift(step.Intent, step.Live, yielded); step.Drift.Unowned {
+		step.Action = Repair
+	} else {
+		step.Action = Keep
+	}
+	return err
+}
+
+// successor returns the chart's object with what others had set on the old one.
+func (p *Planner) successor(ctx context.Context, step *Step, old *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	intent, err := p.intentOf(step)
+	if err != nil {
+		return nil, err
+	}
+	_, err = p.yield(ctx, intent, old, true, true)
+	recreate.CarryOver(intent, old)
+	return intent, err
+}
+
+func (p *Planner) yield(ctx context.Context, intent, live *unstructured.Unstructured, changed, successor bool) (yielded []fields.Pointer, err error) {
+	yield := apply.Yield{Ignore: p.Spec.Drift.Ignore, Successor: successor, Autoscaled: func() (scaled bool) {
+		scaled, err = p.autoscaled(ctx, object.RefOf(intent))
+		return scaled
+	}}
+	if changed {
+		yield.Previous = p.Previous(object.RefOf(intent))
+	}
+	return yield.To(intent, live), err
+}
+
+func (p *Planner) autoscaled(ctx context.Context, ref object.Ref) (bool, error) {
+	scalers, err := kube.ListAs[autoscalingv1.HorizontalPodAutoscaler](ctx, p.Client, object.Autoscaler, ref.Namespace, labels.Everything())
+	if apierrors.IsForbidden(err) {
+		return false, nil // One that has scaled still shows as a field manager.
+	}
+	return slices.ContainsFunc(scalers, func(scaler *autoscalingv1.HorizontalPodAutoscaler) bool {
+		return scaler.Spec.ScaleTargetRef.Kind == ref.Kind && scaler.Spec.ScaleTargetRef.Name == ref.Name
+	}), err
+}
+
+// Claim returns a Stall that names the owner of an object which the release may not take.
+func (p *Planner) Claim(ctx context.Context, live *unstructured.Unstructured) error {
+	if p.MayAdopt(ctx, live) {
+		return nil
+	}
+	owner, remedy := describeOwner(live)
+	return fault.Stalled(v1alpha1.ReasonOwnershipConflict, "%s exists and belongs to %s: %s", object.RefOf(live), owner, remedy)
+}

@@ -1,0 +1,84 @@
+package revision
+
+import (
+	"bytes"
+	"compress/gzip"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"sync"
+
+	"k8s.io/utils/lru"
+)
+
+const (
+	// maxDecoded bounds what a Secret that a tenant made can unpack to.
+	maxDecoded = 96 << 20
+	cacheBytes = 24 << 20
+)
+
+// A compressor is a megabyte of tables, far more than most revisions.
+var compressors = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
+
+func digestOf(content []byte) string {
+	sum := sha256.Sum256(content)
+	return "sha256:" + hex.EncodeToString(sum[:])
+}
+
+func compress(content []byte) []byte {
+	var packed bytes.Buffer
+	writer, _ := compressors.Get().(*gzip.Writer)
+	defer compressors.Put(writer)
+	writer.Reset(&packed)
+	_, _ = writer.Write(content) // A buffer takes every write.
+	_ = writer.Close()
+	return packed.Bytes()
+}
+
+func decompress(packed []byte) ([]byte, error) {
+	reader, err := gzip.NewReader(bytes.NewReader(packed))
+	if err != nil {
+		return nil, fmt.Errorf("unpacking: %w", err)
+	}
+	return io.ReadAll(io.LimitReader(reader, maxDecoded))
+}
+
+// Cache holds the revisions that were used last, by digest.
+type Cache struct {
+	mu      sync.Mutex
+	entries *lru.Cache
+	size    int
+}
+
+type cacheEntry struct {
+	revision *Revision
+	size     int
+}
+
+// NewCache returns an empty cache.
+func NewCache() *Cache {
+	c := &Cache{}
+	c.entries = lru.NewWithEvictionFunc(0, func(_ lru.Key, value any) {
+		evicted, _ := value.(cacheEntry)
+		c.size -= evicted.size
+	})
+	return c
+}
+
+func (c *Cache) get(key string) *Revision {
+	value, _ := c.entries.Get(key)
+	entry, _ := value.(cacheEntry)
+	return entry.revision
+}
+
+func (c *Cache) put(key string, revision *Revision, size int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.entries.Remove(key)
+	c.entries.Add(key, cacheEntry{revision, size})
+	// The newest two stay whatever their size: an upgrade needs both on every pass.
+	for c.size += size; c.size > cacheBytes && c.entries.Len() > 2; {
+		c.entries.RemoveOldest()
+	}
+}
