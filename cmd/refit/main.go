@@ -1,0 +1,16 @@
+// Refit is a Kubernetes operator for Helm charts, and its command line.
+package main
+
+import (
+	"os"
+
+	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
+
+	"github.com/refit-operator/refit/internal/cli"
+	"github.com/refit-operator/refit/internal/sandbox"
+)
+
+func main() {
+	sandbox.Main()
+	os.Exit(cli.Main(signals.SetupSignalHandler(), os.Args))
+}

@@ -1,0 +1,93 @@
+package controllers
+
+import (
+	"context"
+	"sync"
+
+	"github.com/go-logr/logr"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/record"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/engine"
+	"github.com/refit-operator/refit/internal/object"
+)
+
+// adapter makes releases of the resources of one kind. Resources are watched
+// unstructured and decoded one by one, so that a bad one stops nothing else.
+type adapter interface {
+	kind() schema.GroupVersionKind
+	// release fills in the spec and all that depends on the kind.
+	release(resource *unstructured.Unstructured, release *engine.Release) error
+	// status returns the resource's whole status.
+	status(status *v1alpha1.ChartReleaseStatus) any
+}
+
+type reconciler struct {
+	engine *engine.Engine
+	queue  priorityqueue.PriorityQueue[object.Owner]
+	cache  cache.Cache
+	writer client.Client
+	events record.EventRecorder
+
+	adapters map[schema.GroupKind]adapter
+	synced   []toolscache.InformerSynced
+	// written holds resources as our last write left them, until the cache has caught up.
+	written sync.Map // object.Owner → *unstructured.Unstructured
+}
+
+// Reconcile runs one pass of the engine over one resource.
+func (r *reconciler) Reconcile(ctx context.Context, owner object.Owner) (reconcile.Result, error) {
+	adapter := r.adapters[schema.GroupKind{Group: owner.Group, Kind: owner.Kind}]
+	if adapter == nil {
+		return reconcile.Result{}, nil // The child of another operator.
+	}
+	resource, err := r.read(ctx, adapter, owner)
+	if apierrors.IsNotFound(err) || isOutOfScope(err) {
+		r.written.Delete(owner)
+		r.engine.Forget(owner)
+		return reconcile.Result{}, nil
+	}
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	release := releaseOf(adapter, resource)
+	after, err := r.engine.Reconcile(ctx, release, &resourceRecord{r: r, adapter: adapter, resource: resource, saved: release.Status.DeepCopy()})
+	if ctx.Err() != nil {
+		return reconcile.Result{}, nil //nolint:nilerr // A shutdown is no failure: the next leader resumes.
+	}
+	return reconcile.Result{RequeueAfter: after}, err
+}
+
+// read never returns a resource older than our own last write: on a stale status, hooks would run twice.
+func (r *reconciler) read(ctx context.Context, adapter adapter, owner object.Owner) (*unstructured.Unstructured, error) {
+	stored, _ := r.written.Load(owner)
+	resource := &unstructured.Unstructured{}
+	resource.SetGroupVersionKind(adapter.kind())
+	if err := r.cache.Get(ctx, client.ObjectKey{Namespace: owner.Namespace, Name: owner.Name}, resource, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, err
+	}
+	if ours, ok := stored.(*unstructured.Unstructured); ok && isNewer(ours, resource) {
+		return ours, nil
+	}
+	r.written.Delete(owner)
+	return resource, nil
+}
+
+func (r *reconciler) wake(owner object.Owner) { r.queue.Add(owner) }
+
+func logFor(log logr.Logger) func(*object.Owner) logr.Logger {
+	return func(owner *object.Owner) logr.Logger {
+		if owner == nil {
+			return log
+		}
+		return log.WithValues("kind", owner.Kind, "namespace", owner.Namespace, "name", owner.Name)
+	}
+}

@@ -1,0 +1,138 @@
+package controllers
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	jsonpatch "github.com/evanphx/json-patch/v5"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/tools/record"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/refit-operator/refit/api/v1alpha1"
+)
+
+const fieldOwner = client.FieldOwner(v1alpha1.FieldManager)
+
+// resourceRecord writes to one resource during one pass.
+type resourceRecord struct {
+	r        *reconciler
+	adapter  adapter
+	resource *unstructured.Unstructured
+	saved    *v1alpha1.ChartReleaseStatus
+}
+
+// resourcePatch is a merge patch that holds only for the resource as it was read.
+type resourcePatch struct {
+	Metadata struct {
+		UID             types.UID `json:"uid"`
+		ResourceVersion string    `json:"resourceVersion"`
+		Finalizers      *[]string `json:"finalizers,omitempty"`
+	} `json:"metadata"`
+	Status json.RawMessage `json:"status,omitempty"`
+}
+
+func (w *resourceRecord) Hold(ctx context.Context) error {
+	if finalizers := w.resource.GetFinalizers(); !slices.Contains(finalizers, v1alpha1.Finalizer) {
+		return w.setFinalizers(ctx, append(finalizers, v1alpha1.Finalizer))
+	}
+	return nil
+}
+
+func (w *resourceRecord) Release(ctx context.Context) error {
+	if finalizers := w.resource.GetFinalizers(); slices.Contains(finalizers, v1alpha1.Finalizer) {
+		return w.setFinalizers(ctx, slices.DeleteFunc(finalizers, func(name string) bool { return name == v1alpha1.Finalizer }))
+	}
+	return nil
+}
+
+func (w *resourceRecord) setFinalizers(ctx context.Context, finalizers []string) error {
+	var patch resourcePatch
+	patch.Metadata.Finalizers = &finalizers
+	return w.send(patch, func(target client.Object, body client.Patch) error {
+		return w.r.writer.Patch(ctx, target, body, fieldOwner)
+	})
+}
+
+func (w *resourceRecord) Save(ctx context.Context, status *v1alpha1.ChartReleaseStatus) error {
+	if equality.Semantic.DeepEqual(w.saved, status) {
+		return nil
+	}
+	var patch resourcePatch
+	var err error
+	if patch.Status, err = mergePatch(w.resource.Object["status"], w.adapter.status(status)); err != nil {
+		return fmt.Errorf("encoding the status: %w", err)
+	}
+	err = w.send(patch, func(target client.Object, body client.Patch) error {
+		return w.r.writer.Status().Patch(ctx, target, body, fieldOwner)
+	})
+	if err == nil {
+		w.saved = status.DeepCopy()
+	}
+	return err
+}
+
+func mergePatch(from, to any) ([]byte, error) {
+	if _, isObject := from.(map[string]any); !isObject {
+		from = struct{}{}
+	}
+	before, err := json.Marshal(from)
+	if err != nil {
+		return nil, err
+	}
+	after, err := json.Marshal(to)
+	if err != nil {
+		return nil, err
+	}
+	return jsonpatch.CreateMergePatch(before, after)
+}
+
+func (w *resourceRecord) send(patch resourcePatch, write func(client.Object, client.Patch) error) error {
+	patch.Metadata.UID, patch.Metadata.ResourceVersion = w.resource.GetUID(), w.resource.GetResourceVersion()
+	body, err := json.Marshal(patch)
+	if err != nil {
+		return fmt.Errorf("encoding a patch: %w", err)
+	}
+	target := &unstructured.Unstructured{}
+	target.SetGroupVersionKind(w.adapter.kind())
+	target.SetNamespace(w.resource.GetNamespace())
+	target.SetName(w.resource.GetName())
+	if err := write(target, client.RawPatch(types.MergePatchType, body)); apierrors.IsNotFound(err) {
+		return apierrors.NewConflict(schema.GroupResource{Resource: w.resource.GetKind()}, w.resource.GetName(), err) // It went since it was read.
+	} else if err != nil {
+		return err
+	}
+	target.SetManagedFields(nil)
+	w.resource = target
+	w.r.written.Store(ownerOf(target), target)
+	return nil
+}
+
+func (w *resourceRecord) Event(eventType, reason, message string) {
+	w.r.events.Event(w.resource, eventType, reason, message)
+}
+
+// newEventRecorder writes core events: their messages may be long, and narrow roles commonly grant them.
+func newEventRecorder(ctx context.Context, mgr manager.Manager, name string) (record.EventRecorder, error) {
+	core, err := corev1client.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	if err != nil {
+		return nil, fmt.Errorf("creating the event client: %w", err)
+	}
+	broadcaster := record.NewBroadcaster(record.WithContext(ctx))
+	broadcaster.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: core.Events("")})
+	log := mgr.GetLogger()
+	broadcaster.StartEventWatcher(func(event *corev1.Event) {
+		about := event.InvolvedObject
+		log.Info(event.Message, "reason", event.Reason, "kind", about.Kind, "namespace", about.Namespace, "name", about.Name)
+	})
+	return broadcaster.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: name}), nil
+}

@@ -1,0 +1,166 @@
+// Package controllers connects Refit's engine to a controller-runtime manager.
+package controllers
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	runtimemetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
+	runtimesource "sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/refit-operator/refit/internal/engine"
+	"github.com/refit-operator/refit/internal/fleet"
+	"github.com/refit-operator/refit/internal/kube"
+	"github.com/refit-operator/refit/internal/metrics"
+	"github.com/refit-operator/refit/internal/netguard"
+	"github.com/refit-operator/refit/internal/object"
+	"github.com/refit-operator/refit/internal/olm"
+	"github.com/refit-operator/refit/internal/revision"
+	"github.com/refit-operator/refit/internal/source"
+	"github.com/refit-operator/refit/pkg/render"
+	"github.com/refit-operator/refit/pkg/upgrade"
+)
+
+const (
+	controllerName = "refit"
+	defaultWorkers = 16
+	firstRetry     = 50 * time.Millisecond
+	lastRetry      = 30 * time.Second
+)
+
+// Options configures the controller. Only Name and Version are required.
+type Options struct {
+	// Name and Version identify the operator in the status of releases.
+	Name, Version string
+	// Namespace is the operator's own.
+	Namespace string
+	// Namespaced is true if the manager's cache is limited to some namespaces. Children are then watched by namespace too.
+	Namespaced bool
+	// TrustedNamespaces are those whose releases have the operator's rights, or "*".
+	TrustedNamespaces []string
+	// Charts are the trees of the catalog. A later one overrides an earlier.
+	Charts []fs.FS
+
+	// AllowedRepositories are the prefixes of the repositories that may be used. Empty allows all.
+	AllowedRepositories []string
+	// AllowLinkLocal lets repositories and remote clusters have link-local addresses.
+	AllowLinkLocal bool
+	// RepositoryPollInterval is how often repositories are asked for new versions.
+	RepositoryPollInterval time.Duration
+	// RenderUntrusted renders charts from repositories. Without it they are
+	// rendered in this process, where a template that never ends cannot be stopped.
+	RenderUntrusted func(context.Context, *render.Chart, render.Input) (*render.Result, error)
+
+	// Waves paces changes that come from a new operator or catalog.
+	Waves upgrade.Waves
+	// AllowDowngrade lets the operator work on releases that a newer version reconciled.
+	AllowDowngrade bool
+	// OperatorCondition names the OperatorCondition in Namespace that tells OLM when to wait.
+	OperatorCondition string
+	// MaxUpgradeBlock bounds how long OLM is told to wait.
+	MaxUpgradeBlock time.Duration
+	// Workers is how many releases are reconciled at once.
+	Workers int
+}
+
+// Setup adds the controller to mgr. Its watches of children end with ctx.
+func Setup(ctx context.Context, mgr manager.Manager, options Options) error {
+	queue := priorityqueue.New(controllerName, func(o *priorityqueue.Opts[object.Owner]) {
+		o.RateLimiter = workqueue.NewTypedItemExponentialFailureRateLimiter[object.Owner](firstRetry, lastRetry)
+	})
+	r := &reconciler{queue: queue, cache: mgr.GetCache(), writer: mgr.GetClient(), adapters: map[schema.GroupKind]adapter{}}
+	var err error
+	if r.engine, err = newEngine(ctx, mgr, options, r.wake); err != nil {
+		return err
+	}
+	if r.events, err = newEventRecorder(ctx, mgr, options.Name); err != nil {
+		return err
+	}
+	releases, err := newChartReleases(mgr.GetLogger(), options)
+	if err != nil {
+		return err
+	}
+	if err := r.watch(ctx, releases); err != nil {
+		return err
+	}
+	if err := mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return r.lead(ctx, mgr, options) })); err != nil {
+		return err
+	}
+	return r.register(mgr, options)
+}
+
+func newEngine(ctx context.Context, mgr manager.Manager, options Options, wake func(object.Owner)) (*engine.Engine, error) {
+	guard, err := netguard.New(options.AllowedRepositories, options.AllowLinkLocal)
+	if err != nil {
+		return nil, err
+	}
+	local, err := kube.NewCluster(ctx, mgr.GetConfig(), kube.Options{Wake: wake, PerNamespace: options.Namespaced})
+	if err != nil {
+		return nil, err
+	}
+	if err := local.Discover(0); err != nil {
+		return nil, err
+	}
+	local.FollowAPIs()
+	e := &engine.Engine{
+		Name: options.Name, Version: options.Version, AllowDowngrade: options.AllowDowngrade,
+		Local: local, Remotes: kube.NewRemotes(ctx, guard, wake), Revisions: revision.NewCache(), Fleet: fleet.New(options.Waves, wake),
+		RenderUntrusted: render.Render,
+		Repositories: source.NewRepositories(source.Options{
+			Guard: guard, PollInterval: options.RepositoryPollInterval,
+			OnChange: func(subscriber string) { wake(object.ParseOwner(subscriber)) },
+		}),
+	}
+	if options.RenderUntrusted != nil {
+		e.RenderUntrusted = options.RenderUntrusted
+	}
+	return e, mgr.Add(manager.RunnableFunc(e.Repositories.Start))
+}
+
+func (r *reconciler) register(mgr manager.Manager, options Options) error {
+	workers := options.Workers
+	if workers <= 0 {
+		workers = defaultWorkers
+	}
+	c, err := controller.NewTyped(controllerName, mgr, controller.TypedOptions[object.Owner]{
+		Reconciler: r, MaxConcurrentReconciles: workers, SkipNameValidation: new(true),
+		LogConstructor: logFor(mgr.GetLogger()),
+		NewQueue: func(string, workqueue.TypedRateLimiter[object.Owner]) workqueue.TypedRateLimitingInterface[object.Owner] {
+			return r.queue
+		},
+	})
+	if err != nil {
+		return fmt.Errorf("creating the controller: %w", err)
+	}
+	// The queue is fed from the start. Workers wait until the fleet knows every release, or a rollout would forget its failures.
+	return c.Watch(runtimesource.TypedFunc[object.Owner](func(ctx context.Context, _ workqueue.TypedRateLimitingInterface[object.Owner]) error {
+		r.awaitSync(ctx)
+		return nil
+	}))
+}
+
+// lead does what only the leader does besides reconciling: it speaks for the fleet, to Prometheus and to OLM.
+func (r *reconciler) lead(ctx context.Context, mgr manager.Manager, options Options) error {
+	r.awaitSync(ctx)
+	collector := metrics.Fleet{Fleet: r.engine.Fleet, Version: options.Version}
+	// Only a second operator in one process fails to register, and that has no metrics of its own.
+	if runtimemetrics.Registry.Register(collector) == nil {
+		defer runtimemetrics.Registry.Unregister(collector)
+	}
+	if options.OperatorCondition != "" {
+		condition := olm.Condition{
+			Client: r.engine.Local.As(""), Namespace: options.Namespace, Name: options.OperatorCondition,
+			Fleet: r.engine.Fleet, Limit: options.MaxUpgradeBlock, Log: mgr.GetLogger(),
+		}
+		condition.Maintain(ctx)
+	}
+	<-ctx.Done()
+	return nil
+}

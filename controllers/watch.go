@@ -1,0 +1,96 @@
+package controllers
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+
+	"github.com/refit-operator/refit/internal/fleet"
+	"github.com/refit-operator/refit/internal/object"
+)
+
+// watch feeds the resources of one kind to the fleet and the queue.
+func (r *reconciler) watch(ctx context.Context, adapter adapter) error {
+	example := &unstructured.Unstructured{}
+	example.SetGroupVersionKind(adapter.kind())
+	informer, err := r.cache.GetInformer(ctx, example)
+	if meta.IsNoMatchError(err) {
+		return fmt.Errorf("the cluster does not serve %s %s: install its CRD first", adapter.kind().GroupVersion(), adapter.kind().Kind)
+	}
+	if err != nil {
+		return fmt.Errorf("watching %s: %w", adapter.kind().Kind, err)
+	}
+	registration, err := informer.AddEventHandler(toolscache.ResourceEventHandlerDetailedFuncs{
+		AddFunc:    func(added any, _ bool) { r.changed(adapter, nil, added) },
+		UpdateFunc: func(before, after any) { r.changed(adapter, before, after) },
+		DeleteFunc: r.deleted,
+	})
+	if err != nil {
+		return fmt.Errorf("watching %s: %w", adapter.kind().Kind, err)
+	}
+	r.adapters[adapter.kind().GroupKind()], r.synced = adapter, append(r.synced, registration.HasSynced)
+	return nil
+}
+
+func (r *reconciler) awaitSync(ctx context.Context) {
+	toolscache.WaitForCacheSync(ctx.Done(), r.synced...)
+}
+
+func (r *reconciler) changed(adapter adapter, before, after any) {
+	resource, ok := after.(*unstructured.Unstructured)
+	if !ok {
+		return
+	}
+	release := releaseOf(adapter, resource)
+	r.engine.Fleet.Observe(release.Owner, fleet.MemberOf(&release.Spec, &release.Status, release.Annotations))
+	if stored, _ := r.written.Load(release.Owner); stored != nil {
+		if ours, ok := stored.(*unstructured.Unstructured); ok && !isNewer(ours, resource) {
+			r.written.CompareAndDelete(release.Owner, stored)
+		}
+	}
+	switch old, _ := before.(*unstructured.Unstructured); {
+	case old == nil && release.Status.ObservedGeneration == release.Generation:
+		// After a start, edits and repairs overtake the sweep over all releases.
+		r.queue.AddWithOpts(priorityqueue.AddOpts{Priority: new(handler.LowPriority)}, release.Owner)
+	case old == nil, isEdited(old, resource), release.Status.ObservedGeneration == 0 && len(resource.GetFinalizers()) == len(old.GetFinalizers()):
+		r.wake(release.Owner)
+	}
+}
+
+func (r *reconciler) deleted(gone any) {
+	if missed, ok := gone.(toolscache.DeletedFinalStateUnknown); ok {
+		gone = missed.Obj
+	}
+	if resource, ok := gone.(*unstructured.Unstructured); ok {
+		r.engine.Fleet.Forget(ownerOf(resource))
+		r.wake(ownerOf(resource))
+	}
+}
+
+// isEdited is false for the operator's own writes.
+func isEdited(old, resource *unstructured.Unstructured) bool {
+	return old.GetUID() != resource.GetUID() || old.GetGeneration() != resource.GetGeneration() ||
+		len(resource.GetFinalizers()) < len(old.GetFinalizers()) || !maps.Equal(old.GetAnnotations(), resource.GetAnnotations())
+}
+
+func isNewer(a, b *unstructured.Unstructured) bool {
+	order, err := resourceversion.CompareResourceVersion(a.GetResourceVersion(), b.GetResourceVersion())
+	return err == nil && order > 0
+}
+
+func ownerOf(resource *unstructured.Unstructured) object.Owner {
+	return object.Owner(object.RefOf(resource).Key())
+}
+
+// isOutOfScope reports whether the cache was asked for a namespace that it does not watch.
+func isOutOfScope(err error) bool {
+	return err != nil && strings.Contains(err.Error(), "unknown namespace for the cache")
+}

@@ -1,0 +1,98 @@
+// Package operator runs the controller as a process: leader election, probes and metrics.
+package operator
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/metrics/filters"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"github.com/refit-operator/refit/controllers"
+	"github.com/refit-operator/refit/internal/object"
+)
+
+// Options configures the process.
+type Options struct {
+	controllers.Options
+	// WatchNamespaces limits the releases that are served. Empty means all.
+	WatchNamespaces []string
+	// Shard limits them by label. Each shard has a lease of its own.
+	Shard labels.Selector
+
+	LeaderElect      bool
+	LeaderElectionID string
+	// The addresses are "0" for none.
+	ProbeAddress, MetricsAddress string
+	// MetricsSecure serves metrics over TLS, to clients that the API server authorizes.
+	MetricsSecure bool
+	Log           logr.Logger
+}
+
+// Run serves releases until ctx ends.
+func Run(ctx context.Context, config *rest.Config, options Options) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	config = rest.CopyConfig(config)
+	config.QPS = -1 // The server's priority and fairness sets the pace.
+	mgr, err := manager.New(config, options.manager())
+	if err != nil {
+		return fmt.Errorf("connecting to the cluster: %w", err)
+	}
+	options.Namespaced = len(options.WatchNamespaces) > 0
+	if err := controllers.Setup(ctx, mgr, options.Options); err != nil {
+		return err
+	}
+	if err := mgr.AddHealthzCheck("ping", healthz.Ping); err != nil {
+		return err
+	}
+	if err := mgr.AddReadyzCheck("cache", cacheSynced(mgr.GetCache())); err != nil {
+		return err
+	}
+	options.Log.Info("Starting", "operator", options.Name, "version", options.Version, "namespace", options.Namespace)
+	return mgr.Start(ctx)
+}
+
+func (o Options) manager() manager.Options {
+	options := manager.Options{
+		Logger:                 o.Log,
+		Cache:                  cache.Options{DefaultTransform: cache.TransformStripManagedFields(), SyncPeriod: new(time.Duration(0))},
+		HealthProbeBindAddress: o.ProbeAddress,
+		Metrics:                metricsserver.Options{BindAddress: o.MetricsAddress, SecureServing: o.MetricsSecure},
+		LeaderElection:         o.LeaderElect, LeaderElectionID: o.LeaderElectionID, LeaderElectionNamespace: o.Namespace,
+		LeaderElectionReleaseOnCancel: true,
+	}
+	if o.MetricsSecure {
+		options.Metrics.FilterProvider = filters.WithAuthenticationAndAuthorization
+	}
+	if o.Shard != nil && !o.Shard.Empty() {
+		options.Cache.DefaultLabelSelector = o.Shard
+		options.LeaderElectionID += "-" + object.Hash(o.Shard.String())[:8]
+	}
+	if len(o.WatchNamespaces) > 0 {
+		options.Cache.DefaultNamespaces = map[string]cache.Config{}
+		for _, namespace := range o.WatchNamespaces {
+			options.Cache.DefaultNamespaces[namespace] = cache.Config{}
+		}
+	}
+	return options
+}
+
+func cacheSynced(informers cache.Cache) healthz.Checker {
+	return func(request *http.Request) error {
+		ctx, cancel := context.WithTimeout(request.Context(), 500*time.Millisecond)
+		defer cancel()
+		if !informers.WaitForCacheSync(ctx) {
+			return fmt.Errorf("the releases have not been listed yet: %w", ctx.Err())
+		}
+		return nil
+	}
+}
