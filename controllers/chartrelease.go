@@ -41,7 +41,11 @@ func (a chartReleases) release(resource *unstructured.Unstructured, release *eng
 	return convert(resource.Object["spec"], &release.Spec)
 }
 
-func (chartReleases) status(status *v1alpha1.ChartReleaseStatus) any { return status }
+func (chartReleases) status(_ *resourceRecord, status *v1alpha1.ChartReleaseStatus) any {
+	return status
+}
+
+func (chartReleases) formerFinalizers() []string { return nil }
 
 // releaseOf decodes a resource. A status that cannot be decoded counts as lost, as after a restore.
 func releaseOf(adapter adapter, resource *unstructured.Unstructured) engine.Release {

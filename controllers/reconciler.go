@@ -3,6 +3,7 @@ package controllers
 import (
 	"context"
 	"sync"
+	"time"
 
 	"github.com/go-logr/logr"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -27,7 +28,9 @@ type adapter interface {
 	// release fills in the spec and all that depends on the kind.
 	release(resource *unstructured.Unstructured, release *engine.Release) error
 	// status returns the resource's whole status.
-	status(status *v1alpha1.ChartReleaseStatus) any
+	status(record *resourceRecord, status *v1alpha1.ChartReleaseStatus) any
+	// formerFinalizers are those of the operator whose place Refit takes.
+	formerFinalizers() []string
 }
 
 type reconciler struct {
@@ -41,6 +44,8 @@ type reconciler struct {
 	synced   []toolscache.InformerSynced
 	// written holds resources as our last write left them, until the cache has caught up.
 	written sync.Map // object.Owner → *unstructured.Unstructured
+	// resting holds the ready releases whose children's changes wait for the next period.
+	resting sync.Map // object.Owner → true
 }
 
 // Reconcile runs one pass of the engine over one resource.
@@ -49,6 +54,7 @@ func (r *reconciler) Reconcile(ctx context.Context, owner object.Owner) (reconci
 	if adapter == nil {
 		return reconcile.Result{}, nil // The child of another operator.
 	}
+	r.resting.Delete(owner)
 	resource, err := r.read(ctx, adapter, owner)
 	if apierrors.IsNotFound(err) || isOutOfScope(err) {
 		r.written.Delete(owner)
@@ -59,7 +65,13 @@ func (r *reconciler) Reconcile(ctx context.Context, owner object.Owner) (reconci
 		return reconcile.Result{}, err
 	}
 	release := releaseOf(adapter, resource)
-	after, err := r.engine.Reconcile(ctx, release, &resourceRecord{r: r, adapter: adapter, resource: resource, saved: release.Status.DeepCopy()})
+	record := &resourceRecord{r: r, adapter: adapter, resource: resource, saved: release.Status.DeepCopy()}
+	var after time.Duration
+	if own, isOwn := adapter.(*ownKind); isOwn {
+		after, err = own.reconcile(ctx, release, record)
+	} else {
+		after, err = r.engine.Reconcile(ctx, release, record)
+	}
 	if ctx.Err() != nil {
 		return reconcile.Result{}, nil //nolint:nilerr // A shutdown is no failure: the next leader resumes.
 	}
@@ -82,6 +94,12 @@ func (r *reconciler) read(ctx context.Context, adapter adapter, owner object.Own
 }
 
 func (r *reconciler) wake(owner object.Owner) { r.queue.Add(owner) }
+
+func (r *reconciler) wakeUnlessResting(owner object.Owner) {
+	if _, resting := r.resting.Load(owner); !resting {
+		r.wake(owner)
+	}
+}
 
 func logFor(log logr.Logger) func(*object.Owner) logr.Logger {
 	return func(owner *object.Owner) logr.Logger {

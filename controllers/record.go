@@ -29,6 +29,7 @@ type resourceRecord struct {
 	adapter  adapter
 	resource *unstructured.Unstructured
 	saved    *v1alpha1.ChartReleaseStatus
+	refused  bool
 }
 
 // resourcePatch is a merge patch that holds only for the resource as it was read.
@@ -42,18 +43,27 @@ type resourcePatch struct {
 }
 
 func (w *resourceRecord) Hold(ctx context.Context) error {
-	if finalizers := w.resource.GetFinalizers(); !slices.Contains(finalizers, v1alpha1.Finalizer) {
-		return w.setFinalizers(ctx, append(finalizers, v1alpha1.Finalizer))
+	others := w.othersFinalizers()
+	if all := w.resource.GetFinalizers(); slices.Contains(all, v1alpha1.Finalizer) && len(all) == len(others)+1 {
+		return nil
+	}
+	return w.setFinalizers(ctx, append(others, v1alpha1.Finalizer))
+}
+
+func (w *resourceRecord) Release(ctx context.Context) error {
+	if others := w.othersFinalizers(); len(others) < len(w.resource.GetFinalizers()) {
+		return w.setFinalizers(ctx, others)
 	}
 	return nil
 }
 
-func (w *resourceRecord) Release(ctx context.Context) error {
-	if finalizers := w.resource.GetFinalizers(); slices.Contains(finalizers, v1alpha1.Finalizer) {
-		return w.setFinalizers(ctx, slices.DeleteFunc(finalizers, func(name string) bool { return name == v1alpha1.Finalizer }))
-	}
-	return nil
+func (w *resourceRecord) othersFinalizers() []string {
+	return slices.DeleteFunc(w.resource.GetFinalizers(), func(name string) bool {
+		return name == v1alpha1.Finalizer || slices.Contains(w.adapter.formerFinalizers(), name)
+	})
 }
+
+func (w *resourceRecord) Refused() { w.refused = true }
 
 func (w *resourceRecord) setFinalizers(ctx context.Context, finalizers []string) error {
 	var patch resourcePatch
@@ -69,12 +79,14 @@ func (w *resourceRecord) Save(ctx context.Context, status *v1alpha1.ChartRelease
 	}
 	var patch resourcePatch
 	var err error
-	if patch.Status, err = mergePatch(w.resource.Object["status"], w.adapter.status(status)); err != nil {
+	if patch.Status, err = mergePatch(w.resource.Object["status"], w.adapter.status(w, status)); err != nil {
 		return fmt.Errorf("encoding the status: %w", err)
 	}
-	err = w.send(patch, func(target client.Object, body client.Patch) error {
-		return w.r.writer.Status().Patch(ctx, target, body, fieldOwner)
-	})
+	if string(patch.Status) != "{}" {
+		err = w.send(patch, func(target client.Object, body client.Patch) error {
+			return w.r.writer.Status().Patch(ctx, target, body, fieldOwner)
+		})
+	}
 	if err == nil {
 		w.saved = status.DeepCopy()
 	}
@@ -102,10 +114,7 @@ func (w *resourceRecord) send(patch resourcePatch, write func(client.Object, cli
 	if err != nil {
 		return fmt.Errorf("encoding a patch: %w", err)
 	}
-	target := &unstructured.Unstructured{}
-	target.SetGroupVersionKind(w.adapter.kind())
-	target.SetNamespace(w.resource.GetNamespace())
-	target.SetName(w.resource.GetName())
+	target := w.blank()
 	if err := write(target, client.RawPatch(types.MergePatchType, body)); apierrors.IsNotFound(err) {
 		return apierrors.NewConflict(schema.GroupResource{Resource: w.resource.GetKind()}, w.resource.GetName(), err) // It went since it was read.
 	} else if err != nil {
@@ -115,6 +124,15 @@ func (w *resourceRecord) send(patch resourcePatch, write func(client.Object, cli
 	w.resource = target
 	w.r.written.Store(ownerOf(target), target)
 	return nil
+}
+
+// blank names the resource, and takes the server's answer.
+func (w *resourceRecord) blank() *unstructured.Unstructured {
+	blank := &unstructured.Unstructured{}
+	blank.SetGroupVersionKind(w.adapter.kind())
+	blank.SetNamespace(w.resource.GetNamespace())
+	blank.SetName(w.resource.GetName())
+	return blank
 }
 
 func (w *resourceRecord) Event(eventType, reason, message string) {

@@ -24,6 +24,7 @@ import (
 	"github.com/refit-operator/refit/internal/olm"
 	"github.com/refit-operator/refit/internal/revision"
 	"github.com/refit-operator/refit/internal/source"
+	"github.com/refit-operator/refit/internal/watches"
 	"github.com/refit-operator/refit/pkg/render"
 	"github.com/refit-operator/refit/pkg/upgrade"
 )
@@ -47,6 +48,13 @@ type Options struct {
 	TrustedNamespaces []string
 	// Charts are the trees of the catalog. A later one overrides an earlier.
 	Charts []fs.FS
+
+	// Watches, if there are any, are served in place of ChartRelease.
+	Watches []watches.Watch
+	// ReconcilePeriod is that of the watches that give none.
+	ReconcilePeriod time.Duration
+	// SuppressOverrideValues keeps the values of overrides out of events.
+	SuppressOverrideValues bool
 
 	// AllowedRepositories are the prefixes of the repositories that may be used. Empty allows all.
 	AllowedRepositories []string
@@ -77,18 +85,20 @@ func Setup(ctx context.Context, mgr manager.Manager, options Options) error {
 	})
 	r := &reconciler{queue: queue, cache: mgr.GetCache(), writer: mgr.GetClient(), adapters: map[schema.GroupKind]adapter{}}
 	var err error
-	if r.engine, err = newEngine(ctx, mgr, options, r.wake); err != nil {
+	if r.engine, err = newEngine(ctx, mgr, options, r); err != nil {
 		return err
 	}
 	if r.events, err = newEventRecorder(ctx, mgr, options.Name); err != nil {
 		return err
 	}
-	releases, err := newChartReleases(mgr.GetLogger(), options)
+	adapters, err := newAdapters(mgr, options)
 	if err != nil {
 		return err
 	}
-	if err := r.watch(ctx, releases); err != nil {
-		return err
+	for _, adapter := range adapters {
+		if err := r.watch(ctx, adapter); err != nil {
+			return err
+		}
 	}
 	if err := mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return r.lead(ctx, mgr, options) })); err != nil {
 		return err
@@ -96,12 +106,28 @@ func Setup(ctx context.Context, mgr manager.Manager, options Options) error {
 	return r.register(mgr, options)
 }
 
-func newEngine(ctx context.Context, mgr manager.Manager, options Options, wake func(object.Owner)) (*engine.Engine, error) {
+func newAdapters(mgr manager.Manager, options Options) (adapters []adapter, err error) {
+	if len(options.Watches) == 0 {
+		releases, err := newChartReleases(mgr.GetLogger(), options)
+		return []adapter{releases}, err
+	}
+	for _, watch := range options.Watches {
+		own, err := newOwnKind(mgr.GetRESTMapper(), watch, options)
+		if err != nil {
+			return nil, err
+		}
+		adapters = append(adapters, own)
+	}
+	return adapters, nil
+}
+
+func newEngine(ctx context.Context, mgr manager.Manager, options Options, r *reconciler) (*engine.Engine, error) {
+	wake := r.wake
 	guard, err := netguard.New(options.AllowedRepositories, options.AllowLinkLocal)
 	if err != nil {
 		return nil, err
 	}
-	local, err := kube.NewCluster(ctx, mgr.GetConfig(), kube.Options{Wake: wake, PerNamespace: options.Namespaced})
+	local, err := kube.NewCluster(ctx, mgr.GetConfig(), kube.Options{Wake: r.wakeUnlessResting, PerNamespace: options.Namespaced})
 	if err != nil {
 		return nil, err
 	}

@@ -21,7 +21,6 @@ import (
 	"github.com/refit-operator/refit/internal/olm"
 	"github.com/refit-operator/refit/internal/operator"
 	"github.com/refit-operator/refit/internal/sandbox"
-	"github.com/refit-operator/refit/internal/version"
 	"github.com/refit-operator/refit/manifests"
 )
 
@@ -37,6 +36,7 @@ type runFlags struct {
 	chartsDirs []string
 	shard      string
 	logging    zap.Options
+	own        ownKindFlags
 }
 
 func newRunCommand() *cobra.Command {
@@ -47,12 +47,17 @@ func newRunCommand() *cobra.Command {
 		Long: `Run the operator against the cluster of KUBECONFIG, or the one it runs in.
 
 WATCH_NAMESPACE, a comma-separated list, limits the namespaces whose releases are served.
-OPERATOR_NAMESPACE is the operator's own; the default is the pod's, else the context's.`,
+OPERATOR_NAMESPACE is the operator's own; the default is the pod's, else the context's.
+
+With a watches file, which is ./watches.yaml if that exists, it serves the kinds listed
+there instead of ChartRelease, and has the flags and defaults of helm-operator.`,
 		Example: "  refit run --charts-dir ./charts --trusted-namespaces platform",
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return flags.run(cmd.Context(), cmd.Flags()) },
 	}
 	flags.bind(cmd.Flags())
+	cmd.MarkFlagsMutuallyExclusive("leader-elect", "enable-leader-election")
+	cmd.MarkFlagsMutuallyExclusive("metrics-bind-address", "metrics-addr")
 	return cmd
 }
 
@@ -75,6 +80,9 @@ func (f *runFlags) bind(set *pflag.FlagSet) {
 	set.StringVar(&f.ProbeAddress, "health-probe-bind-address", "0", "where to serve /healthz and /readyz, or 0 for nowhere")
 	set.StringVar(&f.MetricsAddress, "metrics-bind-address", "0", "where to serve /metrics, or 0 for nowhere")
 	set.BoolVar(&f.MetricsSecure, "metrics-secure", true, "serve metrics over TLS, to clients that may get /metrics")
+	set.StringVar(&f.LeaderElectionNamespace, "leader-election-namespace", "", "the namespace of that lease (default: the operator's own)")
+	set.BoolVar(&f.MetricsHTTP2, "enable-http2", false, "offer HTTP/2 for secure metrics")
+	f.bindOwnKinds(set)
 	logging := flag.NewFlagSet("logging", flag.ContinueOnError)
 	f.logging.BindFlags(logging)
 	set.AddGoFlagSet(logging)
@@ -85,6 +93,9 @@ func (f *runFlags) run(ctx context.Context, set *pflag.FlagSet) error {
 	runtimelog.SetLogger(f.Log)
 	klog.SetLogger(f.Log)
 
+	if err := f.completeOwnKinds(set); err != nil {
+		return err
+	}
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = f.kubeconfig
 	kubeconfig := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{})
@@ -103,7 +114,7 @@ func (f *runFlags) run(ctx context.Context, set *pflag.FlagSet) error {
 
 // complete fills in what comes from the environment.
 func (f *runFlags) complete(kubeconfig clientcmd.ClientConfig, set *pflag.FlagSet) (err error) {
-	f.Name, f.Version, f.OperatorCondition = operatorName, version.Version, os.Getenv("OPERATOR_CONDITION_NAME")
+	f.OperatorCondition = os.Getenv("OPERATOR_CONDITION_NAME")
 	f.WatchNamespaces = strings.FieldsFunc(os.Getenv("WATCH_NAMESPACE"), func(r rune) bool { return r == ',' || r == ' ' })
 	ofPod, _ := os.ReadFile(podNamespaceFile) // Outside a pod there is none.
 	ofContext, _, _ := kubeconfig.Namespace()

@@ -43,6 +43,12 @@ func (p *pass) isHelms(live *unstructured.Unstructured) bool {
 	return p.adopts() && object.OwnerOf(live).IsZero() && name == p.releaseName() && namespace == p.targetNamespace()
 }
 
+// mayRemoveHelms reports whether live goes with the release although it is still Helm's.
+// An adoption that was asked for can be called off by deleting the release. A packaged one cannot.
+func (p *pass) mayRemoveHelms(live *unstructured.Unstructured) bool {
+	return (!p.Deleting || p.Packaged != nil) && p.isHelms(live)
+}
+
 // isGone is false whenever it is in doubt.
 func (p *pass) isGone(ctx context.Context, owner object.Owner) bool {
 	ref := object.Ref{APIVersion: owner.Group + "/v1", Kind: owner.Kind, Namespace: owner.Namespace, Name: owner.Name}

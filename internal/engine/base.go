@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"reflect"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/helmrelease"
@@ -33,7 +32,7 @@ func (p *pass) findBase(ctx context.Context) (base, error) {
 		}, nil
 	}
 	if p.adopts() {
-		release, err := helmrelease.Find(ctx, p.client, p.targetNamespace(), p.releaseName())
+		release, err := p.findHelms(ctx)
 		if err != nil {
 			return base{}, err
 		}
@@ -78,5 +77,5 @@ func (b base) strays() (refs []object.Ref) {
 
 // helmHasValues reports whether Helm deployed the release with just these values.
 func (b base) helmHasValues(values map[string]any) bool {
-	return b.helm != nil && b.finished && (len(values)+len(b.helm.Values) == 0 || reflect.DeepEqual(values, b.helm.Values))
+	return b.helm != nil && b.finished && b.helm.HasValues(values)
 }

@@ -37,6 +37,8 @@ type Release struct {
 	Catalog *source.Catalog
 	// Trusted gives a release without an account the operator's own rights.
 	Trusted bool
+	// Packaged is set if the operator chooses the chart.
+	Packaged *Packaged
 }
 
 // Record writes to the custom resource. Each write fails with a conflict if the resource changed since it was read.
@@ -48,6 +50,8 @@ type Record interface {
 	// Save writes the status, if it differs.
 	Save(context.Context, *v1alpha1.ChartReleaseStatus) error
 	Event(eventType, reason, message string)
+	// Refused says that a change is due and cannot begin. The status does not tell that from a repair that fails.
+	Refused()
 }
 
 // Engine is shared by all releases. One release must not be reconciled twice at once.

@@ -27,8 +27,10 @@ type memory struct {
 	failures int
 	// settleUntil gives the API server time to serve what was just written.
 	settleUntil time.Time
-	pace        recreate.Pace
-	fights      map[object.Key]*fight
+	// renderedAt is when a periodic rendering last went through.
+	renderedAt time.Time
+	pace       recreate.Pace
+	fights     map[object.Key]*fight
 }
 
 func (e *Engine) memoryOf(release Release) *memory {

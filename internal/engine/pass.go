@@ -16,7 +16,11 @@ import (
 	"github.com/refit-operator/refit/pkg/upgrade"
 )
 
-const defaultTimeout = 10 * time.Minute
+const (
+	defaultTimeout = 10 * time.Minute
+	// blindWaitPoll is how often a revision under way reads the objects that it may not watch.
+	blindWaitPoll = 2 * time.Second
+)
 
 // pass is one reconcile of one release.
 type pass struct {
@@ -81,10 +85,13 @@ func (p *pass) run(ctx context.Context) error {
 	if err := p.checkStamp(); err != nil {
 		return err
 	}
-	if p.Undecodable != nil && (!p.Deleting || p.head() != nil) {
+	if p.Undecodable != nil && (!p.Deleting || p.head() != nil || p.Packaged != nil) {
 		return fault.Stalled(v1alpha1.ReasonInvalidSpec, "the spec cannot be read, so nothing is changed: %w. Correct the field", p.Undecodable)
 	}
 	if p.Deleting {
+		if err := p.inheritUninstall(ctx); err != nil {
+			return err
+		}
 		return p.uninstall(ctx)
 	}
 	if p.Spec.Suspend {
@@ -99,7 +106,7 @@ func (p *pass) run(ctx context.Context) error {
 			return err
 		}
 	}
-	blocked := p.advance(ctx)
+	blocked := p.tryAdvance(ctx)
 	if p.head() == nil || errors.Is(blocked, errNotSaved) {
 		return blocked
 	}
@@ -109,6 +116,18 @@ func (p *pass) run(ctx context.Context) error {
 	}
 	p.noteWait(progress)
 	return cmp.Or(blocked, progress)
+}
+
+func (p *pass) tryAdvance(ctx context.Context) (blocked error) {
+	if p.Packaged != nil {
+		blocked = p.advancePackaged(ctx)
+	} else {
+		blocked = p.advance(ctx)
+	}
+	if fault.ReasonOf(blocked) != "" {
+		p.record.Refused()
+	}
+	return blocked
 }
 
 // checkStamp keeps an older operator off what a newer one has reconciled.
@@ -156,12 +175,19 @@ func (p *pass) lookAgain(after time.Duration) {
 // noteWait schedules the poll that a Wait asks for. The longer a revision has taken, the rarer it is.
 func (p *pass) noteWait(err error) {
 	wait, waiting := errors.AsType[*fault.Wait](err)
-	if !waiting || wait.After == 0 {
+	if !waiting {
+		return
+	}
+	after := wait.After
+	if after == 0 && p.view != nil && p.view.Blind() && p.head() != nil && p.head().Phase != v1alpha1.PhaseDeployed {
+		after = blindWaitPoll
+	}
+	if after == 0 {
 		return
 	}
 	var slowdown time.Duration
 	if head := p.head(); head != nil && head.Phase != v1alpha1.PhaseDeployed {
 		slowdown = min(time.Since(head.StartedAt.Time)/100, 30*time.Second)
 	}
-	p.lookAgain(max(wait.After, slowdown))
+	p.lookAgain(max(after, slowdown))
 }

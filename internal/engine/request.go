@@ -20,6 +20,8 @@ const defaultValuesKey = "values.yaml"
 // request is what the user asks to have rendered.
 type request struct {
 	files []valuesFile
+	// packaged has the values instead, if it is set.
+	packaged *Packaged
 	// hidden is true once the values from Secrets have been noted for redaction.
 	hidden bool
 	// digest covers referenced objects by revision, not content, so it tells nothing of a Secret.
@@ -33,6 +35,9 @@ type valuesFile struct {
 }
 
 func (p *pass) readRequest(ctx context.Context) (*request, error) {
+	if p.Packaged != nil {
+		return p.packagedRequest()
+	}
 	choices, err := json.Marshal(v1alpha1.ChartReleaseSpec{
 		Chart: p.Spec.Chart, Management: p.Spec.Management, Version: p.Spec.Version, VersionRange: p.Spec.VersionRange,
 		Values: p.Spec.Values, ValuesFrom: p.Spec.ValuesFrom,
@@ -98,6 +103,9 @@ func configMapValue(configMap *corev1.ConfigMap, key string) ([]byte, bool) {
 
 // values merges the files as repeated `helm -f` does.
 func (r *request) values() (map[string]any, error) {
+	if r.packaged != nil {
+		return render.MergeValues(r.packaged.Values, r.packaged.Overrides), nil
+	}
 	merged := map[string]any{}
 	for _, file := range r.files {
 		values, err := render.ParseValues(file.content)

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -43,13 +44,23 @@ type Release struct {
 	// Values are those that the user gave.
 	Values   map[string]any `json:"config"`
 	Manifest string         `json:"manifest"`
+	Hooks    []Hook         `json:"hooks"`
 	Info     struct {
 		Status string `json:"status"`
 	} `json:"info"`
+	// Controller is the resource for which an operator made the release, if one did.
+	Controller *metav1.OwnerReference `json:"-"`
 }
 
 // Deployed reports whether Helm finished this revision.
 func (r *Release) Deployed() bool { return r.Info.Status == "deployed" }
+
+// HasValues reports whether the release was given just these values, whatever the Go type of their numbers.
+func (r *Release) HasValues(values map[string]any) bool {
+	var recorded map[string]any
+	encoded, err := json.Marshal(values)
+	return err == nil && json.Unmarshal(encoded, &recorded) == nil && (len(recorded)+len(r.Values) == 0 || reflect.DeepEqual(recorded, r.Values))
+}
 
 // Objects returns the objects of the release's manifest, with the namespaces that it gives.
 func (r *Release) Objects() (refs []object.Ref) {
@@ -95,6 +106,7 @@ func Find(ctx context.Context, client kube.Client, namespace, name string) (*Rel
 		return nil, fault.Stalled(v1alpha1.ReasonOwnershipConflict,
 			"Helm's record in Secret %s/%s cannot be read (%w): delete it to adopt the objects without it", namespace, best.Name, err)
 	}
+	release.Controller = metav1.GetControllerOf(best)
 	return release, nil
 }
 

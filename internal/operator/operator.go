@@ -2,15 +2,19 @@
 package operator
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
 	"fmt"
 	"net/http"
 	"time"
 
 	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/metrics/filters"
@@ -30,11 +34,17 @@ type Options struct {
 
 	LeaderElect      bool
 	LeaderElectionID string
+	// LeaderElectionNamespace is the operator's own if it is empty.
+	LeaderElectionNamespace string
 	// The addresses are "0" for none.
 	ProbeAddress, MetricsAddress string
 	// MetricsSecure serves metrics over TLS, to clients that the API server authorizes.
 	MetricsSecure bool
-	Log           logr.Logger
+	// MetricsOpen lets any client have the secure metrics.
+	MetricsOpen bool
+	// MetricsHTTP2 offers HTTP/2 for them.
+	MetricsHTTP2 bool
+	Log          logr.Logger
 }
 
 // Run serves releases until ctx ends.
@@ -67,16 +77,20 @@ func (o Options) manager() manager.Options {
 		Cache:                  cache.Options{DefaultTransform: cache.TransformStripManagedFields(), SyncPeriod: new(time.Duration(0))},
 		HealthProbeBindAddress: o.ProbeAddress,
 		Metrics:                metricsserver.Options{BindAddress: o.MetricsAddress, SecureServing: o.MetricsSecure},
-		LeaderElection:         o.LeaderElect, LeaderElectionID: o.LeaderElectionID, LeaderElectionNamespace: o.Namespace,
+		LeaderElection:         o.LeaderElect, LeaderElectionID: o.LeaderElectionID, LeaderElectionNamespace: cmp.Or(o.LeaderElectionNamespace, o.Namespace),
 		LeaderElectionReleaseOnCancel: true,
 	}
-	if o.MetricsSecure {
+	if !o.MetricsHTTP2 {
+		options.Metrics.TLSOpts = []func(*tls.Config){func(config *tls.Config) { config.NextProtos = []string{"http/1.1"} }}
+	}
+	if o.MetricsSecure && !o.MetricsOpen {
 		options.Metrics.FilterProvider = filters.WithAuthenticationAndAuthorization
 	}
 	if o.Shard != nil && !o.Shard.Empty() {
 		options.Cache.DefaultLabelSelector = o.Shard
 		options.LeaderElectionID += "-" + object.Hash(o.Shard.String())[:8]
 	}
+	options.Cache.ByObject = o.selectors()
 	if len(o.WatchNamespaces) > 0 {
 		options.Cache.DefaultNamespaces = map[string]cache.Config{}
 		for _, namespace := range o.WatchNamespaces {
@@ -84,6 +98,23 @@ func (o Options) manager() manager.Options {
 		}
 	}
 	return options
+}
+
+// selectors narrows the cache of each watch that has a selector, within the shard.
+func (o Options) selectors() map[client.Object]cache.ByObject {
+	selectors := map[client.Object]cache.ByObject{}
+	for _, watch := range o.Watches {
+		if selector := watch.Selector; !selector.Empty() {
+			if o.Shard != nil {
+				inShard, _ := o.Shard.Requirements()
+				selector = selector.Add(inShard...)
+			}
+			example := &unstructured.Unstructured{}
+			example.SetGroupVersionKind(watch.Kind)
+			selectors[example] = cache.ByObject{Label: selector}
+		}
+	}
+	return selectors
 }
 
 func cacheSynced(informers cache.Cache) healthz.Checker {

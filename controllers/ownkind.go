@@ -1,0 +1,104 @@
+package controllers
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/engine"
+	"github.com/refit-operator/refit/internal/ownkind"
+	"github.com/refit-operator/refit/internal/watches"
+)
+
+// ownKind adapts a kind of a watches file.
+type ownKind struct {
+	watch         watches.Watch
+	hideOverrides bool
+	// keepsStatus is set once the kind's CRD was seen to store the engine's records.
+	keepsStatus atomic.Bool
+}
+
+func newOwnKind(mapper meta.RESTMapper, watch watches.Watch, options Options) (*ownKind, error) {
+	// A kind that is not served is reported when it is watched.
+	if mapping, err := mapper.RESTMapping(watch.Kind.GroupKind(), watch.Kind.Version); err == nil && mapping.Scope.Name() != meta.RESTScopeNameNamespace {
+		return nil, fmt.Errorf("%s is cluster-scoped, and a release needs a namespace: give its CRD the scope Namespaced", watch.Kind.GroupKind())
+	}
+	if watch.Period == 0 {
+		watch.Period = options.ReconcilePeriod
+	}
+	return &ownKind{watch: watch, hideOverrides: options.SuppressOverrideValues}, nil
+}
+
+func (k *ownKind) kind() schema.GroupVersionKind { return k.watch.Kind }
+
+func (k *ownKind) release(resource *unstructured.Unstructured, release *engine.Release) error {
+	return ownkind.Read(k.watch, resource, release)
+}
+
+func (k *ownKind) status(record *resourceRecord, status *v1alpha1.ChartReleaseStatus) any {
+	return ownkind.StatusOf(record.resource, status, record.refused)
+}
+
+func (k *ownKind) formerFinalizers() []string { return ownkind.HelmOperatorFinalizers }
+
+// reconcile runs one pass of the engine, with what a watch adds to it.
+func (k *ownKind) reconcile(ctx context.Context, release engine.Release, record *resourceRecord) (time.Duration, error) {
+	if len(release.Status.History) == 0 && !release.Deleting {
+		if err := k.checkStatusSchema(ctx, record); err != nil {
+			return 0, err
+		}
+	}
+	after, err := record.r.engine.Reconcile(ctx, release, record)
+	if now, before := record.saved.History, release.Status.History; len(now) > 0 && (len(before) == 0 || before[0].Number != now[0].Number) {
+		k.announceOverrides(record, now[0].Operation)
+	}
+	if k.watch.Periodic && err == nil && !release.Deleting && meta.IsStatusConditionTrue(record.saved.Conditions, v1alpha1.ConditionReady) {
+		record.r.resting.Store(release.Owner, true)
+	}
+	return after, err
+}
+
+// checkStatusSchema makes sure, before anything is touched, that the API server does not drop the record of it.
+func (k *ownKind) checkStatusSchema(ctx context.Context, record *resourceRecord) error {
+	if k.keepsStatus.Load() {
+		return nil
+	}
+	answer := record.blank()
+	err := record.r.writer.Status().Patch(ctx, answer, client.RawPatch(types.MergePatchType, ownkind.StatusProbe()), client.DryRunAll)
+	if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsInvalid(err) {
+		return err
+	}
+	if err != nil || !ownkind.KeptProbe(answer) {
+		err = fmt.Errorf("the CRD of %s does not keep the status that Refit writes, so nothing is changed: "+
+			"give it the status subresource, and a status with x-kubernetes-preserve-unknown-fields: true", k.watch.Kind.GroupKind())
+		record.Event(corev1.EventTypeWarning, "StatusNotKept", err.Error())
+		return err
+	}
+	k.keepsStatus.Store(true)
+	return nil
+}
+
+func (k *ownKind) announceOverrides(record *resourceRecord, operation v1alpha1.Operation) {
+	if operation != v1alpha1.OperationInstall && operation != v1alpha1.OperationUpgrade {
+		return
+	}
+	for _, path := range slices.Sorted(maps.Keys(k.watch.Overrides.Texts)) {
+		text := k.watch.Overrides.Texts[path]
+		if k.hideOverrides {
+			text = "****"
+		}
+		record.Event(corev1.EventTypeWarning, "OverrideValuesInUse", fmt.Sprintf("the operator's watches file sets %q to %q, whatever the spec says", path, text))
+	}
+}
