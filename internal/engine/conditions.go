@@ -10,6 +10,7 @@ import (
 
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/fault"
+	"github.com/refit-operator/refit/internal/manifest"
 	"github.com/refit-operator/refit/internal/object"
 	"github.com/refit-operator/refit/internal/revision"
 	"github.com/refit-operator/refit/pkg/render"
@@ -101,24 +102,46 @@ func (p *pass) clean(message string) string {
 		p.hideSecretsOf(content)
 	}
 	p.revisions = nil
-	if p.request != nil && !p.request.hidden {
-		p.request.hidden = true
-		for _, file := range p.request.files {
-			if file.secret {
-				values, _ := render.ParseValues(file.content) // What does not parse reaches no template.
-				p.secrets.AddTree(values)
-			}
-		}
-	}
+	p.hideSecretValues()
 	return truncate(p.secrets.Clean(message), maxMessage)
 }
 
-func (p *pass) hideSecretsOf(content *revision.Revision) {
+func (p *pass) hideSecretValues() {
+	if p.request == nil || p.request.hidden {
+		return
+	}
+	p.request.hidden = true
+	for _, file := range p.request.files {
+		if file.secret {
+			values, _ := render.ParseValues(file.content) // What does not parse reaches no template.
+			p.secrets.AddTree(values)
+		}
+	}
+}
+
+// notePrivate writes into a new revision which values of other Secrets its objects
+// hold. A later pass may have to hide them, and looks nothing up.
+func (p *pass) notePrivate(made *revision.Revision) {
+	if p.hideSecretValues(); p.secrets.IsEmpty() {
+		return
+	}
+	var bodies strings.Builder
+	for _, obj := range objectsAndHooks(made) {
+		bodies.Write(obj.Body)
+	}
+	made.Private = p.secrets.FoundIn(bodies.String())
+}
+
+func objectsAndHooks(content *revision.Revision) []manifest.Object {
 	objects := slices.Clone(content.Objects)
 	for _, hook := range content.Hooks {
 		objects = append(objects, hook.Object)
 	}
-	for _, obj := range objects {
+	return objects
+}
+
+func (p *pass) hideSecretsOf(content *revision.Revision) {
+	for _, obj := range objectsAndHooks(content) {
 		if obj.Ref.GroupKind() != object.Secret {
 			continue
 		}
@@ -127,6 +150,9 @@ func (p *pass) hideSecretsOf(content *revision.Revision) {
 		}
 	}
 	for _, value := range content.Seed.Generated {
+		p.secrets.Add(value)
+	}
+	for _, value := range content.Private {
 		p.secrets.Add(value)
 	}
 }

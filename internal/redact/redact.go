@@ -3,7 +3,6 @@
 package redact
 
 import (
-	"cmp"
 	"encoding/base64"
 	"maps"
 	"slices"
@@ -14,11 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
-const (
-	mask = "***"
-	// Hiding shorter values, such as "true" or "http", would garble every message.
-	minLength = 5
-)
+const mask = "***"
 
 // Secrets collects values to hide. The zero value is ready, and safe for concurrent use.
 type Secrets struct {
@@ -33,7 +28,7 @@ func (s *Secrets) Add(value string) {
 	if s.values == nil {
 		s.values = map[string]struct{}{}
 	}
-	if len(value) >= minLength {
+	if value != "" {
 		s.values[value] = struct{}{}
 	}
 }
@@ -81,31 +76,70 @@ func (s *Secrets) AddObject(content map[string]any) {
 	}
 }
 
-// Clean returns message without the collected values, whether plain, quoted, encoded or line by line.
-func (s *Secrets) Clean(message string) string {
+// IsEmpty reports whether there is nothing to hide.
+func (s *Secrets) IsEmpty() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	var found []string
-	for value := range maps.Keys(s.values) {
-		for _, spelling := range spellings(value) {
-			if len(spelling) >= minLength && strings.Contains(message, spelling) {
-				found = append(found, spelling)
-			}
-		}
-	}
-	// The longest go first, or one value inside another would leave the rest of that one.
-	slices.SortFunc(found, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
-	for _, spelling := range found {
-		message = strings.ReplaceAll(message, spelling, mask)
-	}
-	return message
+	return len(s.values) == 0
 }
 
-func spellings(value string) []string {
-	quoted := strconv.Quote(value)
-	all := []string{value, quoted[1 : len(quoted)-1], base64.StdEncoding.EncodeToString([]byte(value))}
-	for line := range strings.Lines(value) {
-		all = append(all, strings.TrimSpace(line))
+// FoundIn returns the collected values that show in text, in any spelling that Clean knows.
+func (s *Secrets) FoundIn(text string) []string {
+	return slices.Sorted(maps.Keys(s.spellingsIn(text)))
+}
+
+func (s *Secrets) spellingsIn(text string) map[string][]string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.values) == 0 {
+		return nil
 	}
-	return all
+	text = withDecodings(text)
+	found, folded := map[string][]string{}, strings.ToLower(text)
+	for value := range s.values {
+		if spelled := spellingsOf(value, text, folded); len(spelled) > 0 {
+			found[value] = spelled
+		}
+	}
+	return found
+}
+
+// Clean returns message without the collected values: whole, line by line or cut
+// short, and plain, escaped, in another case or encoded.
+func (s *Secrets) Clean(message string) string {
+	spelled := slices.Concat(slices.Collect(maps.Values(s.spellingsIn(message)))...)
+	if len(spelled) == 0 {
+		return message
+	}
+	hidden := make([]bool, len(message))
+	for _, spelling := range spelled {
+		for start, end := range occurrences(message, spelling) {
+			fill(hidden[start:end])
+		}
+	}
+	for _, at := range encodedRun.FindAllStringIndex(message, -1) {
+		decoded := withDecodings(decodings(message[at[0]:at[1]]))
+		if slices.ContainsFunc(spelled, func(spelling string) bool { return occurs(decoded, spelling) }) {
+			fill(hidden[at[0]:at[1]])
+		}
+	}
+	return masked(message, hidden)
+}
+
+func fill(flags []bool) {
+	for i := range flags {
+		flags[i] = true
+	}
+}
+
+func masked(message string, hidden []bool) string {
+	var shown strings.Builder
+	for i := range len(message) {
+		if !hidden[i] {
+			shown.WriteByte(message[i])
+		} else if i == 0 || !hidden[i-1] {
+			shown.WriteString(mask)
+		}
+	}
+	return shown.String()
 }

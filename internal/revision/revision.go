@@ -28,7 +28,9 @@ type Revision struct {
 	APIs []string `json:"apis,omitempty"`
 	// Unseen lists what lookup did not find.
 	Unseen []object.Key `json:"unseen,omitempty"`
-	Seed   Seed         `json:"seed"`
+	// Private lists values from other Secrets that the objects hold, so that messages can hide them.
+	Private []string `json:"private,omitempty"`
+	Seed    Seed     `json:"seed"`
 }
 
 // Seed passes from each revision to the next what must not be made anew.
