@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/apply"
@@ -67,26 +68,33 @@ func (p *pass) remove(ctx context.Context, child v1alpha1.Child) (note string, e
 	if child.Role == v1alpha1.ChildForeign || refOf(child).GroupKind() == object.CRD {
 		return "", nil
 	}
-	note, err = p.removeAs(ctx, p.client, child, "")
-	if apierrors.IsForbidden(err) && p.Deleting && child.UID != "" {
-		note, err = p.removeAs(ctx, p.operator(), child, child.UID)
-	} else if apierrors.IsForbidden(err) && p.Deleting && p.isAbsent(ctx, child) {
-		err = nil
+	ref := p.client.Cluster().APIs().Current(refOf(child))
+	live, err := p.client.Get(ctx, ref)
+	if live != nil {
+		note, err = p.removeAs(ctx, p.client, live)
 	}
-	return note, fault.Refused(refOf(child), err)
+	if apierrors.IsForbidden(err) && p.Deleting {
+		err = p.removeAsOperator(ctx, ref, child.UID, err)
+	}
+	return note, fault.Refused(ref, err)
 }
 
-func (p *pass) isAbsent(ctx context.Context, child v1alpha1.Child) bool {
-	live, err := p.operator().Get(ctx, refOf(child))
-	return err == nil && (live == nil || object.OwnerOf(live) != p.Owner)
+// removeAsOperator returns denial for an object that bears the release's marks but
+// has another UID: anybody may have copied the marks.
+func (p *pass) removeAsOperator(ctx context.Context, ref object.Ref, uid string, denial error) error {
+	live, err := p.operator().Get(ctx, ref)
+	if live == nil || object.OwnerOf(live) != p.Owner {
+		return err
+	}
+	if string(live.GetUID()) != uid {
+		return denial
+	}
+	_, err = p.removeAs(ctx, p.operator(), live)
+	return err
 }
 
-func (p *pass) removeAs(ctx context.Context, client kube.Client, child v1alpha1.Child, onlyUID string) (note string, err error) {
-	ref := client.Cluster().APIs().Current(refOf(child))
-	live, err := client.Get(ctx, ref)
-	if live == nil || (onlyUID != "" && string(live.GetUID()) != onlyUID) {
-		return "", err
-	}
+func (p *pass) removeAs(ctx context.Context, client kube.Client, live *unstructured.Unstructured) (note string, err error) {
+	ref := object.RefOf(live)
 	if object.OwnerOf(live) != p.Owner && (p.Deleting || !p.isHelms(live)) {
 		return "", nil
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/fault"
+	"github.com/refit-operator/refit/internal/kube"
 	"github.com/refit-operator/refit/internal/manifest"
 	"github.com/refit-operator/refit/internal/object"
 	"github.com/refit-operator/refit/internal/revision"
@@ -30,13 +31,16 @@ func (p *pass) uninstall(ctx context.Context) error {
 		err = p.dismantle(ctx)
 	}
 	if err == nil {
-		err = p.store.Sweep(ctx)
+		err = p.store.Purge(ctx)
 	}
 	if err == nil {
 		err = p.record.Release(ctx)
 	}
 	if err == nil {
 		return errGone
+	}
+	if errors.Is(err, kube.ErrBusy) || errors.Is(err, errNotSaved) || p.isPremature(err) {
+		return err
 	}
 	p.noteWait(err)
 	return p.explainBlocker(err)
@@ -147,7 +151,7 @@ func (p *pass) runDeleteHooks(ctx context.Context, record *v1alpha1.Revision, co
 		return p.unlessTerminating(ctx, p.cleanFailedHooks(ctx, record, content, when))
 	}
 	err := p.unlessTerminating(ctx, p.runHooks(ctx, record, content, when))
-	if fault.ReasonOf(err) == v1alpha1.ReasonPermissionDenied {
+	if fault.ReasonOf(err) == v1alpha1.ReasonPermissionDenied && !p.isPremature(err) {
 		p.event(corev1.EventTypeWarning, "HooksSkipped", "the %s-delete hooks are skipped: %v", when, err)
 		return nil
 	}

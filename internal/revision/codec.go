@@ -44,7 +44,7 @@ func decompress(packed []byte) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(reader, maxDecoded))
 }
 
-// Cache holds the revisions that were used last, by digest.
+// Cache holds the revisions that were used last.
 type Cache struct {
 	mu      sync.Mutex
 	entries *lru.Cache
@@ -53,6 +53,7 @@ type Cache struct {
 
 type cacheEntry struct {
 	revision *Revision
+	digest   string
 	size     int
 }
 
@@ -66,19 +67,25 @@ func NewCache() *Cache {
 	return c
 }
 
-func (c *Cache) get(key string) *Revision {
+func (c *Cache) get(key string) cacheEntry {
 	value, _ := c.entries.Get(key)
 	entry, _ := value.(cacheEntry)
-	return entry.revision
+	return entry
 }
 
-func (c *Cache) put(key string, revision *Revision, size int) {
+func (c *Cache) drop(key string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.entries.Remove(key)
-	c.entries.Add(key, cacheEntry{revision, size})
+}
+
+func (c *Cache) put(key string, entry cacheEntry) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.entries.Remove(key)
+	c.entries.Add(key, entry)
 	// The newest two stay whatever their size: an upgrade needs both on every pass.
-	for c.size += size; c.size > cacheBytes && c.entries.Len() > 2; {
+	for c.size += entry.size; c.size > cacheBytes && c.entries.Len() > 2; {
 		c.entries.RemoveOldest()
 	}
 }

@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube"
 	"github.com/refit-operator/refit/internal/object"
@@ -54,25 +55,27 @@ func (s Store) Save(ctx context.Context, revision *Revision) (Location, error) {
 	notes := revision.Notes[:min(len(revision.Notes), maxNotes)]
 	location, size, err := s.put(ctx, "v"+strconv.Itoa(revision.Number), revision, notes)
 	if err == nil {
-		s.Cache.put(s.Owner.String()+location.Digest, revision, size)
+		s.Cache.put(s.cacheKey(location.Secret), cacheEntry{revision, location.Digest, size})
 	}
 	return location, err
 }
 
 // Load returns the revision at location, or ErrLost.
 func (s Store) Load(ctx context.Context, location Location) (*Revision, error) {
-	key := s.Owner.String() + location.Digest
-	if cached := s.Cache.get(key); cached != nil {
-		return cached, nil
+	key := s.cacheKey(location.Secret)
+	if cached := s.Cache.get(key); cached.revision != nil && cached.digest == location.Digest {
+		return cached.revision, nil
 	}
 	revision := &Revision{}
 	size, err := s.get(ctx, location, revision)
 	if err != nil {
 		return nil, err
 	}
-	s.Cache.put(key, revision, size)
+	s.Cache.put(key, cacheEntry{revision, location.Digest, size})
 	return revision, nil
 }
+
+func (s Store) cacheKey(secret string) string { return s.Owner.String() + "/" + secret }
 
 // SaveJournal stores the journal of a handover.
 func (s Store) SaveJournal(ctx context.Context, journal any) (Location, error) {
@@ -131,20 +134,35 @@ func (s Store) Newest(ctx context.Context, after int) (*Found, error) {
 
 // Sweep deletes the release's records but those named in keep.
 func (s Store) Sweep(ctx context.Context, keep ...string) error {
-	records, failed := s.records(ctx)
+	records, err := s.records(ctx)
+	return fault.Worst(err, s.remove(ctx, slices.DeleteFunc(records, func(record *kube.Summary) bool {
+		return slices.ContainsFunc(keep, func(name string) bool { return strings.HasPrefix(record.Name, name) })
+	})))
+}
+
+// Purge deletes all of the release's records. It asks the server for them: no
+// later pass would find one that the watch has yet to see.
+func (s Store) Purge(ctx context.Context) error {
+	secrets, err := s.Client.Summaries(ctx, s.ref(""))
+	return fault.Worst(err, s.remove(ctx, slices.DeleteFunc(secrets, s.isOther)))
+}
+
+func (s Store) remove(ctx context.Context, records []*kube.Summary) (failed error) {
 	for _, record := range records {
-		if !slices.ContainsFunc(keep, func(name string) bool { return strings.HasPrefix(record.Name, name) }) {
-			failed = fault.Worst(failed, s.Client.Delete(ctx, s.ref(record.Name), record, metav1.DeletePropagationBackground))
-		}
+		s.Cache.drop(s.cacheKey(record.Name))
+		failed = fault.Worst(failed, s.Client.Delete(ctx, s.ref(record.Name), record, metav1.DeletePropagationBackground))
 	}
 	return failed
 }
 
 func (s Store) records(ctx context.Context) ([]*kube.Summary, error) {
 	secrets, err := s.View.Children(ctx, s.ref(""))
-	return slices.DeleteFunc(secrets, func(secret *kube.Summary) bool {
-		return !strings.HasPrefix(secret.Name, s.prefix()) || secret.Intent != ""
-	}), err
+	return slices.DeleteFunc(secrets, s.isOther), err
+}
+
+// isOther is true for a Secret that is not one of the release's records.
+func (s Store) isOther(secret *kube.Summary) bool {
+	return secret.Owner != s.Owner || !strings.HasPrefix(secret.Name, s.prefix()) || secret.Intent != ""
 }
 
 func (s Store) prefix() string {
@@ -177,6 +195,9 @@ func (s Store) put(ctx context.Context, label string, record any, notes string) 
 	content, err := json.Marshal(record)
 	if err != nil {
 		return Location{}, 0, fmt.Errorf("encoding a record: %w", err)
+	}
+	if len(content) > maxDecoded {
+		return Location{}, 0, fault.Stalled(v1alpha1.ReasonLimitExceeded, "the release's objects take more than %d MiB as JSON: split the chart", maxDecoded>>20)
 	}
 	digest := digestOf(content)
 	location := Location{Secret: s.prefix() + label + "." + digest[len(digest)-10:], Digest: digest}
