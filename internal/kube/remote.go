@@ -55,7 +55,10 @@ type link struct {
 	following bool
 }
 
-var errConnecting = errors.New("connecting")
+var (
+	errConnecting = errors.New("connecting")
+	errRedirect   = errors.New("it answers with a redirect, which is not followed")
+)
 
 // NewRemotes returns an empty set of connections, which end with life.
 func NewRemotes(life context.Context, guard *netguard.Guard, wake func(object.Owner)) *Remotes {
@@ -212,6 +215,11 @@ type monitor struct {
 
 func (m monitor) RoundTrip(request *http.Request) (*http.Response, error) {
 	response, err := m.next.RoundTrip(request)
+	// A client would follow with its token, and let a tenant read what other servers tell the operator.
+	if err == nil && response.StatusCode/100 == 3 && response.Header.Get("Location") != "" {
+		_ = response.Body.Close()
+		response, err = nil, errRedirect
+	}
 	down := err
 	if err == nil && response.StatusCode == http.StatusUnauthorized {
 		down = fmt.Errorf("it answers %s", http.StatusText(response.StatusCode))
