@@ -14,13 +14,18 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/utils/lru"
+
+	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/pkg/render"
 )
 
 var (
 	errClosed  = errors.New("the render pool is closed")
-	errTooSlow = errors.New("the render must wait for the slow lane")
+	errTooSlow = fault.Polling(time.Second, "its turn among the charts that are slow to render")
 )
+
+const maxKnownSlow = 4096
 
 type limits struct {
 	time   time.Duration
@@ -40,6 +45,8 @@ var defaultLimits = limits{time: 30 * time.Second, memory: 512 << 20, patience: 
 type Pool struct {
 	limits     limits
 	fast, slow lane
+	// knownSlow holds the releases that had to give up the fast lane. They come back to the slow one.
+	knownSlow *lru.Cache
 
 	open  context.Context
 	close context.CancelFunc
@@ -76,7 +83,7 @@ func (l lane) leave() { <-l }
 // program must call [Main] first.
 func NewPool(workers int) *Pool {
 	workers = max(workers, 1)
-	p := &Pool{limits: defaultLimits, fast: make(lane, workers), slow: make(lane, workers)}
+	p := &Pool{limits: defaultLimits, fast: make(lane, workers), slow: make(lane, workers), knownSlow: lru.New(maxKnownSlow)}
 	p.open, p.close = context.WithCancel(context.Background())
 	return p
 }
@@ -90,21 +97,31 @@ func (p *Pool) Close() {
 }
 
 // Render is [render.Render] in a worker. Past the time or memory limit it
-// returns [render.ErrLimit]. It calls in.Lookup in this process.
+// returns [render.ErrLimit]. It calls in.Lookup in this process. A slow render
+// that has no place yet returns a [fault.Wait], so as not to hold its caller.
 func (p *Pool) Render(ctx context.Context, chart *render.Chart, in render.Input) (*render.Result, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(p.open, func() { cancel(errClosed) })()
 
-	result, err := p.renderInFastLane(ctx, chart, in)
-	if !errors.Is(err, errTooSlow) {
-		return result, err
+	job := [3]string{chart.Digest(), in.Release.Namespace, in.Release.Name}
+	if _, slow := p.knownSlow.Get(job); !slow {
+		result, err := p.renderInFastLane(ctx, chart, in)
+		if !errors.Is(err, errTooSlow) {
+			return result, err
+		}
+		p.knownSlow.Add(job, nil)
 	}
-	if err := p.slow.enter(ctx); err != nil {
-		return nil, err
+	if !p.slow.tryEnter() {
+		return nil, errTooSlow
 	}
 	defer p.slow.leave()
-	return p.renderOnWorker(ctx, chart, in)
+	began := time.Now()
+	result, err := p.renderOnWorker(ctx, chart, in)
+	if time.Since(began) < p.limits.patience {
+		p.knownSlow.Remove(job)
+	}
+	return result, err
 }
 
 // renderInFastLane changes lanes when patience runs out. If the slow lane is

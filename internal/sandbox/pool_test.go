@@ -13,6 +13,7 @@ import (
 	"testing/fstest"
 	"time"
 
+	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/manifests"
 	"github.com/refit-operator/refit/pkg/render"
 )
@@ -171,28 +172,30 @@ func TestSlowLookupIsNotBlamedOnTheChart(t *testing.T) {
 	}
 }
 
-func TestStuckRendersDoNotStarveOthers(t *testing.T) {
+func TestStuckRendersHoldNeitherTheFastLaneNorTheirCallers(t *testing.T) {
 	pool := newTestPool(t, 1)
-	pool.limits.time, pool.limits.patience = time.Hour, time.Second
-	stuck, results := chartOf(t, announce+endless), make(chan error)
-	// The first takes the slow lane, and the second then finds it full.
+	pool.limits.time, pool.limits.patience = time.Hour, 100*time.Millisecond
+	stuck, results := chartOf(t, endless), make(chan error)
+	// One takes the slow lane, and the other then finds it full.
 	for range 2 {
-		began := make(chan struct{})
 		go func() {
-			_, err := pool.Render(t.Context(), stuck, onLookup(sync.OnceFunc(func() { close(began) })))
+			_, err := pool.Render(t.Context(), stuck, render.Input{})
 			results <- err
 		}()
-		select {
-		case <-began:
-		case <-time.After(5 * pool.limits.patience): // on a busy machine, it lost its place first
-		}
 	}
+	if err := <-results; !fault.IsWait(err) {
+		t.Errorf("the render without a place ended with %v", err)
+	}
+	pool.fast.tryEnter()
+	if _, err := pool.Render(t.Context(), stuck, render.Input{}); !fault.IsWait(err) {
+		t.Errorf("its next attempt ended with %v", err)
+	}
+	pool.fast.leave()
+	pool.limits.patience = time.Hour
 	renderGoodChart(t, pool)
 	pool.Close()
-	for range 2 {
-		if err := <-results; !errors.Is(err, errClosed) {
-			t.Errorf("a stuck render ended with %v", err)
-		}
+	if err := <-results; !errors.Is(err, errClosed) {
+		t.Errorf("the stuck render ended with %v", err)
 	}
 }
 
@@ -201,18 +204,17 @@ func TestSlowRenderFinishesOnceTheSlowLaneHasRoom(t *testing.T) {
 	renderGoodChart(t, pool)
 	pool.limits.patience = 500 * time.Millisecond
 	pool.slow.tryEnter()
-	var first sync.Once
-	// On a busy machine, patience may run out before the lookup.
-	defer time.AfterFunc(5*time.Second, func() { first.Do(pool.slow.leave) }).Stop()
-	result, err := pool.Render(t.Context(), chartOf(t, announce+configMap), render.Input{
+	chart, in := chartOf(t, announce+configMap), render.Input{
 		Lookup: func(ctx context.Context, _, _, _, _ string) (map[string]any, error) {
-			first.Do(func() {
-				<-ctx.Done()
-				pool.slow.leave()
-			})
+			<-ctx.Done()
 			return nil, ctx.Err()
 		},
-	})
+	}
+	if _, err := pool.Render(t.Context(), chart, in); !fault.IsWait(err) {
+		t.Fatalf("with the slow lane full, got %v", err)
+	}
+	pool.slow.leave()
+	result, err := pool.Render(t.Context(), chart, render.Input{})
 	if err != nil || len(result.Objects) != 1 {
 		t.Errorf("got %v, %v", result, err)
 	}
