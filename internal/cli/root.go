@@ -1,40 +1,90 @@
-// Package cli is the refit command.
+// Package cli is the refit command. It parses flags and prints; the work is done in other packages.
 package cli
 
 import (
 	"context"
-	"fmt"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/refit-operator/refit/internal/version"
+	"github.com/refit-operator/refit/internal/console"
 )
 
-const exitError = 2
+// exitCode ends a command that has said all there is to say.
+type exitCode int //nolint:errname // It is a result, not a failure.
+
+const (
+	exitChanges exitCode = 1
+	exitError   exitCode = 2
+)
+
+func (exitCode) Error() string { return "see the output above" }
+
+// Streams are a command's input and output.
+type Streams struct {
+	In       io.Reader
+	Out, Err io.Writer
+}
 
 // Main runs the command line in args, and returns the exit code.
 func Main(ctx context.Context, args []string) int {
-	root := &cobra.Command{
-		Use:          "refit",
-		Short:        "Install Helm charts and carry them through every upgrade",
-		SilenceUsage: true,
-	}
-	root.AddCommand(newRunCommand(), newVersionCommand())
-	root.SetArgs(args[1:])
-	if root.ExecuteContext(ctx) != nil {
-		return exitError
-	}
-	return 0
+	return Run(ctx, args, Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr})
 }
 
-func newVersionCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "version",
-		Short: "Print the version",
-		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			_, err := fmt.Fprintln(cmd.OutOrStdout(), version.Version)
-			return err
-		},
+// Run is Main with other streams.
+func Run(ctx context.Context, args []string, streams Streams) int {
+	name, args := invocation(args)
+	root := newRootCommand(name)
+	root.SetArgs(args)
+	root.SetIn(streams.In)
+	root.SetOut(streams.Out)
+	root.SetErr(streams.Err)
+	err := root.ExecuteContext(ctx)
+	if code, decided := errors.AsType[exitCode](err); decided || err == nil {
+		return int(code)
 	}
+	console.New(streams.Err).Block(console.Red, "Error: ", err.Error())
+	return int(exitError)
+}
+
+// invocation returns the name that the user typed, and the arguments. kubectl
+// and oc run the plugin kubectl-refit, and ask kubectl_complete-refit for completions.
+func invocation(args []string) (name string, rest []string) {
+	host, plugin, isPlugin := strings.Cut(strings.TrimSuffix(filepath.Base(args[0]), ".exe"), "-")
+	host, completes := strings.CutSuffix(host, "_complete")
+	if rest = slices.Clone(args[1:]); !isPlugin || (host != "kubectl" && host != "oc") {
+		return operatorName, rest
+	}
+	if completes {
+		rest = slices.Insert(rest, 0, cobra.ShellCompRequestCmd)
+	}
+	return host + " " + plugin, rest
+}
+
+func newRootCommand(name string) *cobra.Command {
+	root := &cobra.Command{
+		Use:   operatorName,
+		Short: "Install Helm charts and carry them through every upgrade",
+		Example: `  refit plan web --version 1.0.1     # see an upgrade before it happens
+  refit status web --watch           # follow it`,
+		Annotations:  map[string]string{cobra.CommandDisplayNameAnnotation: name},
+		SilenceUsage: true, SilenceErrors: true,
+	}
+	root.AddCommand(
+		newPlanCommand(),
+		newRunCommand(),
+		newVersionCommand(),
+	)
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return errors.New(err.Error() + "; see `" + cmd.CommandPath() + " --help`")
+	})
+	for _, cmd := range append(root.Commands(), root) {
+		cmd.Example = strings.ReplaceAll(cmd.Example, " refit ", " "+name+" ")
+	}
+	return root
 }

@@ -1,5 +1,20 @@
 // Package version knows the version of this build.
 package version
 
-// Version is the next release's number, unless the linker sets another.
+import "runtime/debug"
+
+// Version is the next release's number, unless the linker sets another. So a
+// plain `go install` of a clone has one too.
 var Version = "0.1.0"
+
+// Commit returns the commit that was built, or "" if Go did not record it.
+func Commit() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, setting := range info.Settings {
+			if setting.Key == "vcs.revision" {
+				return setting.Value
+			}
+		}
+	}
+	return ""
+}

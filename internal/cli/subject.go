@@ -1,0 +1,69 @@
+package cli
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/releasefile"
+	"github.com/refit-operator/refit/internal/source"
+)
+
+// subject holds the flags of a command that works on releases from files, or on one in the cluster.
+type subject struct {
+	connection
+	files      []string
+	chartsDirs []string
+	format     outputFormat
+}
+
+func (s *subject) bind(cmd *cobra.Command) {
+	s.connection.bind(cmd)
+	s.format.bind(cmd)
+	cmd.Flags().StringArrayVarP(&s.files, "filename", "f", nil, "a file or folder with ChartReleases, or - for standard input; may be repeated")
+	cmd.Flags().StringArrayVar(&s.chartsDirs, "charts-dir", nil, "a tree of charts to add to the built-in catalog, as for the operator; may be repeated")
+	complete(cmd, "filename", cobra.FixedCompletions([]string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt))
+	complete(cmd, "charts-dir", cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs))
+	cmd.Args, cmd.ValidArgsFunction = cobra.MaximumNArgs(1), s.completeReleases
+}
+
+// read returns the releases of the files, or the one that args names.
+func (s *subject) read(cmd *cobra.Command, args []string) (*releasefile.Set, error) {
+	if (len(args) == 0) == (len(s.files) == 0) {
+		return nil, errors.New("give either a release's name or -f FILE; see `" + cmd.CommandPath() + " --help`")
+	}
+	if len(s.files) > 0 {
+		return s.readFiles(cmd, s.files)
+	}
+	client, err := s.releases()
+	if err != nil {
+		return nil, err
+	}
+	release, err := client.Get(cmd.Context(), s.namespace(), args[0])
+	return &releasefile.Set{Releases: []*v1alpha1.ChartRelease{release}}, err
+}
+
+func (s *subject) catalog(cmd *cobra.Command) (*source.Catalog, error) {
+	trees, err := catalogTrees(s.chartsDirs)
+	if err != nil {
+		return nil, err
+	}
+	catalog, err := source.NewCatalog(trees...)
+	if err != nil {
+		return nil, err
+	}
+	for _, problem := range catalog.Problems() {
+		warn(cmd, problem.Error())
+	}
+	return catalog, nil
+}
+
+// pin makes releases ask for a version, unless that is empty.
+func pin(releases []*v1alpha1.ChartRelease, version string) {
+	for _, release := range releases {
+		if version != "" {
+			release.Spec.Management, release.Spec.Version, release.Spec.VersionRange = v1alpha1.ManagementManual, version, ""
+		}
+	}
+}

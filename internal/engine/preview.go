@@ -1,0 +1,300 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/apply"
+	"github.com/refit-operator/refit/internal/fault"
+	"github.com/refit-operator/refit/internal/kube"
+	"github.com/refit-operator/refit/internal/manifest"
+	"github.com/refit-operator/refit/internal/object"
+	"github.com/refit-operator/refit/internal/plan"
+	"github.com/refit-operator/refit/internal/recreate"
+	"github.com/refit-operator/refit/internal/revision"
+)
+
+// A preview waits for downloads and for remote clusters to connect.
+const (
+	previewPoll     = 100 * time.Millisecond
+	previewPatience = 2 * time.Minute
+)
+
+// Preview is what reconciling a release would do. It holds Secret values: pass all that is shown through Clean.
+type Preview struct {
+	// From is the version that runs, if any.
+	From string
+	// Revision is the one that was planned. It is zero if none could be rendered.
+	Revision v1alpha1.Revision
+	// Begins is false if the revision exists already, and is only finished or repaired.
+	Begins  bool
+	Steps   []*plan.Step
+	Dropped []Dropped
+	Hooks   []HookRun
+	// Refusal is the Stall that the operator would report.
+	Refusal  error
+	Warnings []string
+	// Previous returns an object as the running revision rendered it, or nil.
+	Previous func(object.Ref) *unstructured.Unstructured
+	// Clean hides the Secret values in a text.
+	Clean func(string) string
+}
+
+// Dropped is an object that the chart no longer has.
+type Dropped struct {
+	Ref object.Ref
+	// Kept says why it would be left in place. If it is empty, the object would be deleted.
+	Kept string
+}
+
+// HookRun is a hook that would run.
+type HookRun struct {
+	Event string
+	Ref   object.Ref
+}
+
+// Preview drafts and plans as Reconcile does, by reads and dry runs alone. The
+// engine's local cluster may be a user's connection, without watches.
+func (e *Engine) Preview(ctx context.Context, release Release) (*Preview, error) {
+	for deadline := time.Now().Add(previewPatience); ; {
+		preview, err := e.previewOnce(ctx, release)
+		if !(fault.IsWait(err) || isStale(err)) || time.Now().After(deadline) {
+			return preview, err
+		}
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(previewPoll):
+		}
+	}
+}
+
+// previewing is a pass that records nothing.
+type previewing struct {
+	*pass
+	out *Preview
+	// asCaller is true if the caller's rights stand in for the release's.
+	asCaller bool
+}
+
+type noRecord struct{ Record }
+
+func (noRecord) Event(_, _, _ string) {}
+
+func (e *Engine) previewOnce(ctx context.Context, release Release) (*Preview, error) {
+	p := &previewing{pass: e.newPass(release, noRecord{}), out: &Preview{}}
+	defer p.close()
+	err := p.preview(ctx)
+	switch {
+	case fault.ReasonOf(err) != "":
+		p.out.Refusal = err
+	case fault.IsWait(err), isStale(err):
+		return nil, err
+	case err != nil:
+		return nil, errors.New(p.clean(err.Error()))
+	}
+	p.clean("") // It collects the values of every revision that was read.
+	p.out.Clean = p.secrets.Clean
+	return p.out, nil
+}
+
+func (p *previewing) preview(ctx context.Context) (err error) {
+	if err := p.checkStamp(); err != nil {
+		return err
+	}
+	if p.Undecodable != nil {
+		return fault.Stalled(v1alpha1.ReasonInvalidSpec, "the spec cannot be read: %w. Correct the field", p.Undecodable)
+	}
+	if err := p.connectAsRelease(ctx); err != nil {
+		return err
+	}
+	if p.request, err = p.readRequest(ctx); err != nil {
+		return err
+	}
+	from, err := p.findBase(ctx)
+	if err != nil {
+		return err
+	}
+	p.out.From, p.out.Previous = from.version, p.previousOf(ctx, p.applied())
+	next, err := p.draftIfDue(ctx, from)
+	switch {
+	case err != nil:
+		return err
+	case next == nil || (next.repeats && from.record != nil):
+		return p.planCurrent(ctx, next)
+	}
+	record := p.newRecord(from, next)
+	record.Rollout, p.out.Begins = p.rolloutOf(next), true
+	p.out.Warnings = append(p.out.Warnings, next.Warnings...)
+	return p.planRevision(ctx, &record, next.Revision, p.inventoryWith(from.strays()))
+}
+
+// connectAsRelease takes on the release's identity if it exists and the caller may. Otherwise the caller's own serves.
+func (p *previewing) connectAsRelease(ctx context.Context) error {
+	if p.isRemote() {
+		return p.connect(ctx)
+	}
+	caller, namespace := p.engine.Local.As(""), p.Owner.Namespace
+	right := kube.Right{Verb: "impersonate", Resource: "serviceaccounts", Namespace: namespace, Name: p.Spec.ServiceAccountName}
+	if right.Name == "" {
+		binding, err := caller.Get(ctx, object.NewRef(object.RoleBinding, namespace, editBinding))
+		if err != nil && !apierrors.IsForbidden(err) {
+			return err
+		}
+		if p.Trusted = p.Trusted || binding == nil; p.Trusted {
+			p.asCaller = true
+			return p.connect(ctx)
+		}
+		right = kube.Right{Verb: "impersonate", Resource: "users", Name: "refit:" + namespace}
+	}
+	missing, err := caller.Missing(ctx, []kube.Right{right})
+	if err != nil {
+		return err
+	}
+	if p.asCaller = len(missing) > 0; p.asCaller {
+		p.Trusted, p.Spec.ServiceAccountName = true, ""
+		p.out.Warnings = append(p.out.Warnings, fmt.Sprintf("you may not impersonate %s, so your rights were checked and not the release's", right.Name))
+	}
+	return p.connect(ctx)
+}
+
+// draftIfDue returns nil if the current revision stands.
+func (p *previewing) draftIfDue(ctx context.Context, from base) (*draft, error) {
+	chosen, err := p.choose(ctx, from.installed(p.Spec.Chart.Name))
+	if err != nil {
+		return nil, p.excuseChart(err)
+	}
+	inputs := v1alpha1.Inputs{Operator: p.engine.Version, Chart: chosen.digest, Request: p.request.digest}
+	if due, err := p.isDue(ctx, &inputs); !due || err != nil {
+		return nil, err
+	}
+	chart, err := p.fetchChart(ctx, chosen)
+	if err != nil {
+		return nil, p.excuseChart(err)
+	}
+	return p.draft(ctx, chart, from, inputs)
+}
+
+func (p *previewing) excuseChart(err error) error {
+	if fault.IsWait(err) || p.withoutChart(err) != nil {
+		return err
+	}
+	p.out.Warnings = append(p.out.Warnings, "without its chart, the release keeps running as it is: "+err.Error())
+	return nil
+}
+
+// planCurrent plans what is left of the current revision, or its repair. again is its new rendering, if one was made.
+func (p *previewing) planCurrent(ctx context.Context, again *draft) error {
+	record := p.current()
+	if failure := p.head().Failure; failure != nil {
+		p.out.Warnings = append(p.out.Warnings, "the latest revision has failed: "+failure.Message)
+	}
+	if p.out.Revision = *record; record.Phase == v1alpha1.PhaseAbandoned || hookFailed(record) {
+		return nil
+	}
+	if again != nil {
+		return p.planRevision(ctx, record, again.Revision, indexChildren(p.Status.Inventory))
+	}
+	content, err := p.load(ctx, record)
+	if err != nil {
+		return err
+	}
+	return p.planRevision(ctx, record, content, indexChildren(p.Status.Inventory))
+}
+
+func (p *previewing) planRevision(ctx context.Context, record *v1alpha1.Revision, content *revision.Revision, children inventory) error {
+	p.out.Revision = *record
+	made, _, err := p.makePlan(ctx, record, content, children)
+	if err != nil {
+		return err
+	}
+	if made.Denied != nil {
+		if err := p.judgeDenial(ctx, made); err != nil {
+			return err
+		}
+	}
+	if p.out.Steps = made.Steps; record.Phase == v1alpha1.PhaseDeployed {
+		p.out.Steps = p.withholdRepairs(made.Steps)
+		for _, drift := range p.drift {
+			p.out.Warnings = append(p.out.Warnings, "drift is only reported: "+drift)
+		}
+	}
+	for _, step := range made.Steps {
+		if step.Live != nil {
+			p.secrets.AddObject(step.Live.Object)
+		}
+	}
+	p.listHooks(record, content)
+	return fault.Worst(p.listDropped(ctx, append(made.Dropped, p.droppedRuns(content)...)), made.Refusal())
+}
+
+// judgeDenial clears a denial that concerns only the operator's part in a
+// handover: those rights were looked for in the caller, who need not have them.
+func (p *previewing) judgeDenial(ctx context.Context, made *plan.Plan) error {
+	if len(made.Select("")) == 0 && !p.isRemote() {
+		var rights []kube.Right
+		for _, step := range made.Where(func(s *plan.Step) bool { return s.Action == plan.Recreate || s.Bystander }) {
+			own, _ := recreate.Rights(step.Intent)
+			rights = append(rights, own...)
+		}
+		missing, err := p.client.Missing(ctx, rights)
+		if err != nil {
+			return err
+		}
+		if len(rights) > 0 && len(missing) == 0 {
+			made.Denied = nil
+			return nil
+		}
+	}
+	if p.asCaller {
+		return fault.Stalled(v1alpha1.ReasonPermissionDenied, "%s", strings.ReplaceAll(made.Denied.Error(), p.client.Identity(), "you for this plan"))
+	}
+	return made.Denied
+}
+
+func (p *previewing) listHooks(record *v1alpha1.Revision, content *revision.Revision) {
+	list := func(when string, done int32) {
+		hooks := hooksOf(content, when, record.Operation)
+		for _, hook := range hooks[min(int(done), len(hooks)):] {
+			p.out.Hooks = append(p.out.Hooks, HookRun{Event: eventName(when, record.Operation), Ref: p.place(hook.Ref)})
+		}
+	}
+	switch record.Phase {
+	case v1alpha1.PhasePreHooks:
+		list("pre", record.HooksDone)
+		list("post", 0)
+	case v1alpha1.PhaseApplying, v1alpha1.PhasePostHooks:
+		list("post", record.HooksDone)
+	default:
+	}
+}
+
+func (p *previewing) listDropped(ctx context.Context, children []v1alpha1.Child) error {
+	slices.SortStableFunc(children, func(a, b v1alpha1.Child) int {
+		return int(manifest.TierOf(refOf(b).GroupKind()) - manifest.TierOf(refOf(a).GroupKind()))
+	})
+	for _, child := range children {
+		ref := p.client.Cluster().APIs().Current(refOf(child))
+		live, err := p.client.Get(ctx, ref)
+		if err != nil && ref.GroupKind() != object.CRD {
+			return fault.Refused(ref, err)
+		}
+		if live == nil || (object.OwnerOf(live) != p.Owner && !p.isHelms(live)) {
+			continue
+		}
+		why, err := apply.WhyKept(ctx, p.client, live)
+		if err != nil {
+			return fault.Refused(ref, err)
+		}
+		p.out.Dropped = append(p.out.Dropped, Dropped{Ref: ref, Kept: why})
+	}
+	return nil
+}
