@@ -68,6 +68,7 @@ func TestCheckCRDSchemas(t *testing.T) {
 		{"properties: {a: {}}", "", "v1.spec.a: field removed", true},
 		{"", "required: [a]", "v1.spec.a: now required", true},
 		{"type: string", "type: integer", "type changed from string to integer", false},
+		{"nullable: true, x-kubernetes-preserve-unknown-fields: true", "type: string", "type changed from any to string", true},
 		{"minimum: 1", "minimum: 2", "minimum tightened from 1 to 2", true},
 		{"maximum: 2", "maximum: 1", "maximum tightened from 2 to 1", true},
 		{"maximum: 2", "maximum: 2, exclusiveMaximum: true", "now exclusive", true},

@@ -21,6 +21,9 @@ func (f *findings) add(path, format string, args ...any) {
 }
 
 func (f *findings) compareSchema(path string, old, next *schema) {
+	if takesAnything(*next) {
+		return
+	}
 	if was, is := typeOf(old), typeOf(next); was != is {
 		f.add(path, "type changed from %s to %s", was, is)
 		return
@@ -33,6 +36,11 @@ func (f *findings) compareSchema(path string, old, next *schema) {
 	if old.Items != nil && old.Items.Schema != nil && next.Items != nil && next.Items.Schema != nil {
 		f.compareSchema(path+"[*]", old.Items.Schema, next.Items.Schema)
 	}
+}
+
+// takesAnything is true of the schema that neither refuses nor prunes any value.
+func takesAnything(s schema) bool {
+	return equality.Semantic.DeepEqual(s, schema{Description: s.Description, Nullable: true, XPreserveUnknownFields: new(true)})
 }
 
 func typeOf(s *schema) string {
