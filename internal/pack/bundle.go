@@ -38,7 +38,7 @@ type manifests struct {
 
 // LoadBundle reads the tree that holds a bundle's manifests and metadata folders.
 func LoadBundle(tree fs.FS) (*Bundle, error) {
-	files, err := readTree(tree, "")
+	files, err := ReadTree(tree, "")
 	if err != nil {
 		return nil, fmt.Errorf("reading the bundle: %w", err)
 	}

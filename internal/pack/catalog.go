@@ -86,7 +86,7 @@ func (c Catalog) CheckCRDs(b *Bundle) error {
 // Image serves the catalog with the opm in base. With no base it holds only the
 // files, which suits OLM v1, and a CatalogSource with extractContent.
 func (c Catalog) Image(base string, architectures []string) (*Image, error) {
-	files, err := readTree(os.DirFS(string(c)), "configs")
+	files, err := ReadTree(os.DirFS(string(c)), "configs")
 	if err != nil {
 		return nil, fmt.Errorf("reading the catalog %s: %w", c, err)
 	}

@@ -38,7 +38,7 @@ func TestReleasesFormAnUpgradeGraph(t *testing.T) {
 func TestRefusedReleaseChangesNothing(t *testing.T) {
 	catalog := Catalog(t.TempDir())
 	add(t, catalog, "1.0.0", "stable")
-	before := must(readTree(os.DirFS(string(catalog)), ""))
+	before := must(ReadTree(os.DirFS(string(catalog)), ""))
 
 	withoutCRD := bundleFiles("2.0.0", "string")
 	delete(withoutCRD, "manifests/crd.yaml")
@@ -51,7 +51,7 @@ func TestRefusedReleaseChangesNothing(t *testing.T) {
 		"needs a channel":                   {Bundle: testBundle(t, "2.0.0", "string")},
 	} {
 		wantError(t, catalog.Add(release), want)
-		if after := must(readTree(os.DirFS(string(catalog)), "")); !reflect.DeepEqual(before, after) {
+		if after := must(ReadTree(os.DirFS(string(catalog)), "")); !reflect.DeepEqual(before, after) {
 			t.Fatalf("%q changed the catalog", want)
 		}
 	}

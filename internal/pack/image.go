@@ -28,7 +28,7 @@ import (
 
 // Image describes a Linux container image.
 type Image struct {
-	// Base is the image to build on. Empty means none.
+	// Base is the image to build on, in a registry or as oci:FOLDER. Empty means none.
 	Base string
 	// Files are the same on every architecture.
 	Files Files
@@ -48,8 +48,8 @@ type File struct {
 	Executable bool
 }
 
-// readTree returns the files of tree, placed in the folder under.
-func readTree(tree fs.FS, under string) (Files, error) {
+// ReadTree returns the files of tree, placed in the folder under.
+func ReadTree(tree fs.FS, under string) (Files, error) {
 	files := Files{}
 	return files, fs.WalkDir(tree, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
@@ -115,6 +115,9 @@ func (i *Image) buildFor(ctx context.Context, platform v1.Platform) (v1.Image, e
 func (i *Image) base(ctx context.Context, platform v1.Platform) (v1.Image, error) {
 	if i.Base == "" {
 		return mutate.ConfigMediaType(mutate.MediaType(empty.Image, types.OCIManifestSchema1), types.OCIConfigJSON), nil
+	}
+	if dir, ok := strings.CutPrefix(i.Base, LayoutPrefix); ok {
+		return readLayout(dir, platform)
 	}
 	ref, err := name.ParseReference(i.Base)
 	if err != nil {

@@ -26,7 +26,7 @@ func TestOperatorImageHasABinaryForEachArchitecture(t *testing.T) {
 	publish(t, standInOperator(t), ref)
 	for _, arch := range []string{"amd64", "arm64"} {
 		config, files := pull(t, ref, arch)
-		if binary := files[binaryPath]; string(binary.Data) != arch || !binary.Executable || config.Architecture != arch {
+		if binary := files[BinaryPath]; string(binary.Data) != arch || !binary.Executable || config.Architecture != arch {
 			t.Errorf("%s: got the binary %+v in an image for %s", arch, binary, config.Architecture)
 		}
 		if !x509.NewCertPool().AppendCertsFromPEM(files[rootsPath].Data) {
@@ -72,7 +72,7 @@ func TestCatalogImage(t *testing.T) {
 		if _, ok := files[strings.TrimPrefix(dir, "/")+"/demo/package.yaml"]; !ok || !slices.Equal(config.Config.Entrypoint, entrypoint) {
 			t.Errorf("on %q: package found: %t, configuration %+v", base, ok, config.Config)
 		}
-		if base != "" && string(files[binaryPath].Data) != "arm64" {
+		if base != "" && string(files[BinaryPath].Data) != "arm64" {
 			t.Error("the base's files for arm64 are missing")
 		}
 	}

@@ -12,10 +12,11 @@ import (
 
 // The Dockerfile has the same layout.
 const (
-	binaryPath = "usr/local/bin/refit"
-	rootsPath  = "etc/ssl/certs/ca-certificates.crt"
-	// home is that of helm-operator's image, so that ours can take its place as a base.
-	home = "/opt/helm"
+	// BinaryPath is where the image has refit.
+	BinaryPath = "usr/local/bin/refit"
+	// Home is that of helm-operator's image, so that ours can take its place as a base.
+	Home      = "/opt/helm"
+	rootsPath = "etc/ssl/certs/ca-certificates.crt"
 )
 
 // OperatorImage holds the refit binary and CA roots, and nothing else. Binaries
@@ -27,15 +28,15 @@ func OperatorImage(binaries, labels map[string]string) (*Image, error) {
 		if err != nil {
 			return nil, fmt.Errorf("reading the binary for %s: %w", arch, err)
 		}
-		architectures[arch] = Files{binaryPath: {Data: data, Executable: true}}
+		architectures[arch] = Files{BinaryPath: {Data: data, Executable: true}}
 	}
 	return &Image{
 		Files:         Files{rootsPath: {Data: caRoots()}},
 		Architectures: architectures,
 		Configure: func(config *v1.Config) {
-			config.Entrypoint = []string{"/" + binaryPath, "run"}
-			config.Env = []string{"HOME=" + home, "PATH=/usr/local/bin"}
-			config.WorkingDir = home
+			config.Entrypoint = []string{"/" + BinaryPath, "run"}
+			config.Env = []string{"HOME=" + Home, "PATH=/usr/local/bin"}
+			config.WorkingDir = Home
 			// Numeric, or the kubelet cannot verify runAsNonRoot.
 			config.User = "65532:65532"
 			maps.Copy(config.Labels, labels)
