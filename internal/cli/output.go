@@ -1,10 +1,13 @@
 package cli
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 
 	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
 
 	"github.com/refit-operator/refit/internal/console"
@@ -59,4 +62,37 @@ func warn(cmd *cobra.Command, warnings ...string) {
 	for _, warning := range warnings {
 		console.New(cmd.ErrOrStderr()).Block(console.Yellow, "Warning: ", warning)
 	}
+}
+
+// document is a Kubernetes object to print.
+type document struct {
+	comment string
+	content runtime.Object
+}
+
+// writeObjects prints what kubectl can apply: YAML documents, or in JSON a List.
+func (f *outputFormat) writeObjects(cmd *cobra.Command, documents []document) error {
+	if *f == formatJSON {
+		list := metav1.List{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "List"}, Items: []runtime.RawExtension{}}
+		for _, document := range documents {
+			list.Items = append(list.Items, runtime.RawExtension{Object: document.content})
+		}
+		return f.write(cmd, list, nil)
+	}
+	var stream bytes.Buffer
+	for i, document := range documents {
+		encoded, err := yaml.Marshal(document.content)
+		if err != nil {
+			return err
+		}
+		if i > 0 {
+			stream.WriteString("---\n")
+		}
+		if document.comment != "" {
+			stream.WriteString("# " + console.Escape(document.comment) + "\n")
+		}
+		stream.Write(encoded)
+	}
+	_, err := stream.WriteTo(cmd.OutOrStdout())
+	return err
 }

@@ -76,7 +76,10 @@ func newRootCommand(name string) *cobra.Command {
 		SilenceUsage: true, SilenceErrors: true,
 	}
 	root.AddCommand(
+		newCheckCommand(),
 		newPlanCommand(),
+		newRBACCommand(),
+		newRenderCommand(),
 		newRunCommand(),
 		newVersionCommand(),
 	)

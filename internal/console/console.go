@@ -98,7 +98,7 @@ func (p *Printer) Err() error { return p.err }
 func Escape(text string) string {
 	var escaped strings.Builder
 	for _, r := range text {
-		if r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
+		if r != '\t' && (unicode.IsControl(r) || unicode.In(r, unicode.Zl, unicode.Zp) || unicode.Is(unicode.Bidi_Control, r)) {
 			escaped.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
 		} else {
 			escaped.WriteRune(r)

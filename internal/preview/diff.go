@@ -143,7 +143,9 @@ func (d *differ) add(path fields.Pointer, from, to any) {
 const mask = "***"
 
 // revealsPredecessor reports whether to has a Secret value where from may have the one before it, which is no longer known.
-func revealsPredecessor(from, to string) bool { return strings.Count(from, mask) < strings.Count(to, mask) }
+func revealsPredecessor(from, to string) bool {
+	return strings.Count(from, mask) < strings.Count(to, mask)
+}
 
 func cleanPair(clean func(string) string, from, to string) (string, string) {
 	if from, to = clean(from), clean(to); revealsPredecessor(from, to) {

@@ -1,0 +1,84 @@
+// Package check tells, with no cluster, which immutable fields change between two versions of a chart.
+package check
+
+import (
+	"context"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/refit-operator/refit/internal/manifest"
+	"github.com/refit-operator/refit/internal/object"
+	"github.com/refit-operator/refit/internal/offline"
+	"github.com/refit-operator/refit/internal/recreate"
+	"github.com/refit-operator/refit/internal/revision"
+	"github.com/refit-operator/refit/pkg/render"
+)
+
+const format = "refit.dev/check.v1"
+
+// Report is the output of `refit check`.
+type Report struct {
+	Format  string   `json:"format"`
+	Chart   string   `json:"chart"`
+	From    string   `json:"from"`
+	To      string   `json:"to"`
+	Changes []Change `json:"changes"`
+	// Warnings name what will make a later upgrade change an immutable field.
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Change is an object that cannot be updated in place.
+type Change struct {
+	object.Ref `json:",inline"`
+	Template   string            `json:"template"`
+	Fields     []recreate.Change `json:"fields"`
+	// Method says how Refit recreates it.
+	Method string `json:"method"`
+	// Consent says why Refit does that only with consent. It is empty if none is needed.
+	Consent string `json:"consent,omitempty"`
+}
+
+// Charts renders old as an install and next as its upgrade, and compares them.
+func Charts(ctx context.Context, old, next *render.Chart, input render.Input) (*Report, error) {
+	installed, err := offline.Install(ctx, revision.Drafter{Render: render.Render, Chart: old, Input: input})
+	if err != nil {
+		return nil, fmt.Errorf("rendering %s %s: %w", old.Name(), old.Version(), err)
+	}
+	upgraded, err := offline.Upgrade(ctx, revision.Drafter{Render: render.Render, Chart: next, Input: input}, installed)
+	if err != nil {
+		return nil, fmt.Errorf("rendering %s %s: %w", next.Name(), next.Version(), err)
+	}
+	return Revisions(installed, upgraded)
+}
+
+// Revisions compares two renderings. Hooks are made anew each time, so they do not count.
+func Revisions(old, next *revision.Revision) (*Report, error) {
+	report := &Report{Format: format, Chart: next.ChartName, From: old.Chart.Version, To: next.Chart.Version, Changes: []Change{}}
+	for _, obj := range next.Objects {
+		after, err := obj.Decode()
+		if err != nil {
+			return nil, err
+		}
+		report.Warnings = append(report.Warnings, versionLabels(after, next)...)
+		earlier, found := old.Find(obj.Ref)
+		if !found {
+			continue
+		}
+		before, err := earlier.Decode()
+		if err != nil {
+			return nil, err
+		}
+		if change := compare(obj, before, after); len(change.Fields) > 0 {
+			report.Changes = append(report.Changes, change)
+		}
+	}
+	return report, nil
+}
+
+func compare(obj manifest.Object, before, after *unstructured.Unstructured) Change {
+	return Change{
+		Ref: obj.Ref, Template: obj.Template, Fields: append(recreate.Changes(before, after), otherChanges(before, after)...),
+		Method: recreate.MethodFor(obj.Ref.GroupKind()).Summary, Consent: recreate.Risk(before),
+	}
+}

@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+	"helm.sh/helm/v4/pkg/strvals"
+
+	"github.com/refit-operator/refit/internal/check"
+	"github.com/refit-operator/refit/internal/offline"
+	"github.com/refit-operator/refit/internal/releasefile"
+	"github.com/refit-operator/refit/pkg/render"
+)
+
+type checkFlags struct {
+	input       render.Input
+	files, sets []string
+	strict      bool
+	format      outputFormat
+}
+
+func newCheckCommand() *cobra.Command {
+	var flags checkFlags
+	cmd := &cobra.Command{
+		Use:   "check OLD NEW",
+		Short: "Find the immutable fields that change between two versions of a chart",
+		Long: `Render two chart folders or .tgz files, with no cluster, and list the immutable fields that differ.
+It also warns of version labels in selectors, which would make every later upgrade change one.
+
+It exits with 0 if no immutable field changes, 1 if one does, and 2 for an error.`,
+		Example: `  refit check web-1.4.0.tgz ./web
+  refit check old/ new/ -f ci/values.yaml --set persistence.enabled=true --strict`,
+		Args: cobra.ExactArgs(2),
+		RunE: flags.run,
+	}
+	set := cmd.Flags()
+	set.StringArrayVarP(&flags.files, "values", "f", nil, "a values file for both versions, or - for standard input; may be repeated")
+	set.StringArrayVar(&flags.sets, "set", nil, "values in Helm's form key=value; may be repeated")
+	set.StringVar(&flags.input.Release.Name, "release-name", "rel", "what templates see as .Release.Name")
+	set.StringVarP(&flags.input.Release.Namespace, "namespace", "n", "default", "what templates see as .Release.Namespace")
+	set.BoolVar(&flags.strict, "strict", false, "exit with 1 for a warning too")
+	bindCapabilities(cmd, &flags.input.Capabilities)
+	flags.format.bind(cmd)
+	return cmd
+}
+
+func bindCapabilities(cmd *cobra.Command, capabilities *render.Capabilities) {
+	cmd.Flags().StringVar(&capabilities.KubeVersion, "kube-version", "", "the Kubernetes version that templates see")
+	cmd.Flags().StringSliceVar(&capabilities.APIVersions, "api-versions", nil, "APIs that templates see besides the usual, such as monitoring.coreos.com/v1")
+}
+
+func (f *checkFlags) run(cmd *cobra.Command, args []string) error {
+	old, err := offline.LoadChart(args[0])
+	if err != nil {
+		return err
+	}
+	next, err := offline.LoadChart(args[1])
+	if err != nil {
+		return err
+	}
+	if f.input.Values, err = f.values(cmd); err != nil {
+		return err
+	}
+	f.input.Capabilities = offline.WithUsualAPIs(f.input.Capabilities)
+	report, err := check.Charts(cmd.Context(), old, next, f.input)
+	if err != nil {
+		return err
+	}
+	if err := f.format.write(cmd, report, report.Print); err != nil {
+		return err
+	}
+	if len(report.Changes) > 0 || (f.strict && len(report.Warnings) > 0) {
+		return exitChanges
+	}
+	return nil
+}
+
+func (f *checkFlags) values(cmd *cobra.Command) (map[string]any, error) {
+	merged := map[string]any{}
+	for _, path := range f.files {
+		content, err := releasefile.Bytes(path, cmd.InOrStdin())
+		if err != nil {
+			return nil, err
+		}
+		values, err := render.ParseValues(content)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+		merged = render.MergeValues(merged, values)
+	}
+	for _, assignment := range f.sets {
+		if err := strvals.ParseInto(assignment, merged); err != nil {
+			return nil, fmt.Errorf("--set: %w", err)
+		}
+	}
+	return merged, nil
+}

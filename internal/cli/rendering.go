@@ -1,0 +1,69 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/refit-operator/refit/internal/kube"
+	"github.com/refit-operator/refit/internal/object"
+	"github.com/refit-operator/refit/internal/offline"
+	"github.com/refit-operator/refit/internal/releasefile"
+	"github.com/refit-operator/refit/internal/sandbox"
+	"github.com/refit-operator/refit/internal/source"
+	"github.com/refit-operator/refit/pkg/render"
+)
+
+// rendering holds the flags of a command that renders releases, and asks a cluster only if there is one.
+type rendering struct {
+	subject
+	offline      bool
+	capabilities render.Capabilities
+}
+
+// workbench is what such a command works with. cluster may be nil.
+type workbench struct {
+	*releasefile.Set
+	*offline.Renderer
+	cluster *kube.Cluster
+}
+
+func (r *rendering) bind(cmd *cobra.Command) {
+	r.subject.bind(cmd)
+	cmd.Flags().BoolVar(&r.offline, "offline", false, "with -f, ask no cluster even if one is configured")
+	bindCapabilities(cmd, &r.capabilities)
+}
+
+func (r *rendering) with(cmd *cobra.Command, args []string, work func(workbench) error) (err error) {
+	if r.offline && len(args) > 0 {
+		return errors.New("--offline needs -f FILE: a name is looked up in the cluster")
+	}
+	pool := sandbox.NewPool(1)
+	defer pool.Close()
+	bench := workbench{Renderer: &offline.Renderer{Repositories: source.NewRepositories(source.Options{}), RenderUntrusted: pool.Render}}
+	if bench.Set, err = r.read(cmd, args); err != nil {
+		return err
+	}
+	if bench.Catalog, err = r.catalog(cmd); err != nil {
+		return err
+	}
+	if bench.Capabilities = offline.WithUsualAPIs(r.capabilities); !r.offline {
+		if bench.cluster, err = r.cluster(cmd); err == nil {
+			bench.Capabilities = offline.WithAPIsOf(bench.cluster.APIs(), r.capabilities)
+		} else if !errors.Is(err, errNoCluster) {
+			return fmt.Errorf("%w; to do without the cluster, pass --offline", err)
+		}
+	}
+	bench.Input = bench.input
+	return work(bench)
+}
+
+func (w workbench) input(ctx context.Context, ref object.Ref) (*unstructured.Unstructured, error) {
+	if given := w.Inputs[ref.Key()]; given != nil || w.cluster == nil {
+		return given, nil
+	}
+	return w.cluster.As("").Get(ctx, ref)
+}
