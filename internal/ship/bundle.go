@@ -145,7 +145,7 @@ func (r *release) describeKind() operatorsv1alpha1.CRDDescription {
 			owned.SpecDescriptors = append(owned.SpecDescriptors, descriptor)
 		}
 	}
-	for _, obj := range r.objects() {
+	for _, obj := range r.objects {
 		owned.Resources = append(owned.Resources, operatorsv1alpha1.APIResourceReference{Kind: obj.GetKind(), Version: obj.GroupVersionKind().Version})
 	}
 	slices.SortFunc(owned.Resources, func(a, b operatorsv1alpha1.APIResourceReference) int {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/Masterminds/semver/v3"
 
+	"github.com/refit-operator/refit/internal/offline"
 	"github.com/refit-operator/refit/internal/source"
 	"github.com/refit-operator/refit/pkg/render"
 	"github.com/refit-operator/refit/pkg/upgrade"
@@ -45,18 +46,10 @@ func loadCharts(ctx context.Context, paths []string) ([]*render.Chart, error) {
 }
 
 func loadPath(ctx context.Context, where string) ([]*render.Chart, error) {
-	info, err := os.Stat(where)
-	if err != nil {
-		return nil, err
-	}
-	if info.IsDir() {
+	if info, err := os.Stat(where); err == nil && info.IsDir() {
 		return loadFolder(ctx, where)
 	}
-	data, err := os.ReadFile(where)
-	if err != nil {
-		return nil, err
-	}
-	chart, err := render.LoadArchive(data)
+	chart, err := offline.LoadChart(where)
 	if err != nil {
 		return nil, err
 	}

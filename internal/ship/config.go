@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -206,6 +207,19 @@ func (c *Config) checkPublication() (p problems) {
 	}
 	p.require(c.Listing.Icon == "" || iconTypes[filepath.Ext(c.Listing.Icon)] != "", "listing.icon", c.Listing.Icon, "an .svg, .png, .jpg or .gif file")
 	return p
+}
+
+// pluralOf leaves a kind alone that looks plural already.
+func pluralOf(kind string) string {
+	singular := strings.ToLower(kind)
+	switch {
+	case regexp.MustCompile(`([siua]s|x|ch|sh)$`).MatchString(singular):
+		return singular + "es"
+	case regexp.MustCompile(`[^aeiou]y$`).MatchString(singular):
+		return strings.TrimSuffix(singular, "y") + "ies"
+	default:
+		return strings.TrimSuffix(singular, "s") + "s"
+	}
 }
 
 func (c *Config) path(given string) string {

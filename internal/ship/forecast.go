@@ -6,10 +6,8 @@ import (
 	"slices"
 
 	"github.com/Masterminds/semver/v3"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/refit-operator/refit/internal/manifest"
-	"github.com/refit-operator/refit/internal/object"
+	"github.com/refit-operator/refit/internal/check"
 	"github.com/refit-operator/refit/internal/recreate"
 	"github.com/refit-operator/refit/pkg/render"
 )
@@ -60,42 +58,20 @@ func (r *release) effects(ctx context.Context, example Example, old, next *rende
 	if err != nil {
 		return nil, err
 	}
-	before, err := render.Render(ctx, old, in)
+	checked, err := check.Charts(ctx, old, next, in)
 	if err != nil {
 		return nil, err
 	}
-	after, err := render.Render(ctx, next, upgradeOf(in, before))
-	if err != nil {
-		return nil, err
+	for _, warning := range checked.Warnings {
+		r.report.warn("%s", warning)
 	}
-	was, is := byKey(before, in.Release.Namespace), byKey(after, in.Release.Namespace)
-	for key, obj := range is {
-		if was[key] == nil {
-			continue
-		}
-		changes := recreate.Changes(was[key], obj)
-		if len(changes) == 0 {
-			continue
-		}
-		subject := fmt.Sprintf("%s %s for %s", key.Kind, key.Name, recreate.Describe(changes))
-		if risk := recreate.Risk(was[key]); risk != "" {
-			effects = append(effects, "refuses "+subject+": "+risk)
+	for _, change := range checked.Changes {
+		subject := fmt.Sprintf("%s %s for %s", change.Kind, change.Name, recreate.Describe(change.Fields))
+		if change.Consent != "" {
+			effects = append(effects, "refuses "+subject+": it is recreated only with consent, as "+change.Consent)
 		} else {
-			effects = append(effects, "recreates "+subject+": "+recreate.MethodFor(obj.GroupVersionKind().GroupKind()).Summary)
+			effects = append(effects, "recreates "+subject+": "+change.Method)
 		}
 	}
 	return effects, nil
-}
-
-func byKey(result *render.Result, namespace string) map[object.Key]*unstructured.Unstructured {
-	objects := map[object.Key]*unstructured.Unstructured{}
-	for _, obj := range result.Objects {
-		_, _ = manifest.Normalize(obj.Content) // What it refuses is no immutable field.
-		key := object.RefOf(obj.Content).Key()
-		if key.Namespace == namespace {
-			key.Namespace = ""
-		}
-		objects[key] = obj.Content
-	}
-	return objects
 }

@@ -22,7 +22,7 @@ var notInImageName = regexp.MustCompile(`[^a-z0-9]+`)
 // relateImages lists the images that the charts run, for those who mirror the operator.
 func (r *release) relateImages(ctx context.Context, pin bool) error {
 	found := slices.Clone(r.ExtraImages)
-	for _, obj := range r.objects() {
+	for _, obj := range r.objects {
 		if obj.GroupVersionKind().GroupKind() != object.CRD {
 			// Custom resources commonly have a spec.image.
 			found = append(append(found, fields.Pointer{"spec", "image"}.Text(obj.Object)), containerImages(obj.Object)...)

@@ -28,7 +28,7 @@ roleRef: {kind: Role, name: foreign}
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata: {name: mice.a.io}
-spec: {group: a.io, scope: Namespaced, names: {kind: Mouse, plural: mice}}
+spec: {group: a.io, scope: Namespaced, names: {kind: Mouse, plural: mice}, versions: [{name: v1, served: true}]}
 ---
 {apiVersion: a.io/v1, kind: Mouse, metadata: {name: m}}
 ---
@@ -48,7 +48,7 @@ metadata: {name: i}
 func (v vendor) expect(version string, rights map[string]string) {
 	v.Helper()
 	var csv operatorsv1alpha1.ClusterServiceVersion
-	check(v.T, yaml.Unmarshal([]byte(v.read("dist/"+version+"/bundle/manifests/shop.clusterserviceversion.yaml")), &csv))
+	succeeds(v.T, yaml.Unmarshal([]byte(v.read("dist/"+version+"/bundle/manifests/shop.clusterserviceversion.yaml")), &csv))
 	strategy := csv.Spec.InstallStrategy.StrategySpec
 	for right, want := range rights {
 		verb, path, _ := strings.Cut(right, " ")
@@ -79,7 +79,7 @@ func TestRightsAreThoseThatTheChartNeeds(t *testing.T) {
 		"patch apps/deployments": "namespace", "update apps/deployments": "nowhere", "patch /pods": "namespace", "delete apps/replicasets": "namespace",
 		"create batch/jobs": "namespace", "create a.io/mice": "namespace", "create b.io/gateways": "namespace",
 		"list /nodes": "cluster", "get /configmaps": "namespace", "create /configmaps": "nowhere",
-		"update a.io/locks/any": "namespace", "get a.io/keys/fixed": "namespace", "get a.io/keys/other": "nowhere",
+		"update a.io/locks/any": "namespace", "get a.io/keys/fixed": "namespace", "list a.io/keys": "nowhere",
 		"create rbac.authorization.k8s.io/rolebindings": "cluster", "create rbac.authorization.k8s.io/roles": "namespace",
 		"bind rbac.authorization.k8s.io/roles/foreign": "cluster", "bind rbac.authorization.k8s.io/roles/other": "nowhere",
 		"create apiextensions.k8s.io/customresourcedefinitions": "cluster", "delete apiextensions.k8s.io/customresourcedefinitions": "nowhere",

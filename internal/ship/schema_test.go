@@ -28,7 +28,7 @@ func fieldSchema(field string) props {
 func wantSchema(t *testing.T, got props, want string) {
 	t.Helper()
 	var wanted props
-	check(t, yaml.UnmarshalStrict([]byte(want), &wanted))
+	succeeds(t, yaml.UnmarshalStrict([]byte(want), &wanted))
 	if diff := cmp.Diff(string(must(yaml.Marshal(wanted))), string(must(yaml.Marshal(got)))); diff != "" {
 		t.Errorf("for %s: %s", want, diff)
 	}
@@ -74,12 +74,12 @@ func TestSchemaTakesWhatTheChartsTake(t *testing.T) {
 		var internal apiextensions.JSONSchemaProps
 		widened := widen(specSchema(documents[0]), specSchema(documents[1]))
 		widened.Nullable = false
-		check(t, apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(&widened, &internal, nil))
+		succeeds(t, apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(&widened, &internal, nil))
 		served := must(structural.NewStructural(&internal))
-		check(t, structural.ValidateStructural(nil, served).ToAggregate())
+		succeeds(t, structural.ValidateStructural(nil, served).ToAggregate())
 		for _, document := range documents {
 			compiler := jsonschema.NewCompiler()
-			check(t, compiler.AddResource("values.json", must(jsonschema.UnmarshalJSON(strings.NewReader(string(document))))))
+			succeeds(t, compiler.AddResource("values.json", must(jsonschema.UnmarshalJSON(strings.NewReader(string(document))))))
 			chart := must(compiler.Compile("values.json"))
 			for range 30 {
 				values := map[string]any{"a": randomValue(random, 2)}
@@ -135,7 +135,7 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func check(t *testing.T, err error) {
+func succeeds(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)

@@ -11,8 +11,10 @@ import (
 	"path/filepath"
 
 	operatorsv1alpha1 "github.com/operator-framework/api/pkg/operators/v1alpha1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/refit-operator/refit/internal/pack"
+	"github.com/refit-operator/refit/internal/revision"
 	"github.com/refit-operator/refit/pkg/render"
 )
 
@@ -42,10 +44,12 @@ type release struct {
 	charts   []*render.Chart
 	previous *previous // nil for a first release
 
-	trials         []trial
+	trials []*revision.Revision
+	// objects are those of all trials, hooks included.
+	objects        []*unstructured.Unstructured
 	crd            *definition
 	needs, removal needs
-	rights         rights
+	rights         granted
 	operatorImage  string
 	related        []operatorsv1alpha1.RelatedImage
 	report         Report

@@ -39,8 +39,8 @@ func newVendor(t *testing.T) vendor { return vendor{t, t.TempDir()} }
 
 func (v vendor) write(name, content string) {
 	path := filepath.Join(v.dir, name)
-	check(v.T, os.MkdirAll(filepath.Dir(path), 0o755))
-	check(v.T, os.WriteFile(path, []byte(content), 0o600))
+	succeeds(v.T, os.MkdirAll(filepath.Dir(path), 0o755))
+	succeeds(v.T, os.WriteFile(path, []byte(content), 0o600))
 }
 
 func (v vendor) read(name string) string {

@@ -13,26 +13,17 @@ import (
 	"strings"
 
 	"helm.sh/helm/v4/pkg/strvals"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/kubernetes/scheme"
 
-	"github.com/refit-operator/refit/internal/object"
+	"github.com/refit-operator/refit/internal/offline"
+	"github.com/refit-operator/refit/internal/revision"
 	"github.com/refit-operator/refit/pkg/render"
 )
 
-// probe is in the name and the namespace of a trial's release, so that what depends on them stands out.
-const (
-	probe          = "zzprobe"
-	probeNamespace = probe + "-namespace"
-)
+// trialNamespace stands for any release's namespace. No chart names it.
+const trialNamespace = "refit-trial"
 
-// trial is what one chart version does with one example, at an install and at an upgrade.
-type trial struct {
-	// objects includes the hooks.
-	objects []*unstructured.Unstructured
-	lookups []object.Ref
-}
-
+// tryExamples renders each chart version with each example, as an install and as an upgrade.
 func (r *release) tryExamples(ctx context.Context) error {
 	for _, chart := range r.charts {
 		if !slices.ContainsFunc(r.Examples, func(e Example) bool { return e.suits(chart.Version()) }) {
@@ -42,53 +33,41 @@ func (r *release) tryExamples(ctx context.Context) error {
 			if !example.suits(chart.Version()) {
 				continue
 			}
-			tried, err := r.try(ctx, chart, example)
-			if err != nil {
+			if err := r.try(ctx, chart, example); err != nil {
 				return fmt.Errorf("rendering the example %s with %s %s: %w", example.Name, chart.Name(), chart.Version(), err)
 			}
-			r.trials = append(r.trials, tried)
 		}
 	}
 	r.warnOfUnrenderedKinds()
 	return nil
 }
 
-func (r *release) try(ctx context.Context, chart *render.Chart, example Example) (tried trial, _ error) {
+func (r *release) try(ctx context.Context, chart *render.Chart, example Example) error {
 	in, err := r.input(example)
 	if err != nil {
-		return tried, err
+		return err
 	}
-	in.Release.Name, in.Release.Namespace = probe, probeNamespace
-	in.Lookup = func(_ context.Context, apiVersion, kind, namespace, name string) (map[string]any, error) {
-		tried.lookups = append(tried.lookups, object.Ref{APIVersion: apiVersion, Kind: kind, Namespace: namespace, Name: name})
-		return map[string]any{}, nil
-	}
-	installed, err := render.Render(ctx, chart, in)
+	in.Release.Namespace = trialNamespace
+	drafter := revision.Drafter{Render: render.Render, Chart: chart, Input: in}
+	installed, err := offline.Install(ctx, drafter)
 	if err != nil {
-		return tried, err
+		return err
 	}
-	tried.add(installed)
-	// Some charts refuse an upgrade unless lookup finds their Secrets.
-	if upgraded, err := render.Render(ctx, chart, upgradeOf(in, installed)); err == nil {
-		tried.add(upgraded)
+	upgraded, err := offline.Upgrade(ctx, drafter, installed)
+	if err != nil {
+		return err
 	}
-	return tried, nil
-}
-
-func (t *trial) add(result *render.Result) {
-	for _, obj := range result.Objects {
-		t.objects = append(t.objects, obj.Content)
+	for _, content := range []*revision.Revision{installed, upgraded} {
+		rendered, err := offline.Objects(content)
+		if err != nil {
+			return err
+		}
+		for _, obj := range rendered {
+			r.objects = append(r.objects, obj.Content)
+		}
+		r.trials = append(r.trials, content)
 	}
-	for _, hook := range result.Hooks {
-		t.objects = append(t.objects, hook.Content)
-	}
-}
-
-func (r *release) objects() (all []*unstructured.Unstructured) {
-	for _, tried := range r.trials {
-		all = append(all, tried.objects...)
-	}
-	return all
+	return nil
 }
 
 // input describes the first install of an example.
@@ -104,11 +83,6 @@ func (c *Config) input(example Example) (render.Input, error) {
 		Values:       render.MergeValues(example.Values, overrides),
 		Capabilities: render.Capabilities{KubeVersion: "v" + c.MinKubeVersion, APIVersions: slices.Concat(stableAPIs(), c.APIVersions)},
 	}, nil
-}
-
-func upgradeOf(in render.Input, installed *render.Result) render.Input {
-	in.Release.Upgrade, in.Release.Revision, in.Generated = true, 2, installed.Generated
-	return in
 }
 
 // stableAPIs is what every cluster serves. Helm's default has long-removed betas too, and no kinds.
@@ -128,7 +102,7 @@ var kindInTemplate = regexp.MustCompile(`(?m)^kind: *"?(\w+)"?\s*$`)
 func (r *release) warnOfUnrenderedKinds() {
 	mentioned := mentionedKinds(newest(r.charts))
 	delete(mentioned, "List")
-	for _, obj := range r.objects() {
+	for _, obj := range r.objects {
 		delete(mentioned, obj.GetKind())
 	}
 	if len(mentioned) > 0 {
