@@ -77,6 +77,7 @@ func newRootCommand(name string) *cobra.Command {
 	}
 	root.AddCommand(
 		newCheckCommand(),
+		newPackCommand(),
 		newPlanCommand(),
 		newRBACCommand(),
 		newRenderCommand(),
