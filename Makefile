@@ -63,6 +63,14 @@ test-charts: ## Install, upgrade and uninstall every chart in CHARTS
 	$(if $(CHARTS),,$(error Set CHARTS to a folder of charts))
 	REFIT_ALL_CHARTS=1 go test -count=1 -timeout=2h ./test/charts
 
+.PHONY: test-olm
+test-olm: ## Install and upgrade through the real OLM; OLM_BIN is a folder with its programs olm and catalog
+	OLM_BIN='$(abspath $(OLM_BIN))' go test -count=1 -timeout=30m -v ./test/olm
+
+.PHONY: soak
+soak: ## Run the fault test long; REFIT_SEED repeats a run's edits
+	REFIT_LONG=1 go test -count=1 -v -timeout=2h ./test/soak
+
 .PHONY: lint
 lint: ## Run go vet and golangci-lint
 	go vet ./...

@@ -44,6 +44,10 @@ type reconciler struct {
 	synced   []toolscache.InformerSynced
 	// written holds resources as our last write left them, until the cache has caught up.
 	written sync.Map // object.Owner → *unstructured.Unstructured
+	// server is set if this replica may have waited for the lease. Its cache may then trail the last leader's writes.
+	server client.Reader
+	// confirmed holds the resources that have been read from the server since.
+	confirmed sync.Map // object.Owner → true
 	// resting holds the ready releases whose children's changes wait for the next period.
 	resting sync.Map // object.Owner → true
 }
@@ -58,6 +62,7 @@ func (r *reconciler) Reconcile(ctx context.Context, owner object.Owner) (reconci
 	resource, err := r.read(ctx, adapter, owner)
 	if apierrors.IsNotFound(err) || isOutOfScope(err) {
 		r.written.Delete(owner)
+		r.confirmed.Delete(owner)
 		r.engine.Forget(owner)
 		return reconcile.Result{}, nil
 	}
@@ -85,6 +90,16 @@ func (r *reconciler) read(ctx context.Context, adapter adapter, owner object.Own
 	resource.SetGroupVersionKind(adapter.kind())
 	if err := r.cache.Get(ctx, client.ObjectKey{Namespace: owner.Namespace, Name: owner.Name}, resource, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, err
+	}
+	if _, confirmed := r.confirmed.Load(owner); !confirmed && r.server != nil {
+		current := &unstructured.Unstructured{}
+		current.SetGroupVersionKind(adapter.kind())
+		if err := r.server.Get(ctx, client.ObjectKeyFromObject(resource), current); err != nil {
+			return nil, err
+		}
+		r.confirmed.Store(owner, true)
+		r.written.Store(owner, current)
+		stored = current
 	}
 	if ours, ok := stored.(*unstructured.Unstructured); ok && isNewer(ours, resource) {
 		return ours, nil

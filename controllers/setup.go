@@ -44,6 +44,8 @@ type Options struct {
 	Namespace string
 	// Namespaced is true if the manager's cache is limited to some namespaces. Children are then watched by namespace too.
 	Namespaced bool
+	// Replicated is true if another replica may have led before this one.
+	Replicated bool
 	// TrustedNamespaces are those whose releases have the operator's rights, or "*".
 	TrustedNamespaces []string
 	// Charts are the trees of the catalog. A later one overrides an earlier.
@@ -84,6 +86,9 @@ func Setup(ctx context.Context, mgr manager.Manager, options Options) error {
 		o.RateLimiter = workqueue.NewTypedItemExponentialFailureRateLimiter[object.Owner](firstRetry, lastRetry)
 	})
 	r := &reconciler{queue: queue, cache: mgr.GetCache(), writer: mgr.GetClient(), adapters: map[schema.GroupKind]adapter{}}
+	if options.Replicated {
+		r.server = mgr.GetAPIReader()
+	}
 	var err error
 	if r.engine, err = newEngine(ctx, mgr, options, r); err != nil {
 		return err

@@ -27,7 +27,7 @@ func (p *pass) advance(ctx context.Context) (err error) {
 		return p.withoutChart(err)
 	}
 	p.reportVersions(chosen)
-	inputs := v1alpha1.Inputs{Operator: p.engine.Version, Chart: chosen.digest, Request: p.request.digest}
+	inputs := v1alpha1.Inputs{Operator: p.engine.Version, Chart: p.chartInput(chosen.digest), Request: p.request.digest}
 	if due, err := p.isDue(ctx, &inputs); !due || err != nil {
 		return err
 	}
@@ -84,7 +84,7 @@ func (p *pass) isDue(ctx context.Context, inputs *v1alpha1.Inputs) (bool, error)
 	if gaveUp(head) && p.isUnedited() && head.Inputs.Chart == inputs.Chart {
 		return false, nil // The same chart and values would fail the same way.
 	}
-	if head.Inputs != *inputs {
+	if head.Inputs != *inputs || p.isRerenderDue() {
 		return true, nil
 	}
 	kept, err := p.keepStored(ctx, p.current())

@@ -116,9 +116,10 @@ func fetch[T any](ctx context.Context, p *pass, get func(context.Context) (T, er
 	return value, stallFor(err, v1alpha1.ReasonSourceUnavailable)
 }
 
-// renderer isolates charts from repositories: a template cannot be interrupted in process.
+// renderer isolates charts from repositories, and a tenant's values, which
+// reach tpl and until: a template cannot be interrupted in process.
 func (p *pass) renderer() revision.RenderFunc {
-	if p.Spec.Chart.Repository == "" {
+	if p.Spec.Chart.Repository == "" && (p.Trusted || len(p.request.files) == 0) {
 		return render.Render
 	}
 	return p.engine.RenderUntrusted

@@ -49,7 +49,7 @@ func (p *pass) draft(ctx context.Context, chart *render.Chart, from base, inputs
 	if err != nil {
 		return nil, err
 	}
-	if inputs.Chart = chart.Digest(); chart.UsesCapabilities() {
+	if inputs.Chart = p.chartInput(chart.Digest()); chart.UsesCapabilities() {
 		inputs.APIs = p.view.APIs().Digest
 	} else {
 		inputs.APIs = ""
@@ -143,6 +143,7 @@ func (d *drafting) render(ctx context.Context, number int, upgrade bool, hidden 
 	if err != nil {
 		return nil, stallFor(err, "")
 	}
+	d.notePrivate(made)
 	d.involve(made)
 	return made, nil
 }
@@ -152,7 +153,7 @@ func (d *drafting) repeatedBy(again *revision.Revision, inputs v1alpha1.Inputs) 
 	case d.before != nil:
 		return d.before.Same(again)
 	case d.base.record != nil: // Its content is lost.
-		return d.isUnedited() && d.base.record.Chart.Digest == inputs.Chart
+		return d.isUnedited() && d.chartInput(d.base.record.Chart.Digest) == inputs.Chart
 	default:
 		return d.base.helmHasValues(d.drafter.Input.Values)
 	}

@@ -57,7 +57,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if err != nil {
 		return fmt.Errorf("connecting to the cluster: %w", err)
 	}
-	options.Namespaced = len(options.WatchNamespaces) > 0
+	options.Namespaced, options.Replicated = len(options.WatchNamespaces) > 0, options.LeaderElect
 	if err := controllers.Setup(ctx, mgr, options.Options); err != nil {
 		return err
 	}
