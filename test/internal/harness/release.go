@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
 )
@@ -121,18 +123,22 @@ func (c *Case) Gone(name string) {
 	})
 }
 
+// Events returns the namespace's events that have a reason.
+func (c *Case) Events(reason string) []corev1.Event {
+	c.T.Helper()
+	var events corev1.EventList
+	c.List(&events, client.MatchingFields{"reason": reason})
+	return events.Items
+}
+
 // Event waits for an event in the namespace with a reason, and a message that has all of parts.
 func (c *Case) Event(reason string, parts ...string) {
 	c.T.Helper()
 	c.Eventually("an event "+reason, func() error {
-		var events corev1.EventList
-		c.List(&events)
-		err := fmt.Errorf("none among %d events", len(events.Items))
-		for _, event := range events.Items {
-			if event.Reason == reason {
-				if err = containsAll(event.Message, parts); err == nil {
-					return nil
-				}
+		err := errors.New("there is none")
+		for _, event := range c.Events(reason) {
+			if err = containsAll(event.Message, parts); err == nil {
+				break
 			}
 		}
 		return err
