@@ -71,12 +71,21 @@ test-olm: ## Install and upgrade through the real OLM; OLM_BIN is a folder with 
 soak: ## Run the fault test long; REFIT_SEED repeats a run's edits
 	REFIT_LONG=1 go test -count=1 -v -timeout=2h ./test/soak
 
+.PHONY: bench
+bench: ## Measure Refit, helm-operator and a bare client; BENCH holds flags, such as -run=100$$
+	go run ./test/bench $(BENCH)
+
 .PHONY: lint
 lint: ## Run go vet and golangci-lint
 	go vet ./...
 	$(TOOL) golangci-lint run ./...
 
 ##@ Release (see docs/releasing.md)
+
+.PHONY: dist
+dist: ## Write archives for PLATFORMS (default: all), install.yaml and checksums to dist/
+	rm -rf dist
+	go run ./hack/dist -version $(VERSION) -image $(IMG) -platforms '$(PLATFORMS)'
 
 .PHONY: bundle
 bundle: ## Write bundle/ and bundle.Dockerfile from manifests/

@@ -22,6 +22,8 @@ import (
 // FirstVersion is the operator's version unless a test gives another.
 const FirstVersion = "0.1.0"
 
+const shownLogLines = 30
+
 // Setup describes an operator. By default it serves the case's namespace alone, and trusts it.
 type Setup struct {
 	Version string
@@ -72,9 +74,10 @@ func (c *Case) Start(setup Setup) *Operator {
 	ctx, o.cancel = context.WithCancel(context.Background())
 	go func() { o.done <- operator.Run(ctx, config, options) }()
 	c.T.Cleanup(func() {
-		if o.Stop(); c.T.Failed() {
-			c.T.Logf("the log of operator %s:\n%s", options.Version, o.Log())
+		if lines := strings.Split(o.Log(), "\n"); c.T.Failed() && ctx.Err() == nil {
+			c.T.Logf("the log of operator %s ends:\n%s", options.Version, strings.Join(lines[max(len(lines)-shownLogLines, 0):], "\n"))
 		}
+		o.Stop()
 	})
 	return o
 }
