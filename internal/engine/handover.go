@@ -50,6 +50,8 @@ func (p *pass) saveJournal(ctx context.Context) error {
 	status := &v1alpha1.Handover{StartedAt: metav1.Now().Rfc3339Copy(), Secret: location.Secret, Digest: location.Digest}
 	if p.Status.Handover != nil {
 		status.StartedAt = p.Status.Handover.StartedAt
+	} else {
+		p.memory.pace.Begin()
 	}
 	for _, move := range p.journal.Moves[:min(len(p.journal.Moves), maxHandoverListed)] {
 		listed := v1alpha1.HandoverObject{ObjectReference: v1alpha1.ObjectReference(move.Ref)}
@@ -95,6 +97,9 @@ func (p *pass) newHandover(children inventory) *recreate.Handover {
 
 // resumeHandover returns the handover under way, if any, and the revision's objects in the form that it needs them in.
 func (p *pass) resumeHandover(ctx context.Context, content *revision.Revision, children inventory) (*recreate.Handover, []manifest.Object, error) {
+	if err := p.memory.pace.Settling(); err != nil && p.Status.Handover != nil {
+		return nil, nil, err // A plan made now could not be acted on.
+	}
 	if err := p.loadJournal(ctx); err != nil || len(p.journal.Moves) == 0 {
 		return nil, content.Objects, err
 	}
@@ -129,6 +134,9 @@ func (p *pass) passPods(ctx context.Context, handover *recreate.Handover, steps 
 	}
 	if err := handover.PassPods(ctx, doomed); err != nil {
 		return err
+	}
+	if slices.ContainsFunc(steps, (*plan.Step).Writes) {
+		handover.Forget()
 	}
 	return handover.Paced("switch", writes, func() error { return nil })
 }

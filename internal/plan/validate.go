@@ -59,6 +59,14 @@ func (p *Planner) proveRecreate(ctx context.Context, step *Step) error {
 		return err
 	}
 	step.Action, step.Intent, step.Predicted = Recreate, successor, nil
+	if err := p.permitRecreate(ctx, step); err != nil {
+		return err
+	}
+	return recreate.Rehearse(ctx, p.Client, step.Live, successor)
+}
+
+// permitRecreate stalls a recreate that the spec forbids, or that needs a consent which it lacks.
+func (p *Planner) permitRecreate(ctx context.Context, step *Step) error {
 	need := fmt.Sprintf("%s must be recreated to change %s", step.Ref, recreate.Describe(step.Changes))
 	switch risk := recreate.Risk(step.Live); {
 	case p.Spec.Recreate.Policy == v1alpha1.RecreateNever:
@@ -68,7 +76,7 @@ func (p *Planner) proveRecreate(ctx context.Context, step *Step) error {
 	case risk != "":
 		return fault.Stalled(v1alpha1.ReasonConsentRequired, "%s, and %s. %s", need, risk, p.howToConsent(step.Ref))
 	}
-	err = recreate.Check(ctx, p.Client, step.Live, successor)
+	err := recreate.Check(ctx, p.Client, step.Live, step.Intent)
 	if fault.ReasonOf(err) == v1alpha1.ReasonConsentRequired {
 		return fault.Stalled(v1alpha1.ReasonConsentRequired, "%s, but %w. %s", need, err, p.howToConsent(step.Ref))
 	}

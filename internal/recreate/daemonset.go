@@ -12,6 +12,10 @@ import (
 	"github.com/refit-operator/refit/internal/object"
 )
 
+// generationLabel makes a DaemonSet take a pod for current if it has the set's
+// own count of templates. A successor counts from 1 again.
+const generationLabel = "pod-template-generation"
+
 // daemonSet deletes the workload but not its pods, which its successor adopts.
 type daemonSet struct{ replace }
 

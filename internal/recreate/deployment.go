@@ -89,14 +89,18 @@ func (m *mover) record(retiring []*appsv1.ReplicaSet) bool {
 			continue
 		}
 		records = slices.DeleteFunc(records, func(r ReplicaSet) bool { return r.standInHash() == set.Labels[hashLabel] })
-		records = append(records, ReplicaSet{
-			UID: set.UID, Annotations: set.Annotations, Replicas: *set.Spec.Replicas,
-			MinReadySeconds: set.Spec.MinReadySeconds, Template: set.Spec.Template,
-		})
+		records = append(records, recordFor(set))
 	}
 	changed := !equality.Semantic.DeepEqual(records, m.ReplicaSets)
 	m.ReplicaSets = records
 	return changed
+}
+
+func recordFor(set *appsv1.ReplicaSet) ReplicaSet {
+	return ReplicaSet{
+		UID: set.UID, Annotations: set.Annotations, Replicas: *set.Spec.Replicas,
+		MinReadySeconds: set.Spec.MinReadySeconds, Template: set.Spec.Template,
+	}
 }
 
 // recordOf returns the recorded ReplicaSet that pod came from, or nil.

@@ -9,6 +9,7 @@ import (
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -91,26 +92,25 @@ func IsBystander(liveWorkload, nextWorkload, liveFollower, nextFollower *unstruc
 type transit struct {
 	pod   *corev1.Pod
 	after labels.Set
+	// mayGain is true if no selector can lose the pod by its gaining a label.
+	mayGain bool
 }
 
 // bridge moves each follower that relabelling would cut off to a selector that
-// holds before and after: its new one if that does, else a temporary label.
+// holds before and after: its new one if that can, else a temporary label.
 func (h *Handover) bridge(ctx context.Context, movers []*mover) error {
-	transits := transitsOf(movers)
+	if !slices.ContainsFunc(movers, (*mover).isToBeRelabelled) {
+		return nil
+	}
+	followers, err := h.readFollowers(ctx)
+	if err != nil {
+		return err
+	}
+	transits := transitsOf(movers, followers)
 	var edits []labelEdit
 	var lives, interims []*unstructured.Unstructured
-	for _, ref := range h.Followers {
-		if transits[ref.Namespace] == nil {
-			continue
-		}
-		live, err := h.Client.Get(ctx, ref)
-		if err != nil {
-			return fault.Refused(ref, err)
-		}
-		if live == nil || (object.OwnerOf(live) != h.Owner && h.Desired[ref.Key()] == nil) {
-			continue
-		}
-		interim, needed := bridged(live, h.Desired[ref.Key()], transits[ref.Namespace])
+	for _, live := range followers {
+		interim, needed := bridged(live, h.Desired[object.RefOf(live).Key()], transits[live.GetNamespace()])
 		if edits = append(edits, needed...); !reflect.DeepEqual(live, interim) {
 			lives, interims = append(lives, live), append(interims, interim)
 		}
@@ -126,41 +126,85 @@ func (h *Handover) bridge(ctx context.Context, movers []*mover) error {
 	})
 }
 
-// transitsOf returns the movers' pods, for the namespaces in which any is to be relabelled.
-func transitsOf(movers []*mover) map[string][]transit {
-	all, changing := map[string][]transit{}, map[string][]transit{}
+func (m *mover) isToBeRelabelled() bool {
+	return slices.ContainsFunc(m.pods, func(pod *corev1.Pod) bool { return !labels.Equals(pod.Labels, relabelled(pod.Labels, m.relabels)) })
+}
+
+func (h *Handover) readFollowers(ctx context.Context) (followers []*unstructured.Unstructured, err error) {
+	for _, ref := range h.Followers {
+		live, err := h.Client.Get(ctx, ref)
+		if err != nil {
+			return nil, fault.Refused(ref, err)
+		}
+		if live != nil && (object.OwnerOf(live) == h.Owner || h.Desired[ref.Key()] != nil) {
+			followers = append(followers, live)
+		}
+	}
+	return followers, nil
+}
+
+// transitsOf returns the movers' pods by namespace.
+func transitsOf(movers []*mover, followers []*unstructured.Unstructured) map[string][]transit {
+	excludes := func(s selection) bool { return excludesLabels(s.selector) }
+	fragile := slices.ContainsFunc(followers, func(f *unstructured.Unstructured) bool { return slices.ContainsFunc(selectionsOf(f), excludes) })
+	all := map[string][]transit{}
 	for _, m := range movers {
 		for _, pod := range m.pods {
-			all[pod.Namespace] = append(all[pod.Namespace], transit{pod, relabelled(pod.Labels, m.relabels)})
+			all[pod.Namespace] = append(all[pod.Namespace], transit{pod, relabelled(pod.Labels, m.relabels), !fragile && !excludesLabels(m.was.Selector)})
 		}
 	}
-	for namespace, transits := range all {
-		if slices.ContainsFunc(transits, func(t transit) bool { return !labels.Equals(t.pod.Labels, t.after) }) {
-			changing[namespace] = transits
-		}
-	}
-	return changing
+	return all
+}
+
+func excludesLabels(selector labelSelector) bool {
+	return slices.ContainsFunc(selector.MatchExpressions, func(e metav1.LabelSelectorRequirement) bool {
+		return e.Operator == metav1.LabelSelectorOpNotIn || e.Operator == metav1.LabelSelectorOpDoesNotExist
+	})
 }
 
 // bridged returns the interim form of a follower, and the labels that pods need for it.
 func bridged(live, next *unstructured.Unstructured, transits []transit) (interim *unstructured.Unstructured, edits []labelEdit) {
 	interim = live.DeepCopy()
 	for _, old := range selectionsOf(live) {
-		selected := slices.DeleteFunc(slices.Clone(transits), func(t transit) bool { return !old.matches(t.pod.Labels) })
-		if holds(old, selected) {
+		final, hasFinal := ownSelection(next)
+		hasFinal = hasFinal && !old.peer
+		// A pod that the chart takes out of the follower need not be held.
+		staying := slices.DeleteFunc(slices.Clone(transits), func(t transit) bool {
+			return !old.matches(t.pod.Labels) || (hasFinal && !final.matches(t.after))
+		})
+		if holds(old, staying) {
 			continue
 		}
-		if final, selects := ownSelection(next); selects && !old.peer && holds(final, selected) {
+		// The final selector is the better bridge, as it also keeps the pods of workloads that do not change.
+		if gains, possible := gainsFor(final, staying); hasFinal && possible {
 			value, _ := final.at.Get(next.Object)
 			old.at.Set(interim.Object, value)
+			edits = append(edits, gains...)
 			continue
 		}
-		for _, t := range selected {
+		for _, t := range staying {
 			edits = append(edits, labelEdit{t.pod, map[string]*string{old.bridgeLabel(): new("true")}})
 		}
 		selectBridge(interim, old)
 	}
 	return interim, edits
+}
+
+// gainsFor returns the labels to add ahead of time so that s selects the pods, if adding is enough.
+func gainsFor(s selection, transits []transit) (gains []labelEdit, possible bool) {
+	for _, t := range transits {
+		added := map[string]*string{}
+		for _, key := range keysOf(s.selector) {
+			if t.mayGain && t.after.Has(key) && !labels.Set(t.pod.Labels).Has(key) {
+				added[key] = new(t.after[key])
+			}
+		}
+		if !s.matches(relabelled(t.pod.Labels, added)) {
+			return nil, false
+		}
+		gains = append(gains, labelEdit{t.pod, added})
+	}
+	return gains, true
 }
 
 // holds reports whether s selects all the pods, both before and after they are relabelled.

@@ -2,7 +2,6 @@ package recreate
 
 import (
 	"context"
-	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -64,15 +63,22 @@ func (h *Handover) PassPods(ctx context.Context, doomed map[object.Key]*unstruct
 	return h.makeStandIns(ctx, movers)
 }
 
+// Forget drops what was read, because the pass is about to write.
+func (h *Handover) Forget() { h.movers = nil }
+
 // Vacate deletes an object that has no pods to pass on, and waits until it is gone.
 func (h *Handover) Vacate(ctx context.Context, doomed *unstructured.Unstructured) error {
-	m := &mover{Move: h.Journal.move(object.RefOf(doomed).Key()), live: doomed, doomed: doomed}
+	ref := object.RefOf(doomed)
+	if h == nil || !h.Journal.Has(ref.Key()) {
+		return fault.Polling(quickPoll, "%s to be recorded before it is recreated", ref)
+	}
+	h.Forget()
+	m := &mover{Move: h.Journal.move(ref.Key()), live: doomed, doomed: doomed}
 	return m.strategy().vacate(ctx, h, m)
 }
 
 // Finish waits until the new objects have taken over, and removes every trace of the handover.
 func (h *Handover) Finish(ctx context.Context) error {
-	h.movers = nil // The pass has written since they were read.
 	movers, err := h.survey(ctx)
 	if err != nil {
 		return err
@@ -114,24 +120,3 @@ func (h *Handover) Abandon(ctx context.Context) error {
 	return err
 }
 
-// settleTime is the pause between steps. Controllers follow pods, Services and
-// workloads by separate watches, and must see one step before the next.
-const settleTime = 500 * time.Millisecond
-
-// Pace remembers the last step that wrote. After a restart it is empty, as the restart was pause enough.
-type Pace struct {
-	step string
-	at   time.Time
-}
-
-// Paced runs a step. If that writes, it first waits for a different step's writes to settle.
-func (h *Handover) Paced(step string, writes bool, run func() error) error {
-	if !writes {
-		return run()
-	}
-	if left := settleTime - time.Since(h.Pace.at); left > 0 && h.Pace.step != step {
-		return fault.Polling(left, "the pods to pass to the new workloads")
-	}
-	defer func() { h.Pace.step, h.Pace.at = step, time.Now() }()
-	return run()
-}

@@ -133,7 +133,10 @@ func listAll[T any, P interface {
 	metav1.Object
 }](ctx context.Context, client kube.Client, scope object.Ref, selectors []labels.Selector) ([]*T, error) {
 	found := map[string]*T{}
-	for _, selector := range selectors {
+	for i, selector := range selectors {
+		if slices.ContainsFunc(selectors[:i], func(earlier labels.Selector) bool { return earlier.String() == selector.String() }) {
+			continue
+		}
 		items, err := kube.ListAs[T](ctx, client, scope.GroupKind(), scope.Namespace, selector)
 		if err != nil {
 			return nil, err

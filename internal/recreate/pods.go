@@ -6,12 +6,12 @@ import (
 	"slices"
 	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/refit-operator/refit/internal/fault"
+	"github.com/refit-operator/refit/internal/fields"
 	"github.com/refit-operator/refit/internal/kube"
 	"github.com/refit-operator/refit/internal/object"
 	"github.com/refit-operator/refit/internal/readiness"
@@ -79,7 +79,7 @@ type labelEdit struct {
 
 // editLabels makes those of edits that change anything, as one step.
 func (h *Handover) editLabels(ctx context.Context, step string, edits []labelEdit) error {
-	edits = slices.DeleteFunc(edits, func(edit labelEdit) bool {
+	edits = slices.DeleteFunc(byPod(edits), func(edit labelEdit) bool {
 		return labels.Equals(edit.pod.Labels, relabelled(edit.pod.Labels, edit.changes))
 	})
 	return h.Paced(step, len(edits) > 0, func() (failed error) {
@@ -94,16 +94,25 @@ func (h *Handover) editLabels(ctx context.Context, step string, edits []labelEdi
 	})
 }
 
+// byPod merges the edits of each pod into one.
+func byPod(edits []labelEdit) (merged []labelEdit) {
+	index := map[*corev1.Pod]int{}
+	for _, edit := range edits {
+		if _, seen := index[edit.pod]; !seen {
+			index[edit.pod] = len(merged)
+			merged = append(merged, labelEdit{edit.pod, map[string]*string{}})
+		}
+		maps.Copy(merged[index[edit.pod]].changes, edit.changes)
+	}
+	return merged
+}
+
 // relabel gives the old pods the labels by which the new workloads adopt them.
 func (h *Handover) relabel(ctx context.Context, movers []*mover) error {
 	var edits []labelEdit
 	for _, m := range movers {
 		for _, pod := range m.pods {
-			changes := maps.Clone(m.relabels)
-			if record := m.recordOf(pod); record != nil && metav1.GetControllerOf(pod) == nil {
-				changes[appsv1.DefaultDeploymentUniqueLabelKey] = new(record.standInHash())
-			}
-			if !labels.Equals(pod.Labels, relabelled(pod.Labels, changes)) {
+			if changes := m.changesFor(pod); !labels.Equals(pod.Labels, relabelled(pod.Labels, changes)) {
 				changes[LabelHandover] = new(m.mark())
 				edits = append(edits, labelEdit{pod, changes})
 			}
@@ -112,21 +121,76 @@ func (h *Handover) relabel(ctx context.Context, movers []*mover) error {
 	return h.editLabels(ctx, "relabel", edits)
 }
 
+// changesFor adds to relabels what a pod without an owner needs to be taken for an old one.
+func (m *mover) changesFor(pod *corev1.Pod) map[string]*string {
+	changes := maps.Clone(m.relabels)
+	if metav1.GetControllerOf(pod) != nil {
+		return changes
+	}
+	if record := m.recordOf(pod); record != nil {
+		changes[hashLabel] = new(record.standInHash())
+	}
+	if m.Ref.GroupKind() == object.DaemonSet {
+		changes[generationLabel] = nil
+	}
+	return changes
+}
+
 // unmark removes the temporary labels from the pods that outlived the handover.
 func (h *Handover) unmark(ctx context.Context, movers []*mover) error {
 	var edits []labelEdit
 	for _, m := range movers {
 		for _, pod := range m.pods {
-			changes := map[string]*string{}
-			for key := range pod.Labels {
-				if key == LabelHandover || strings.HasPrefix(key, bridgePrefix) {
-					changes[key] = nil
-				}
-			}
-			edits = append(edits, labelEdit{pod, changes})
+			edits = append(edits, labelEdit{pod, m.tidying(pod)})
 		}
 	}
 	return h.editLabels(ctx, "unmark", edits)
+}
+
+// tidying removes a pod's temporary labels, and undoes what it was given for a version that was then given up.
+func (m *mover) tidying(pod *corev1.Pod) map[string]*string {
+	changes, wanted := map[string]*string{}, m.will.Template.Labels
+	for key := range pod.Labels {
+		if key == LabelHandover || strings.HasPrefix(key, bridgePrefix) {
+			changes[key] = nil
+		}
+	}
+	if m.next == nil {
+		return changes
+	}
+	for _, key := range patchedLabels(pod) {
+		if value, has := wanted[key]; has {
+			changes[key] = &value
+		} else if key != hashLabel {
+			changes[key] = nil
+		}
+	}
+	for key, value := range m.was.Template.Labels {
+		if wanted[key] == value && pod.Labels[LabelHandover] != "" && !labels.Set(pod.Labels).Has(key) {
+			changes[key] = &value
+		}
+	}
+	return changes
+}
+
+// patchedLabels returns the keys of the labels that a handover has set on pod.
+func patchedLabels(pod *corev1.Pod) (keys []string) {
+	type owned struct {
+		Metadata struct {
+			Labels map[string]struct{} `json:"f:labels"`
+		} `json:"f:metadata"`
+	}
+	for _, entry := range pod.ManagedFields {
+		if entry.Manager != fields.PatchManager {
+			continue
+		}
+		for field := range decode[owned](entry.FieldsV1).Metadata.Labels {
+			if key, isLabel := strings.CutPrefix(field, "f:"); isLabel {
+				keys = append(keys, key)
+			}
+		}
+	}
+	return keys
 }
 
 // awaitRollout waits until the new workload has replaced or kept every old pod, and is ready.

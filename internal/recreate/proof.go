@@ -68,7 +68,8 @@ func refusedFields(refusal error) (named []string) {
 	}
 	for _, cause := range status.Status().Details.Causes {
 		if cause.Field != "" {
-			named = append(named, cause.Field)
+			// A volume's source is named after a Go struct that is inlined in its spec.
+			named = append(named, strings.TrimSuffix(cause.Field, ".persistentvolumesource"))
 		}
 	}
 	return named

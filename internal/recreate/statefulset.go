@@ -31,12 +31,19 @@ func (statefulSet) check(ctx context.Context, client kube.Client, old, next *uns
 
 func (s statefulSet) vacate(ctx context.Context, h *Handover, m *mover) error {
 	if m.doomed != nil {
-		// A refusal here was found by check already, and the user has consented to it.
-		if err := growClaims(ctx, h.Client, m.next); err != nil && fault.ReasonOf(err) == "" {
+		if err := h.growWhatCan(ctx, m); err != nil {
 			return err
 		}
 	}
 	return s.daemonSet.vacate(ctx, h, m)
+}
+
+// growWhatCan passes over a refusal: check has found it, and the user has consented.
+func (h *Handover) growWhatCan(ctx context.Context, m *mover) error {
+	if err := growClaims(ctx, h.Client, m.next); fault.ReasonOf(err) == "" {
+		return err
+	}
+	return nil
 }
 
 func (statefulSet) finish(ctx context.Context, h *Handover, m *mover) error {
@@ -50,10 +57,14 @@ func (statefulSet) finish(ctx context.Context, h *Handover, m *mover) error {
 	// A pod that lacks a volume blocks the controller, lowest ordinal first.
 	// Otherwise it rolls outdated pods itself, and two must not go at once.
 	if misfit < 0 && !outdated {
+		slices.Reverse(pods) // As in a rolling update.
 		misfit = slices.IndexFunc(pods, func(pod *corev1.Pod) bool { return pod.Spec.Subdomain != set.Spec.ServiceName })
 	}
 	if misfit < 0 {
-		return h.awaitRollout(ctx, m)
+		if err := h.awaitRollout(ctx, m); err != nil || len(m.Changes) == 0 {
+			return err
+		}
+		return h.growWhatCan(ctx, m) // A claim may have been bound, or the chart changed, since the old set went.
 	}
 	if canSpare(set, m.pods, pods[misfit]) {
 		if err := deletePod(ctx, h.Client, pods[misfit]); err != nil {
@@ -130,6 +141,9 @@ func Unstick(ctx context.Context, client kube.Client, ref object.Ref, since time
 	set, err := object.As[appsv1.StatefulSet](live)
 	if err != nil || set.Status.ObservedGeneration < set.Generation {
 		return err
+	}
+	if set.CreationTimestamp.After(since) {
+		since = set.CreationTimestamp.Time // Its predecessor made pods until then.
 	}
 	pods, failed := kube.ListAs[corev1.Pod](ctx, client, object.Pod, ref.Namespace, asSelector(*set.Spec.Selector))
 	for _, pod := range rolling(set, pods) {
