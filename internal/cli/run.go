@@ -52,7 +52,6 @@ OPERATOR_NAMESPACE is the operator's own; the default is the pod's, else the con
 With a watches file, which is ./watches.yaml if that exists, it serves the kinds listed
 there instead of ChartRelease, and has the flags and defaults of helm-operator.`,
 		Example: "  refit run --charts-dir ./charts --trusted-namespaces platform",
-		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return flags.run(cmd.Context(), cmd.Flags()) },
 	}
 	flags.bind(cmd.Flags())
@@ -119,6 +118,9 @@ func (f *runFlags) complete(kubeconfig clientcmd.ClientConfig, set *pflag.FlagSe
 	ofPod, _ := os.ReadFile(podNamespaceFile) // Outside a pod there is none.
 	ofContext, _, _ := kubeconfig.Namespace()
 	f.Namespace = cmp.Or(os.Getenv("OPERATOR_NAMESPACE"), strings.TrimSpace(string(ofPod)), ofContext)
+	if len(f.Watches) > 0 { // helm-operator knows no OPERATOR_NAMESPACE, and its lease is to be shared.
+		f.LeaderElectionNamespace = cmp.Or(f.LeaderElectionNamespace, strings.TrimSpace(string(ofPod)))
+	}
 	if !set.Changed("trusted-namespaces") {
 		f.TrustedNamespaces = []string{f.Namespace}
 	}

@@ -51,6 +51,8 @@ func (f *runFlags) completeOwnKinds(set *pflag.FlagSet) (err error) {
 			return err
 		}
 		f.defaultAsHelmOperator(set)
+	} else if set.NArg() > 0 { // helm-operator lets them pass, as in "--leader-elect true".
+		return fmt.Errorf("run takes flags only, and %q is none", set.Arg(0))
 	}
 	if f.own.requireRBAC && set.Changed("metrics-require-rbac") && !f.MetricsSecure {
 		return errors.New("--metrics-require-rbac needs --metrics-secure")
