@@ -77,6 +77,16 @@ func loadPrevious(ctx context.Context, dir string, config *Config) (p *previous,
 	return p, nil
 }
 
+// warnOfUnfollowed looks in dir for a sign that --previous was forgotten.
+func (r *release) warnOfUnfollowed(dir string) {
+	entries, _ := os.ReadDir(dir) // It need not exist yet.
+	for _, entry := range entries {
+		if held, err := readRecord(filepath.Join(dir, entry.Name())); err == nil && held.Name == r.Name && held.Version != r.Version {
+			r.report.warn("%s has other releases of %s, but this catalog starts anew and no upgrade was checked: to follow one, pack again with --previous", dir, r.Name)
+		}
+	}
+}
+
 func (r *release) checkCRD() error {
 	if r.previous == nil {
 		return nil

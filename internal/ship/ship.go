@@ -65,6 +65,9 @@ func Pack(ctx context.Context, config *Config, options Options) (*Report, error)
 	if err := r.load(ctx, options.Previous); err != nil {
 		return nil, err
 	}
+	if r.previous == nil {
+		r.warnOfUnfollowed(filepath.Dir(options.Output))
+	}
 	if err := r.derive(ctx); err != nil {
 		return nil, err
 	}

@@ -147,6 +147,7 @@ func TestUpgradeIsForecastAndJoinsTheCatalog(t *testing.T) {
 	v.chart("1.0.0", strings.ReplaceAll(workload+claim, "SELECTOR", "old"))
 	v.chart("2.0.0", strings.ReplaceAll(workload+claim, "SELECTOR", "new"))
 	must(v.pack("1.0.0", "charts: [charts/1.0.0]", Options{}))
+	v.contains(must(v.pack("1.1.0", "charts: [charts/2.0.0]", Options{})), "pack again with --previous")
 	v.contains(must(v.pack("1.1.0", "charts: [charts/2.0.0]", v.after("1.0.0"))), "1.0.0 to 2.0.0", "recreates Deployment example", "spec.selector", "refuses Service front")
 	v.contains(v.read("dist/1.1.0/catalog/shop/channels/stable.yaml"), "replaces: shop.v1.0.0", "skipRange: <1.1.0")
 	v.contains(v.read("dist/1.1.0/bundle/manifests/shop.clusterserviceversion.yaml"), "image: docker.io/library/nginx:latest")
