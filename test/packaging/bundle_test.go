@@ -22,7 +22,7 @@ import (
 const root = "../../"
 
 func TestBundlePassesOperatorSDK(t *testing.T) {
-	runTool(t, "operator-sdk", "bundle", "validate", root+"bundle", "--select-optional", "suite=operatorframework")
+	validateBundle(t, root+"bundle")
 }
 
 func TestCatalogPassesOPM(t *testing.T) {

@@ -1,3 +1,3 @@
 // Package packaging tests what is shipped: the manifests, the bundle, the
-// catalog and the operator's image.
+// catalog, the operator's image, and the operators that refit pack makes.
 package packaging

@@ -21,11 +21,9 @@ import (
 )
 
 func TestManifests(t *testing.T) {
-	c, err := cluster.Start(t.Context(), cluster.Options{PodStartDelay: 100 * time.Millisecond})
-	check(t, err)
-	defer c.Stop()
+	t.Parallel()
+	c := env.Cluster
 	kubectl(t, c, "apply", "--server-side", "-k", root+"manifests")
-	kubectl(t, c, "wait", "--for=condition=Established", "crd/chartreleases.refit.dev")
 
 	for _, step := range []struct {
 		name string
@@ -34,6 +32,7 @@ func TestManifests(t *testing.T) {
 		{"the pod is admitted as restricted", testRestricted},
 		{"rights aggregate", testAggregation},
 		{"the policy warns people", testPolicy},
+		{"the image runs the examples", testImage},
 		{"undeploy keeps releases", testUndeploy},
 	} {
 		t.Run(step.name, func(t *testing.T) { step.test(t, c) })
