@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/refit-operator/refit/internal/fields"
 )
 
@@ -43,16 +45,36 @@ func (n *normalizer) list(items []any, field structField, at fields.Pointer) []a
 	if field.mergeKey == "" {
 		return items
 	}
-	seen := map[string]bool{}
+	winners := map[string]any{}
 	for i, item := range slices.Backward(items) {
 		key := itemKey(item, field.mergeKey)
-		if seen[key] {
-			n.warnings = append(n.warnings, fmt.Sprintf("%s repeats %s: the last one wins", at, key))
-			items = slices.Delete(items, i, i+1)
+		winner, repeated := winners[key]
+		if !repeated {
+			winners[key] = item
+			continue
 		}
-		seen[key] = true
+		outcome := "the last one wins"
+		if itemType == reflect.TypeFor[corev1.HostAlias]() {
+			outcome = "the host names are joined"
+			joinHostNames(winner, item)
+		}
+		n.warnings = append(n.warnings, fmt.Sprintf("%s repeats %s: %s", at, key, outcome))
+		items = slices.Delete(items, i, i+1)
 	}
 	return items
+}
+
+// joinHostNames keeps all names of an address, as each alias is a line of its own in a pod's hosts file.
+func joinHostNames(winner, earlier any) {
+	field := fields.Pointer{"hostnames"}
+	names := func(alias any) []any {
+		value, _ := field.Get(alias)
+		list, _ := value.([]any)
+		return list
+	}
+	if entries, isMap := winner.(map[string]any); isMap && len(names(earlier)) > 0 {
+		field.Set(entries, slices.Concat(names(earlier), names(winner)))
+	}
 }
 
 // fillNulls makes null items empty strings, as in `apiGroups: [null]`, or drops them.
