@@ -41,7 +41,7 @@ func (d Drafter) Draft(ctx context.Context, seed Seed) (*Revision, error) {
 		return nil, err
 	}
 	draft.Notes, draft.Warnings, draft.Seed.Generated = result.Notes, warnings, result.Generated
-	draft.Seed.Pins = applyPins(seed.Pins, result.Objects)
+	draft.Seed.Pins = applyPins(seed.Pins, result)
 	return draft, draft.encode(result)
 }
 
@@ -111,11 +111,22 @@ func folderAPIs(objects []render.Object) (apis []string) {
 	return apis
 }
 
-func normalize(result *render.Result) (warnings []string, err error) {
+// withHooks returns all objects of a result.
+func withHooks(result *render.Result) []render.Object {
 	objects := slices.Clone(result.Objects)
 	for _, hook := range result.Hooks {
 		objects = append(objects, hook.Object)
 	}
+	return objects
+}
+
+func normalize(result *render.Result) (warnings []string, err error) {
+	objects := withHooks(result)
+	contents := make([]*unstructured.Unstructured, len(objects))
+	for i, obj := range objects {
+		contents[i] = obj.Content
+	}
+	manifest.KeepPortsReachable(contents)
 	for _, obj := range objects {
 		found, err := manifest.Normalize(obj.Content)
 		if err != nil {

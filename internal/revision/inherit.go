@@ -42,7 +42,7 @@ func (d Drafter) Inherit(ctx context.Context, seed Seed, live LiveFunc) (Seed, e
 		return seed, err
 	}
 	running := map[object.Key]*unstructured.Unstructured{}
-	for _, obj := range fresh.Objects {
+	for _, obj := range withHooks(fresh) {
 		if ref := object.RefOf(obj.Content); ref.GroupKind() != object.CRD {
 			if running[ref.Key()], err = live(ctx, ref); err != nil {
 				return seed, err
@@ -58,7 +58,7 @@ func (d Drafter) Inherit(ctx context.Context, seed Seed, live LiveFunc) (Seed, e
 	if err != nil {
 		return seed, err
 	}
-	seed.Generated, seed.Pins = first.Generated, pinVarying(first.Objects, second.Objects, running)
+	seed.Generated, seed.Pins = first.Generated, pinVarying(withHooks(first), withHooks(second), running)
 	return seed, nil
 }
 
@@ -78,7 +78,7 @@ func (d Drafter) renderOtherwise(ctx context.Context, generated render.Generated
 func trace(fresh *render.Result, running map[object.Key]*unstructured.Unstructured) render.Generated {
 	traced := render.Generated{}
 	keys := slices.Sorted(maps.Keys(fresh.Generated))
-	eachText(fresh.Objects, running, func(obj *unstructured.Unstructured, field fields.Pointer, rendered, actual string) {
+	eachText(withHooks(fresh), running, func(obj *unstructured.Unstructured, field fields.Pointer, rendered, actual string) {
 		if obj.GroupVersionKind().GroupKind() == object.Secret && field[0] == "data" {
 			rendered, actual = unbase64(rendered), unbase64(actual)
 		}
@@ -107,13 +107,17 @@ func pinVarying(first, second []render.Object, running map[object.Key]*unstructu
 }
 
 // applyPins puts pinned values into objects, and returns the pins that still hold.
-func applyPins(pins []Pin, objects []render.Object) (held []Pin) {
-	rendered := byKey(objects)
-	for _, pin := range pins {
-		if obj := rendered[pin.Object]; obj != nil && len(pin.Field) > 0 && object.Hash(pin.Field.Text(obj.Object)) == pin.Rendered {
-			pin.Field.Set(obj.Object, pin.Value)
-			held = append(held, pin)
-		}
+func applyPins(pins []Pin, result *render.Result) []Pin {
+	rendered := byKey(withHooks(result))
+	held := slices.DeleteFunc(slices.Clone(pins), func(pin Pin) bool {
+		obj := rendered[pin.Object]
+		return obj == nil || len(pin.Field) == 0 || object.Hash(pin.Field.Text(obj.Object)) != pin.Rendered
+	})
+	if splitsChain(held, result.Objects, rendered) {
+		held = withoutCertificates(held)
+	}
+	for _, pin := range held {
+		pin.Field.Set(rendered[pin.Object].Object, pin.Value)
 	}
 	return held
 }
