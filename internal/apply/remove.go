@@ -2,6 +2,7 @@ package apply
 
 import (
 	"context"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -13,7 +14,7 @@ import (
 
 // WhyKept says why a child outlives its place in the release, or "" if it does not.
 func WhyKept(ctx context.Context, client kube.Client, live *unstructured.Unstructured) (string, error) {
-	if live.GetAnnotations()["helm.sh/resource-policy"] == "keep" {
+	if strings.EqualFold(strings.TrimSpace(live.GetAnnotations()["helm.sh/resource-policy"]), "keep") {
 		return "the chart says to keep it", nil
 	}
 	switch live.GroupVersionKind().GroupKind() {

@@ -21,12 +21,12 @@ func applyKnown(ctx context.Context, client kube.Client, intent, live *unstructu
 	for {
 		applied, err := client.Apply(ctx, intent, live)
 		if err == nil {
-			return Result{Object: applied, Unknown: unknown}, nil
+			return Result{Object: applied, Unknown: unknown, sent: intent}, nil
 		}
 		intent = intent.DeepCopy()
 		removed := removeUnknown(intent.Object, err.Error())
 		if len(removed) == 0 {
-			return Result{Unknown: unknown}, err
+			return Result{Unknown: unknown, sent: intent}, err
 		}
 		unknown = append(unknown, removed...)
 	}

@@ -5,6 +5,7 @@ package apply
 import (
 	"context"
 	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,7 +18,10 @@ import (
 )
 
 // formerManagers are the tools from which an adopted object's fields are taken over.
-var formerManagers = []string{"helm", "helm-operator", "helm-controller", "kubectl", "kubectl-create", "kubectl-client-side-apply", "before-first-apply"}
+var formerManagers = []string{
+	"helm", "helm-operator", "helm-controller", "kustomize-controller", "argocd-controller",
+	"kubectl", "kubectl-create", "kubectl-client-side-apply", "before-first-apply",
+}
 
 var strategyField = map[schema.GroupKind]string{object.Deployment: "strategy", object.StatefulSet: "updateStrategy"}
 
@@ -26,6 +30,8 @@ type Result struct {
 	Object *unstructured.Unstructured
 	// Unknown lists the fields that were left out because the server has no such field.
 	Unknown []string
+	// sent is the intent without those fields.
+	sent *unstructured.Unstructured
 }
 
 // Write makes intent Refit's whole share of live, or creates the object if live is nil.
@@ -37,7 +43,10 @@ func Write(ctx context.Context, client kube.Client, intent, live *unstructured.U
 	if err != nil {
 		return Result{}, err
 	}
-	result, err := applyKnown(ctx, client, intent, live)
+	if result, done, err := spareRepeats(ctx, client, intent, live); done || err != nil {
+		return result, err
+	}
+	result, live, err := applyOver(ctx, client, intent, live)
 	if apierrors.IsInvalid(err) && sameIntent(intent, live) {
 		result, err = displace(ctx, client, intent, live, err)
 	}
@@ -51,9 +60,42 @@ func Write(ctx context.Context, client kube.Client, intent, live *unstructured.U
 	return result, err
 }
 
+// applyOver applies intent, and gets past the refusals that are due to how live
+// was written and not to what intent says. It also returns live as it then found it.
+func applyOver(ctx context.Context, client kube.Client, intent, live *unstructured.Unstructured) (Result, *unstructured.Unstructured, error) {
+	result, err := applyKnown(ctx, client, intent, live)
+	if namesDroppedVersion(err) {
+		if live, err = SetManagers(ctx, client, live, fields.Ownership.AtLiveVersion); err == nil {
+			result, err = applyKnown(ctx, client, intent, live)
+		}
+	}
+	if emptiesToNull(intent, live, err) {
+		if live, err = empty(ctx, client, intent, live); err == nil {
+			live, err = prepare(ctx, client, intent, live)
+		}
+		if err == nil {
+			result, err = applyKnown(ctx, client, intent, live)
+		}
+	}
+	return result, live, err
+}
+
 // Validate asks the server whether it would accept Write.
 func Validate(ctx context.Context, client kube.Client, intent, live *unstructured.Unstructured) (Result, error) {
-	return applyKnown(ctx, client.DryRun(), intent, live)
+	result, err := applyKnown(ctx, client.DryRun(), intent, live)
+	if namesDroppedVersion(err) || emptiesToNull(intent, live, err) {
+		// No dry run over live gets past these, so intent is judged alone. As its name is taken, AlreadyExists is the pass.
+		if _, err = client.DryRun().Create(ctx, result.sent); apierrors.IsAlreadyExists(err) {
+			err = nil
+		}
+	}
+	return result, err
+}
+
+// namesDroppedVersion finds the server's refusal to apply to a custom resource
+// whose managedFields were written at a version that its CRD no longer has.
+func namesDroppedVersion(err error) bool {
+	return err != nil && strings.Contains(err.Error(), "an invalid group/version")
 }
 
 // NeedsPreparation reports whether Write changes live before it applies. A dry
@@ -77,7 +119,12 @@ func prepare(ctx context.Context, client kube.Client, intent, live *unstructured
 // Absorbs reports whether writing intent takes over all the fields that manager owns in live.
 func Absorbs(intent, live *unstructured.Unstructured, manager fields.Manager) bool {
 	adopting := object.OwnerOf(live) != object.OwnerOf(intent)
-	return manager.Manager == fields.PatchManager || (adopting && manager.Subresource == "" && slices.Contains(formerManagers, manager.Manager))
+	return manager.Manager == fields.PatchManager || (adopting && manager.Subresource == "" && isFormer(fields.Of(live), manager))
+}
+
+// isFormer also knows Helm by its annotation: embedded in another program, it writes under that program's name.
+func isFormer(ownership fields.Ownership, manager fields.Manager) bool {
+	return slices.Contains(formerManagers, manager.Manager) || ownership.Annotated(manager.Manager, "meta.helm.sh/release-name")
 }
 
 // staleStrategy returns a patch that removes the rollingUpdate which the server

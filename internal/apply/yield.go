@@ -14,16 +14,40 @@ import (
 	"github.com/refit-operator/refit/internal/object"
 )
 
+// placeholder is a field that charts set for a controller to fill in.
+type placeholder struct {
+	path string
+	// byAnyone is for certificates, which Jobs inject with kubectl.
+	byAnyone bool
+	// ifEmpty is for fields that are placeholders only while the chart leaves them empty.
+	ifEmpty bool
+}
+
 var (
 	replicas = fields.Pointer{"spec", "replicas"}
 
-	// injected lists the fields that charts set to a placeholder, for a controller to fill in.
-	injected = map[schema.GroupKind][]string{
-		object.MutatingWebhooks:   {"/webhooks/*/clientConfig/caBundle", "/webhooks/*/failurePolicy"},
-		object.ValidatingWebhooks: {"/webhooks/*/clientConfig/caBundle", "/webhooks/*/failurePolicy"},
-		object.CRD:                {"/spec/conversion/webhook/clientConfig/caBundle"},
-		object.APIService:         {"/spec/caBundle"},
+	ofWebhooks = []placeholder{
+		{path: "/webhooks/*/clientConfig/caBundle", byAnyone: true}, {path: "/webhooks/*/failurePolicy"}, {path: "/webhooks/*/namespaceSelector"},
 	}
+	placeholders = map[schema.GroupKind][]placeholder{
+		object.MutatingWebhooks:   ofWebhooks,
+		object.ValidatingWebhooks: ofWebhooks,
+		object.CRD:                {{path: "/spec/conversion/webhook/clientConfig/caBundle", byAnyone: true}},
+		object.APIService:         {{path: "/spec/caBundle", byAnyone: true}},
+		object.Secret:             {{path: "/data/*", byAnyone: true, ifEmpty: true}},
+		object.ConfigMap:          {{path: "/data/*", ifEmpty: true}},
+	}
+)
+
+// Scaling says whether a HorizontalPodAutoscaler targets an object.
+type Scaling int
+
+// The values of Scaling.
+const (
+	NotScaled Scaling = iota
+	Scaled
+	// ScalingEnds is for an autoscaler that the chart has dropped, and that is yet to be pruned.
+	ScalingEnds
 )
 
 // Yield decides which fields of an intent are left as others have set them.
@@ -31,8 +55,8 @@ type Yield struct {
 	Ignore []v1alpha1.IgnoreRule
 	// Previous is the object as the chart rendered it before, or nil.
 	Previous *unstructured.Unstructured
-	// Autoscaled says whether an autoscaler targets the object. It is asked only if that matters.
-	Autoscaled func() bool
+	// Scaling is asked only if it matters.
+	Scaling func() Scaling
 	// Successor is true if the intent makes a new object in the place of live.
 	Successor bool
 }
@@ -40,7 +64,7 @@ type Yield struct {
 // To rewrites intent so that applying it keeps those fields of live, and returns them.
 func (y Yield) To(intent, live *unstructured.Unstructured) []fields.Pointer {
 	ownership := fields.Of(live)
-	yielded := slices.Concat(y.ignored(intent, ownership), y.injected(intent, ownership))
+	yielded := slices.Concat(y.ignored(intent, live, ownership), y.injected(intent, ownership))
 	if y.keepsReplicas(intent, live, ownership) {
 		yielded = append(yielded, replicas)
 	}
@@ -59,29 +83,43 @@ func (y Yield) To(intent, live *unstructured.Unstructured) []fields.Pointer {
 	return yielded
 }
 
-func (y Yield) ignored(intent *unstructured.Unstructured, ownership fields.Ownership) (matches []fields.Pointer) {
-	for _, rule := range y.Ignore {
-		if (rule.Kind != "" && rule.Kind != intent.GetKind()) || (rule.Name != "" && rule.Name != intent.GetName()) {
-			continue
+// IgnoredPaths returns the paths of the rules that are for an object.
+func IgnoredPaths(rules []v1alpha1.IgnoreRule, ref object.Ref) (paths []string) {
+	for _, rule := range rules {
+		if (rule.Kind == "" || rule.Kind == ref.Kind) && (rule.Name == "" || rule.Name == ref.Name) {
+			paths = append(paths, rule.Paths...)
 		}
-		for _, path := range rule.Paths {
-			matches = append(matches, fields.ParsePointer(path).Expand(intent.Object)...)
-		}
+	}
+	return paths
+}
+
+func (y Yield) ignored(intent, live *unstructured.Unstructured, ownership fields.Ownership) (matches []fields.Pointer) {
+	for _, path := range IgnoredPaths(y.Ignore, object.RefOf(intent)) {
+		matches = append(matches, fields.ParsePointer(path).Expand(intent.Object)...)
 	}
 	return slices.DeleteFunc(matches, func(field fields.Pointer) bool {
 		// A handover's interim selector must not become permanent.
-		return slices.ContainsFunc(ownership.Others(field), func(m fields.Manager) bool { return m.Manager == fields.PatchManager })
+		return y.isNew(field, intent, live) ||
+			slices.ContainsFunc(ownership.Others(field), func(m fields.Manager) bool { return m.Manager == fields.PatchManager })
 	})
 }
 
+// isNew tells a field that is being created, alone or with its list item, from one that another writer removed.
+func (y Yield) isNew(field fields.Pointer, intent, live *unstructured.Unstructured) bool {
+	has := func(obj *unstructured.Unstructured, field fields.Pointer) bool {
+		_, present := field.Get(obj.Object)
+		return present
+	}
+	return !has(live, field) && (!has(live, field.Item(intent.Object)) || (y.Previous != nil && !has(y.Previous, field)))
+}
+
 func (y Yield) injected(intent *unstructured.Unstructured, ownership fields.Ownership) (matches []fields.Pointer) {
-	for _, path := range injected[intent.GroupVersionKind().GroupKind()] {
-		for _, field := range fields.ParsePointer(path).Expand(intent.Object) {
-			// Jobs inject certificates with kubectl, so for those any writer counts.
-			byController := slices.ContainsFunc(ownership.Others(field), func(m fields.Manager) bool {
-				return !slices.Contains(formerManagers, m.Manager) && !m.Restored() && (strings.HasSuffix(path, "caBundle") || !isPerson(m))
-			})
-			if byController && !y.chartChanged(field, intent) {
+	for _, known := range placeholders[intent.GroupVersionKind().GroupKind()] {
+		fills := func(m fields.Manager) bool {
+			return !isFormer(ownership, m) && !m.Restored() && (known.byAnyone || !isPerson(m))
+		}
+		for _, field := range fields.ParsePointer(known.path).Expand(intent.Object) {
+			if (!known.ifEmpty || field.Text(intent.Object) == "") && slices.ContainsFunc(ownership.Others(field), fills) && !y.chartChanged(field, intent) {
 				matches = append(matches, field)
 			}
 		}
@@ -90,7 +128,12 @@ func (y Yield) injected(intent *unstructured.Unstructured, ownership fields.Owne
 }
 
 func (y Yield) chartChanged(field fields.Pointer, intent *unstructured.Unstructured) bool {
-	return y.Previous != nil && field.Text(y.Previous.Object) != field.Text(intent.Object)
+	if y.Previous == nil {
+		return false
+	}
+	before, _ := field.Get(y.Previous.Object)
+	after, _ := field.Get(intent.Object)
+	return !reflect.DeepEqual(before, after)
 }
 
 // keepsReplicas is true when an autoscaler has taken the count over, or the
@@ -102,21 +145,15 @@ func (y Yield) keepsReplicas(intent, live *unstructured.Unstructured, ownership 
 	case !scalable:
 		return false
 	case !given:
-		return intent.GroupVersionKind().Group == "apps" && (y.Successor || ownership.Ours(replicas) || len(ownership.Others(replicas)) > 0)
+		written := y.Successor || ownership.Ours(replicas) || len(ownership.Others(replicas)) > 0
+		return written && (intent.GroupVersionKind().Group == "apps" || y.Scaling() == Scaled)
 	case slices.ContainsFunc(ownership.Others(replicas), func(m fields.Manager) bool { return m.Subresource == "scale" && !isPerson(m) }):
-		// The chart's count returns when the chart changes it and no autoscaler is left.
-		return !y.countChanged(wanted) || y.Autoscaled()
+		// Not every autoscaler is a HorizontalPodAutoscaler. Without one, the chart's count returns when the chart changes it.
+		scaling := y.Scaling()
+		return scaling == Scaled || (scaling == NotScaled && !y.chartChanged(replicas, intent))
 	default:
-		return running != int64(0) && !reflect.DeepEqual(running, wanted) && wanted != int64(0) && y.Autoscaled()
+		return running != int64(0) && !reflect.DeepEqual(running, wanted) && wanted != int64(0) && y.Scaling() == Scaled
 	}
-}
-
-func (y Yield) countChanged(wanted any) bool {
-	if y.Previous == nil {
-		return false
-	}
-	before, _ := replicas.Get(y.Previous.Object)
-	return !reflect.DeepEqual(before, wanted)
 }
 
 // keepPullSecrets keeps what others added to an account's list of pull secrets,

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -40,6 +41,8 @@ type drafting struct {
 	seed   revision.Seed
 	// seeded is false while nothing is known of earlier generated values.
 	seeded bool
+	// apisDigest identifies the capabilities that the chart sees, if it asks.
+	apisDigest string
 }
 
 // draft renders the chart. It first renders it as the base was, so that a chart
@@ -49,13 +52,12 @@ func (p *pass) draft(ctx context.Context, chart *render.Chart, from base, inputs
 	if err != nil {
 		return nil, err
 	}
-	if inputs.Chart = p.chartInput(chart.Digest()); chart.UsesCapabilities() {
-		inputs.APIs = p.view.APIs().Digest
-	} else {
-		inputs.APIs = ""
+	if !p.isUnedited() {
+		plan.ForgetFailedRuns(p.Status.Inventory)
 	}
+	inputs.Chart, inputs.APIs = p.chartInput(chart.Digest()), d.apisDigest
 	if from.installed(chart.Name()) == chart.Version() && !p.isRetry(from) {
-		again, err := d.render(ctx, d.base.number, d.base.upgrade, d.unseenChildren())
+		again, err := d.render(ctx, d.asBase())
 		if err == nil && d.repeatedBy(again, inputs) {
 			return &draft{Revision: again, inputs: inputs, repeats: true, same: true, sameObjects: true}, nil
 		}
@@ -64,7 +66,7 @@ func (p *pass) draft(ctx context.Context, chart *render.Chart, from base, inputs
 	if head := p.head(); head != nil {
 		number = int(head.Number) + 1
 	}
-	next, err := d.render(ctx, number, p.deployed() != nil || (from.record == nil && from.number > 0) || from.upgrade, nil)
+	next, err := d.render(ctx, d.as(number, p.deployed() != nil || (from.record == nil && from.number > 0) || from.upgrade))
 	if err != nil {
 		return nil, err
 	}
@@ -96,9 +98,10 @@ func (p *pass) startDrafting(ctx context.Context, chart *render.Chart, from base
 	d.drafter = revision.Drafter{Render: p.renderer(), Chart: chart, Input: render.Input{
 		Release: render.Release{Name: p.releaseName(), Namespace: p.targetNamespace()}, Values: values,
 	}}
-	apis := p.client.Cluster().APIs()
-	if d.drafter.Input.Capabilities.KubeVersion = apis.KubeVersion; chart.UsesCapabilities() {
-		d.drafter.Input.Capabilities.APIVersions = apis.Names(earlierAPIs)
+	capabilities := &d.drafter.Input.Capabilities
+	if capabilities.KubeVersion = p.client.Cluster().APIs().KubeVersion; chart.UsesCapabilities() {
+		apis := p.view.APIs()
+		capabilities.KubeVersion, capabilities.APIVersions, d.apisDigest = apis.KubeVersion, apis.Names(earlierAPIs), apis.Digest
 	}
 	return d, d.findSeed(ctx)
 }
@@ -129,9 +132,34 @@ func (d *drafting) findSeed(ctx context.Context) error {
 	return err
 }
 
-func (d *drafting) render(ctx context.Context, number int, upgrade bool, hidden []object.Key) (*revision.Revision, error) {
+func (d *drafting) as(number int, upgrade bool) revision.Drafter {
 	drafter := d.drafter
-	drafter.Input.Release.Revision, drafter.Input.Release.Upgrade, drafter.Input.Lookup = number, upgrade, d.lookup(hidden)
+	drafter.Input.Release.Revision, drafter.Input.Release.Upgrade, drafter.Input.Lookup = number, upgrade, d.lookup(nil)
+	return drafter
+}
+
+// asBase hides from the chart what the base itself brought about. A chart that
+// makes an object only if it is missing would otherwise drop and make it by turns.
+func (d *drafting) asBase() revision.Drafter {
+	drafter := d.as(d.base.number, d.base.upgrade)
+	if d.before != nil {
+		drafter.Input.Lookup = d.lookup(d.unseenChildren())
+		drafter.Input.Capabilities.APIVersions = slices.DeleteFunc(slices.Clone(drafter.Input.Capabilities.APIVersions), d.isUnseenAPI)
+	}
+	return drafter
+}
+
+// isUnseenAPI reports whether an APIService of the base has added a capability since the base was rendered.
+func (d *drafting) isUnseenAPI(api string) bool {
+	parts := strings.Split(api, "/")
+	if len(parts) < 2 || slices.Contains(d.before.APIs, api) {
+		return false
+	}
+	_, own := d.before.Find(object.NewRef(object.APIService, "", parts[1]+"."+parts[0]))
+	return own
+}
+
+func (d *drafting) render(ctx context.Context, drafter revision.Drafter) (*revision.Revision, error) {
 	made, err := drafter.Draft(ctx, d.seed)
 	if err == nil && !d.seeded && d.mayHaveAncestors(ctx, made) {
 		d.involve(made)
@@ -151,7 +179,7 @@ func (d *drafting) render(ctx context.Context, number int, upgrade bool, hidden 
 func (d *drafting) repeatedBy(again *revision.Revision, inputs v1alpha1.Inputs) bool {
 	switch {
 	case d.before != nil:
-		return d.before.Same(again)
+		return d.before.Same(again) && (d.before.Notes == again.Notes || d.head() == nil || d.isUnedited())
 	case d.base.record != nil: // Its content is lost.
 		return d.isUnedited() && d.chartInput(d.base.record.Chart.Digest) == inputs.Chart
 	default:
@@ -161,9 +189,6 @@ func (d *drafting) repeatedBy(again *revision.Revision, inputs v1alpha1.Inputs) 
 
 // unseenChildren lists the release's own objects that lookup missed when the base was rendered.
 func (d *drafting) unseenChildren() []object.Key {
-	if d.before == nil {
-		return nil
-	}
 	return slices.DeleteFunc(slices.Clone(d.before.Unseen), func(key object.Key) bool {
 		ref := object.Ref{APIVersion: key.Group + "/v1", Kind: key.Kind, Namespace: key.Namespace, Name: key.Name}
 		_, own := d.before.Find(ref)

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/hook"
+	"github.com/refit-operator/refit/internal/kube"
 	"github.com/refit-operator/refit/internal/manifest"
 	"github.com/refit-operator/refit/internal/object"
 	"github.com/refit-operator/refit/internal/plan"
@@ -50,8 +52,9 @@ func (p *pass) hookRunner(record *v1alpha1.Revision, content *revision.Revision,
 	for i := range hooks {
 		hooks[i].Ref = p.place(hooks[i].Ref)
 	}
+	planner := &plan.Planner{Owner: p.Owner, MayAdopt: p.mayAdopt, ChartVersion: content.Chart.Version}
 	return hook.Runner{
-		Client: p.client, View: p.view, Owner: p.Owner, Event: event, Claim: (&plan.Planner{MayAdopt: p.mayAdopt}).Claim,
+		Client: p.client, View: p.view, Owner: p.Owner, Event: event, Admit: planner.AdmitHook, Warn: p.warn,
 		ID: object.Hash(record.Digest, strconv.Itoa(int(record.Number)), event),
 	}, hooks
 }
@@ -67,9 +70,8 @@ func (p *pass) runHooks(ctx context.Context, record *v1alpha1.Revision, content 
 		return err
 	}
 	for int(record.HooksDone) < len(hooks) {
-		next := hooks[record.HooksDone]
-		live, err := runner.Run(ctx, next)
-		if p.listHook(next.Ref, live); fault.ReasonOf(err) == v1alpha1.ReasonHookFailed {
+		err := p.runHook(ctx, runner, hooks, &hooks[record.HooksDone])
+		if fault.ReasonOf(err) == v1alpha1.ReasonHookFailed {
 			record.Failure = &v1alpha1.Failure{Reason: v1alpha1.ReasonHookFailed, Message: p.clean(err.Error())}
 			if !p.Deleting {
 				record.Failure.Message += ". See its logs; then change the release, or annotate it with " + v1alpha1.AnnotationRetry
@@ -87,6 +89,49 @@ func (p *pass) runHooks(ctx context.Context, record *v1alpha1.Revision, content 
 		return err
 	}
 	return p.cleanHooks(ctx, runner, hooks, hook.OnSuccess)
+}
+
+// runHook runs one of hooks. An earlier one may only just have defined its kind.
+func (p *pass) runHook(ctx context.Context, runner hook.Runner, hooks []manifest.Hook, next *manifest.Hook) error {
+	if !p.serves(next.Ref) {
+		if err := p.client.Cluster().Discover(prerequisiteLag); err != nil {
+			return err
+		}
+		if p.view.APIs(); !p.serves(next.Ref) {
+			return p.unservedHook(runner.Event, hooks, next)
+		}
+	}
+	next.Ref = p.place(next.Ref)
+	p.listHook(next.Ref, nil)
+	if err := p.recordIdentities(ctx); err != nil {
+		return err
+	}
+	live, err := runner.Run(ctx, *next)
+	p.listHook(next.Ref, live)
+	return err
+}
+
+func (p *pass) serves(ref object.Ref) bool {
+	_, err := p.client.Cluster().APIs().Resource(ref.GVK())
+	return !errors.Is(err, kube.ErrNotServed)
+}
+
+// unservedHook says why a hook cannot run. An uninstall goes on without it.
+func (p *pass) unservedHook(event string, hooks []manifest.Hook, unserved *manifest.Hook) error {
+	objects := make([]manifest.Object, len(hooks))
+	for i := range hooks {
+		objects[i] = hooks[i].Object
+	}
+	defined, err := plan.DefinedKinds(objects)
+	if _, coming := defined[unserved.Ref.GVK()]; coming {
+		return fault.Polling(prerequisiteLag, "the cluster to serve the kind of the %s hook %s", event, unserved.Ref)
+	}
+	if err != nil || p.Deleting {
+		return err
+	}
+	return fault.Stalled(v1alpha1.ReasonKindNotServed,
+		"the %s hook %s of %s needs the API %s, which the cluster does not serve: install what provides it, or turn it off in the values",
+		event, unserved.Ref, unserved.Template, unserved.Ref.APIVersion)
 }
 
 // cleanFailedHooks applies the delete policies after a failure has been saved, and returns that failure.

@@ -78,7 +78,7 @@ func (p *pass) inspect(ctx context.Context) (intact bool, unready error) {
 		summary, err := p.view.Child(ctx, ref)
 		switch {
 		case err == nil && summary == nil && ref.GroupKind() == object.Job && child.Applied != "": // It ran and was cleared away.
-		case err != nil || !plan.Intact(child, summary, p.Owner):
+		case err != nil || !plan.IntactUnderSameRules(child, summary, p.Owner):
 			return false, nil
 		case !summary.Health.Ready():
 			awaited = append(awaited, ref.String()+" ("+summary.Health.Awaited+")")

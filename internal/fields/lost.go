@@ -24,12 +24,12 @@ func (o Ownership) lost(node any, set *fieldpath.Set, at Pointer) []Pointer {
 		below, descends := set.Children.Get(element)
 		_, isMap := child.(map[string]any)
 		switch {
-		case isEmpty(child):
+		case IsEmpty(child):
 		case known && descends:
 			lost = append(lost, o.lost(child, below, here)...)
 		case known:
 			// A map that lost all its entries looks like an atomic one.
-			if live, _ := here.Get(o.live.Object); isMap && isEmpty(live) {
+			if live, _ := here.Get(o.live.Object); isMap && IsEmpty(live) {
 				lost = append(lost, here)
 			}
 		case isMap && index < 0:
@@ -39,15 +39,4 @@ func (o Ownership) lost(node any, set *fieldpath.Set, at Pointer) []Pointer {
 		}
 	})
 	return lost
-}
-
-func isEmpty(node any) bool {
-	switch node := node.(type) {
-	case map[string]any:
-		return len(node) == 0
-	case []any:
-		return len(node) == 0
-	default:
-		return node == nil
-	}
 }

@@ -81,6 +81,13 @@ func (m Manager) Restored() bool {
 	return !isOurs(m.ManagedFieldsEntry) && m.set.Has(fieldpath.MakePathOrDie("metadata", "annotations", object.AnnotationIntent))
 }
 
+// Annotated reports whether a manager with the given name owns an annotation.
+func (o Ownership) Annotated(manager, annotation string) bool {
+	return slices.ContainsFunc(o.Others(Pointer{"metadata", "annotations", annotation}), func(m Manager) bool {
+		return m.Manager == manager && m.set.Has(fieldpath.MakePathOrDie("metadata", "annotations", annotation))
+	})
+}
+
 func owns(set *fieldpath.Set, node any, p Pointer) bool {
 	_, found := locate(set, node, p)
 	return found

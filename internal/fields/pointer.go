@@ -43,6 +43,18 @@ func (p Pointer) Get(node any) (any, bool) {
 	return node, true
 }
 
+// Item returns the way to the innermost list item that holds the field at p. It is empty if none does.
+func (p Pointer) Item(node any) Pointer {
+	length := 0
+	for i, segment := range p[:max(len(p)-1, 0)] {
+		if _, isList := node.([]any); isList {
+			length = i + 1
+		}
+		node, _ = step(node, segment)
+	}
+	return p[:length]
+}
+
 // Text returns the string at p, or "".
 func (p Pointer) Text(node any) string {
 	value, _ := p.Get(node)
@@ -103,6 +115,31 @@ func leaves(node any, at Pointer, visit func(Pointer, any)) {
 	each(node, func(segment string, _ int, child any) { leaves(child, at.child(segment), visit) })
 }
 
+// Empties returns the maps and lists below node that have no entry.
+func Empties(node any) []Pointer { return empties(node, nil) }
+
+func empties(node any, at Pointer) (found []Pointer) {
+	each(node, func(segment string, _ int, child any) {
+		if child != nil && IsEmpty(child) {
+			found = append(found, at.child(segment))
+		}
+		found = append(found, empties(child, at.child(segment))...)
+	})
+	return found
+}
+
+// IsEmpty reports whether node is null, or a map or list without entries.
+func IsEmpty(node any) bool {
+	switch node := node.(type) {
+	case map[string]any:
+		return len(node) == 0
+	case []any:
+		return len(node) == 0
+	default:
+		return node == nil
+	}
+}
+
 // IsScalar reports whether node is neither a map nor a list.
 func IsScalar(node any) bool {
 	switch node.(type) {
@@ -161,5 +198,8 @@ func indexOf(list []any, segment string) int {
 func nameOf(item any) string {
 	entries, _ := item.(map[string]any)
 	name, _ := entries["name"].(string)
+	if _, err := strconv.Atoi(name); err == nil {
+		return "" // It would be taken for an index.
+	}
 	return name
 }

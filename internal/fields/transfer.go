@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/object"
 )
 
 // Absorb returns managedFields in which Refit owns the fields of the managers
@@ -26,6 +27,14 @@ func (o Ownership) Absorb(pick func(Manager) bool) ([]metav1.ManagedFieldsEntry,
 	}
 	if !absorbed {
 		return nil, nil
+	}
+	if o.live.GroupVersionKind().GroupKind() == object.Secret {
+		// Whoever applied stringData owns keys that were never stored, and nobody owns those that were.
+		stored := &fieldpath.Set{}
+		ours.WithPrefix(fieldpath.PathElement{FieldName: new("stringData")}).Iterate(func(key fieldpath.Path) {
+			stored.Insert(append(fieldpath.MakePathOrDie("data"), key...))
+		})
+		ours = ours.Union(stored)
 	}
 	return o.encode(ours, rest)
 }
@@ -61,6 +70,20 @@ func (o Ownership) Reclaim(pointers []Pointer) ([]metav1.ManagedFieldsEntry, err
 		return nil, nil
 	}
 	return o.encode(ours, managers)
+}
+
+// AtLiveVersion returns managedFields in which every manager has written at the
+// version that the object was read at, or nil if that is so already.
+func (o Ownership) AtLiveVersion() ([]metav1.ManagedFieldsEntry, error) {
+	version := o.live.GetAPIVersion()
+	if !slices.ContainsFunc(o.managers, func(m Manager) bool { return m.APIVersion != version }) {
+		return nil, nil
+	}
+	managers := slices.Clone(o.managers)
+	for i := range managers {
+		managers[i].APIVersion = version
+	}
+	return o.encode(o.ours(), managers)
 }
 
 // Graft copies into successor the fields that the chosen managers own and

@@ -4,6 +4,7 @@ package hook
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -45,8 +46,10 @@ type Runner struct {
 	Event string
 	// ID differs for each revision and event.
 	ID string
-	// Claim returns an error unless the release may take an object that is not its own.
-	Claim func(context.Context, *unstructured.Unstructured) error
+	// Admit returns an error unless intent may be written over live, which may be nil, or else why live is left as it is.
+	Admit func(ctx context.Context, hook manifest.Object, intent, live *unstructured.Unstructured) (left string, err error)
+	// Warn receives what the chart's author should know.
+	Warn func(...string)
 }
 
 // Run starts a hook if it has not been started. It returns no error once the hook
@@ -59,15 +62,20 @@ func (r Runner) Run(ctx context.Context, hook manifest.Hook) (*unstructured.Unst
 	if err != nil {
 		return nil, fault.Refused(hook.Ref, err)
 	}
+	return live, r.outcome(hook, live)
+}
+
+// outcome waits for Jobs and Pods to finish and for CRDs to be established. Any other object is done once it exists.
+func (r Runner) outcome(hook manifest.Hook, live *unstructured.Unstructured) error {
 	switch health := readiness.Of(live); {
 	case !IsRun(hook.Ref) && hook.Ref.GroupKind() != object.CRD:
-		return live, nil
+		return nil
 	case health.Failed:
-		return live, fault.Stalled(v1alpha1.ReasonHookFailed, "the %s hook %s of %s: %s", r.Event, hook.Ref, hook.Template, health.Awaited)
+		return fault.Stalled(v1alpha1.ReasonHookFailed, "the %s hook %s of %s: %s", r.Event, hook.Ref, hook.Template, health.Awaited)
 	case !health.Ready() || (IsRun(hook.Ref) && !health.Finished):
-		return live, fault.Waiting("the %s hook %s to finish", r.Event, hook.Ref)
+		return fault.Waiting("the %s hook %s to finish", r.Event, hook.Ref)
 	default:
-		return live, nil
+		return nil
 	}
 }
 
@@ -110,18 +118,22 @@ func (r Runner) started(live *unstructured.Unstructured) bool {
 // start makes the hook's object. What an earlier run left is deleted if it is a
 // Job or Pod, and otherwise updated in place as long as the server lets it be.
 func (r Runner) start(ctx context.Context, hook manifest.Hook, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	if live != nil && object.OwnerOf(live) != r.Owner {
-		if err := r.Claim(ctx, live); err != nil {
-			return nil, err
-		}
-	}
 	intent, err := r.intent(hook)
 	if err != nil {
 		return nil, err
 	}
+	if left, err := r.Admit(ctx, hook.Object, intent, live); err != nil {
+		return nil, err
+	} else if left != "" {
+		r.warn(hook, left)
+		return live, nil
+	}
 	ttl.Remove(intent.Object)
 	if live == nil || (!IsRun(hook.Ref) && live.GetDeletionTimestamp() == nil) {
 		result, err := apply.Write(ctx, r.Client, intent, live)
+		for _, path := range result.Unknown {
+			r.warn(hook, "the unknown field "+path+" is left out")
+		}
 		if live == nil || !apierrors.IsInvalid(err) || recreate.Risk(live) != "" || len(recreate.Suspects(live, intent, err)) == 0 {
 			return result.Object, err
 		}
@@ -130,6 +142,10 @@ func (r Runner) start(ctx context.Context, hook manifest.Hook, live *unstructure
 		return nil, err
 	}
 	return nil, fault.Polling(goingPoll, "the last run of the %s hook %s to go", r.Event, hook.Ref)
+}
+
+func (r Runner) warn(hook manifest.Hook, warning string) {
+	r.Warn(fmt.Sprintf("%s of %s: %s", hook.Ref, hook.Template, warning))
 }
 
 func (r Runner) intent(hook manifest.Hook) (*unstructured.Unstructured, error) {

@@ -102,11 +102,12 @@ type Patch struct {
 	Spec     map[string]any `json:"spec,omitempty"`
 }
 
-// PatchMetadata is the metadata of a Patch. A nil label is removed.
+// PatchMetadata is the metadata of a Patch. A nil label or annotation is removed.
 type PatchMetadata struct {
 	UID             types.UID                   `json:"uid"`
 	ResourceVersion string                      `json:"resourceVersion"`
 	Labels          map[string]*string          `json:"labels,omitempty"`
+	Annotations     map[string]*string          `json:"annotations,omitempty"`
 	ManagedFields   []metav1.ManagedFieldsEntry `json:"managedFields,omitempty"`
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/fields"
 	"github.com/refit-operator/refit/internal/kube"
+	"github.com/refit-operator/refit/internal/manifest"
 	"github.com/refit-operator/refit/internal/object"
 	"github.com/refit-operator/refit/internal/recreate"
 )
@@ -55,16 +56,13 @@ func (s *Step) absorb(err error) error {
 func (p *Planner) intentOf(step *Step) (*unstructured.Unstructured, error) {
 	intent, err := step.Object.Intent(p.Owner)
 	if err == nil && step.Ref.GroupKind() == object.CRD {
-		object.SetAnnotation(intent, annotationChartVersion, p.ChartVersion)
+		p.signCRD(step.Object, intent)
 	}
 	return intent, err
 }
 
 func (p *Planner) decideAbsent(ctx context.Context, step *Step) (err error) {
-	_, expires := fields.Pointer{"spec", "ttlSecondsAfterFinished"}.Get(step.Intent.Object)
-	ran := step.Ref.GroupKind() == object.Job && strings.HasSuffix(p.Inventory[step.Ref.Key()].Applied, "-"+step.Hash())
-	if ran && (expires || p.Settled) {
-		step.Action = Keep
+	if p.keepsRun(step) {
 		return nil
 	}
 	step.Action, step.Drift.Deleted = Create, p.Settled
@@ -76,18 +74,26 @@ func (p *Planner) decideAbsent(ctx context.Context, step *Step) (err error) {
 
 func (p *Planner) decidePresent(ctx context.Context, step *Step) error {
 	if step.Live.GetDeletionTimestamp() != nil {
-		step.Action = Await
+		if !p.keepsRun(step) {
+			step.Action = Await
+		}
 		return nil
 	}
 	changed := step.Summary.Owner != p.Owner || step.Summary.Intent != step.Hash()
 	if !changed && step.Ref.GroupKind() == object.CRD {
-		// An unchanged CRD is not written, so it bears the version of the chart that last changed it.
-		object.SetAnnotation(step.Intent, annotationChartVersion, step.Live.GetAnnotations()[annotationChartVersion])
+		// An unchanged CRD is not written, so it names the chart that last changed it.
+		object.SetAnnotation(step.Intent, annotationChart, step.Live.GetAnnotations()[annotationChart])
 	}
 	yielded, err := p.yield(ctx, step.Intent, step.Live, changed, false)
+	if paths := apply.IgnoredPaths(p.Spec.Drift.Ignore, step.Ref); len(paths) > 0 {
+		step.rules = object.Hash(paths...)
+	}
+	// An ignored field may have kept a value that is ours, but no longer the chart's.
+	earlierRules, _ := splitApplied(p.Inventory[step.Ref.Key()].Applied)
+	rulesChanged := earlierRules != "" && earlierRules != step.rules
 	if changed {
 		step.Action = Update
-	} else if step.Drift = apply.FindDrift(step.Intent, step.Live, yielded); step.Drift.Unowned {
+	} else if step.Drift = apply.FindDrift(ctx, p.Client, step.Intent, step.Live, yielded); step.Drift.Unowned || rulesChanged {
 		step.Action = Repair
 	} else {
 		step.Action = Keep
@@ -107,24 +113,60 @@ func (p *Planner) successor(ctx context.Context, step *Step, old *unstructured.U
 }
 
 func (p *Planner) yield(ctx context.Context, intent, live *unstructured.Unstructured, changed, successor bool) (yielded []fields.Pointer, err error) {
-	yield := apply.Yield{Ignore: p.Spec.Drift.Ignore, Successor: successor, Autoscaled: func() (scaled bool) {
-		scaled, err = p.autoscaled(ctx, object.RefOf(intent))
-		return scaled
+	yield := apply.Yield{Ignore: p.Spec.Drift.Ignore, Successor: successor, Scaling: func() (scaling apply.Scaling) {
+		scaling, err = p.scalingOf(ctx, object.RefOf(intent))
+		return scaling
 	}}
 	if changed {
 		yield.Previous = p.Previous(object.RefOf(intent))
 	}
-	return yield.To(intent, live), err
+	yielded = yield.To(intent, live)
+	return yielded, err
 }
 
-func (p *Planner) autoscaled(ctx context.Context, ref object.Ref) (bool, error) {
+func (p *Planner) scalingOf(ctx context.Context, ref object.Ref) (apply.Scaling, error) {
 	scalers, err := kube.ListAs[autoscalingv1.HorizontalPodAutoscaler](ctx, p.Client, object.Autoscaler, ref.Namespace, labels.Everything())
 	if apierrors.IsForbidden(err) {
-		return false, nil // One that has scaled still shows as a field manager.
+		return apply.NotScaled, nil // One that has scaled still shows as a field manager.
 	}
-	return slices.ContainsFunc(scalers, func(scaler *autoscalingv1.HorizontalPodAutoscaler) bool {
-		return scaler.Spec.ScaleTargetRef.Kind == ref.Kind && scaler.Spec.ScaleTargetRef.Name == ref.Name
-	}), err
+	scaling := apply.NotScaled
+	for _, scaler := range scalers {
+		switch target := scaler.Spec.ScaleTargetRef; {
+		case target.Kind != ref.Kind || target.Name != ref.Name:
+		case p.drops(object.NewRef(object.Autoscaler, scaler.Namespace, scaler.Name)):
+			scaling = apply.ScalingEnds
+		default:
+			return apply.Scaled, nil
+		}
+	}
+	return scaling, err
+}
+
+// drops reports whether ref is a child that the revision no longer has.
+func (p *Planner) drops(ref object.Ref) bool {
+	child, listed := p.Inventory[ref.Key()]
+	return listed && child.Role == "" && !slices.ContainsFunc(p.Objects, func(obj manifest.Object) bool {
+		return obj.Ref.Name == ref.Name && obj.Ref.GroupKind() == ref.GroupKind()
+	})
+}
+
+// AdmitHook screens a hook's object as a plan does the others, and may add to
+// its intent. It returns why the object is to be left as it is, or "".
+func (p *Planner) AdmitHook(ctx context.Context, hook manifest.Object, intent, live *unstructured.Unstructured) (left string, err error) {
+	isCRD := hook.Ref.GroupKind() == object.CRD
+	if isCRD {
+		p.signCRD(hook, intent)
+	}
+	switch {
+	case live == nil:
+	case isCRD:
+		step := &Step{Object: hook, Live: live, Intent: intent, Summary: kube.Summarize(live)}
+		err = p.screenCRD(ctx, step)
+		left = strings.Join(step.Warnings, "; ")
+	case object.OwnerOf(live) != p.Owner:
+		err = p.Claim(ctx, live)
+	}
+	return left, err
 }
 
 // Claim returns a Stall that names the owner of an object which the release may not take.

@@ -5,6 +5,7 @@ package plan
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -68,6 +69,8 @@ type Step struct {
 	resource kube.Resource
 	// placed is false while the kind is unknown, and with it whether the object has a namespace.
 	placed bool
+	// rules is a digest of the ignore rules that the decision followed, if any.
+	rules string
 }
 
 // Tier returns the step's place in the order of dependencies.
@@ -132,7 +135,11 @@ func (s *Step) Child(before v1alpha1.Child, owner object.Owner) (v1alpha1.Child,
 	case s.Action == Keep && s.Summary == nil:
 		return before, true // A Job that has run and gone.
 	case s.Action == Keep && !s.Summary.Health.Failed:
-		child.Applied = Applied(s.Ref, s.Summary)
+		if child.Applied = Applied(s.Ref, s.Summary); s.rules != "" {
+			child.Applied = s.rules + rulesSeparator + child.Applied
+		}
+	case s.Action == Keep && s.Ref.GroupKind() == object.Job:
+		child.Applied = failedRun + s.Summary.Intent
 	}
 	return child, s.placed && (s.Action != Refuse || before.Name != "")
 }
@@ -144,4 +151,21 @@ func Applied(ref object.Ref, summary *kube.Summary) string {
 		return summary.Fields + "-" + summary.Intent
 	}
 	return summary.Fields
+}
+
+// rulesSeparator follows the digest of ignore rules in a child's record. Such a
+// child is never Intact, so each plan reads it and notices a rule that has gone.
+const rulesSeparator = "~"
+
+func splitApplied(recorded string) (rules, applied string) {
+	if rules, applied, found := strings.Cut(recorded, rulesSeparator); found {
+		return rules, applied
+	}
+	return "", recorded
+}
+
+// IntactUnderSameRules is Intact for a caller who knows that the spec has not changed since the child was recorded.
+func IntactUnderSameRules(recorded v1alpha1.Child, summary *kube.Summary, owner object.Owner) bool {
+	_, recorded.Applied = splitApplied(recorded.Applied)
+	return Intact(recorded, summary, owner)
 }
