@@ -142,7 +142,7 @@ func newEngine(ctx context.Context, mgr manager.Manager, options Options, r *rec
 	local.FollowAPIs()
 	e := &engine.Engine{
 		Name: options.Name, Version: options.Version, AllowDowngrade: options.AllowDowngrade,
-		Local: local, Remotes: kube.NewRemotes(ctx, guard, wake), Revisions: revision.NewCache(), Fleet: fleet.New(options.Waves, wake),
+		Local: local, Remotes: kube.NewRemotes(ctx, guard, wake), Revisions: revision.NewCache(), Fleet: fleet.New(options.Waves, r.wakeForRollout),
 		RenderUntrusted: render.Render,
 		Repositories: source.NewRepositories(source.Options{
 			Guard: guard, PollInterval: options.RepositoryPollInterval,

@@ -31,6 +31,9 @@ func (p *pass) advance(ctx context.Context) (err error) {
 	if due, err := p.isDue(ctx, &inputs); !due || err != nil {
 		return err
 	}
+	if p.stillQueued(inputs) {
+		return nil
+	}
 	return p.unlessRefused(inputs, func() error {
 		chart, err := p.fetchChart(ctx, chosen)
 		if err != nil {
@@ -43,7 +46,11 @@ func (p *pass) advance(ctx context.Context) (err error) {
 		if next.repeats && from.record != nil {
 			return p.confirm(ctx, from.record, next)
 		}
-		return p.begin(ctx, from, next)
+		rollout := p.rolloutOf(next)
+		if !p.admit(rollout, inputs) {
+			return nil
+		}
+		return p.begin(ctx, from, next, rollout)
 	})
 }
 
@@ -156,11 +163,9 @@ func (p *pass) confirm(ctx context.Context, record *v1alpha1.Revision, again *dr
 }
 
 // begin stores a revision and records it, and with it the identity of each object that it will create.
-func (p *pass) begin(ctx context.Context, from base, next *draft) error {
+func (p *pass) begin(ctx context.Context, from base, next *draft, rollout string) error {
 	record := p.newRecord(from, next)
-	if record.Rollout = p.rolloutOf(next); !p.admit(record.Rollout) {
-		return nil
-	}
+	record.Rollout = rollout
 	inventory := p.inventoryWith(from.strays())
 	preflight, _, err := p.makePlan(ctx, &record, next.Revision, inventory)
 	if err != nil {

@@ -74,7 +74,8 @@ func (p *pass) layFoundation(ctx context.Context, record *v1alpha1.Revision, con
 		return err
 	}
 	defer p.takeInventory(made)
-	steps := made.Where(func(step *plan.Step) bool { return isFoundation(step.Object) })
+	// A recreate needs a handover, which begins after the hooks.
+	steps := made.Where(func(step *plan.Step) bool { return isFoundation(step.Object) && step.Action != plan.Recreate })
 	if err := fault.Worst(p.write(ctx, steps, nil), unready(steps)); err != nil {
 		return err
 	}

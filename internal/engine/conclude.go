@@ -75,6 +75,10 @@ func (p *pass) conclude(ctx context.Context, outcome error) (time.Duration, erro
 		p.keepInventory()
 		return p.retry(outcome)
 	}
+	var unswept error
+	if outcome == nil && !p.held {
+		unswept = p.sweep(ctx) // Before the stamp, which is the last write.
+	}
 	p.report(outcome)
 	if !p.isWorthSaving(outcome) {
 		p.keepInventory()
@@ -85,10 +89,8 @@ func (p *pass) conclude(ctx context.Context, outcome error) (time.Duration, erro
 	if passing {
 		return p.retry(outcome)
 	}
-	if outcome == nil && !p.held {
-		if err := p.sweep(ctx); err != nil {
-			return p.retry(err)
-		}
+	if unswept != nil {
+		return p.retry(unswept)
 	}
 	p.schedule(outcome)
 	return p.recheck, nil

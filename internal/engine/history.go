@@ -124,10 +124,15 @@ func (p *pass) previousOf(ctx context.Context, record *v1alpha1.Revision) func(o
 	}
 }
 
-// sweep deletes the Secrets that the saved status no longer names.
+// sweep deletes the Secrets that neither the saved status nor the next one names.
 func (p *pass) sweep(ctx context.Context) error {
+	if p.saved.Handover != nil && p.Status.Handover == nil {
+		if err := p.save(ctx); err != nil {
+			return err
+		}
+	}
 	var keep []string
-	for _, record := range p.saved.History {
+	for _, record := range slices.Concat(p.saved.History, p.Status.History) {
 		keep = append(keep, record.Secret)
 	}
 	if p.saved.Handover != nil {

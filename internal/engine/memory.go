@@ -21,6 +21,8 @@ type memory struct {
 	lost string
 	// refusal is why the inputs could not be deployed when they were last tried.
 	refusal refusal
+	// place is the release's place in a rollout's queue.
+	place place
 	// stalled backs off the retries of the present stall.
 	stalled backoff
 	// failures counts passing errors in a row.

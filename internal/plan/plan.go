@@ -145,12 +145,12 @@ func (s *Step) Child(before v1alpha1.Child, owner object.Owner) (v1alpha1.Child,
 }
 
 // Applied is the inventory's record of an object that is as the chart says. A
-// Job's also names the intent, to tell after it has gone that this very one ran.
+// Job's spells the intent out, to tell after it has gone that this very one ran.
 func Applied(ref object.Ref, summary *kube.Summary) string {
 	if ref.GroupKind() == object.Job {
 		return summary.Fields + "-" + summary.Intent
 	}
-	return summary.Fields
+	return object.Hash(summary.Fields, summary.Intent)
 }
 
 // rulesSeparator follows the digest of ignore rules in a child's record. Such a

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"regexp"
 	"strings"
 	"sync/atomic"
@@ -64,8 +65,12 @@ func (c *Case) Must(err error) {
 // Eventually waits until check returns nil. Any error means "not yet".
 func (c *Case) Eventually(what string, check func() error) {
 	c.T.Helper()
+	ctx, cancel := context.WithTimeout(c.T.Context(), c.Patience)
+	defer cancel()
+	// The slower the machine is, the less the polling adds to its load.
+	pauses := wait.Backoff{Duration: pollInterval, Factor: 1.1, Steps: math.MaxInt, Cap: time.Second}
 	var last error
-	if wait.PollUntilContextTimeout(c.T.Context(), pollInterval, c.Patience, true, func(context.Context) (bool, error) {
+	if pauses.DelayFunc().Until(ctx, true, true, func(context.Context) (bool, error) {
 		last = check()
 		return last == nil, nil
 	}) != nil {
