@@ -70,6 +70,14 @@ type document struct {
 	content runtime.Object
 }
 
+func documentsOf(objects []runtime.Object) []document {
+	documents := make([]document, len(objects))
+	for i, obj := range objects {
+		documents[i].content = obj
+	}
+	return documents
+}
+
 // writeObjects prints what kubectl can apply: YAML documents, or in JSON a List.
 func (f *outputFormat) writeObjects(cmd *cobra.Command, documents []document) error {
 	if *f == formatJSON {

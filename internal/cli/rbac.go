@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/object"
 	"github.com/refit-operator/refit/internal/releases"
 	"github.com/refit-operator/refit/internal/rights"
 )
@@ -39,19 +40,27 @@ what valuesFrom names, and the objects that the release has now and may have to 
 }
 
 func (f *rbacFlags) run(cmd *cobra.Command, bench workbench) error {
-	var documents []document
+	// A release that is given twice, as at two versions, gets one set of roles for both.
+	var distinct []*v1alpha1.ChartRelease
+	all := map[object.Owner]*rights.Needs{}
 	for _, release := range bench.Releases {
-		needs := &rights.Needs{}
+		owner := releases.Owner(release)
+		if all[owner] == nil {
+			all[owner], distinct = &rights.Needs{}, append(distinct, release)
+		}
+		needs := all[owner]
 		if err := f.addCluster(cmd, bench, release, needs); err != nil {
 			return err
 		}
 		if err := needs.AddRelease(cmd.Context(), bench.Renderer, release, f.versions...); err != nil {
 			return bench.Explain(release, err)
 		}
+	}
+	var documents []document
+	for _, release := range distinct {
+		needs := all[releases.Owner(release)]
 		account := cmp.Or(f.account, release.Spec.ServiceAccountName, release.Name+"-installer")
-		for _, obj := range needs.Objects(release.Namespace, account, release.Name) {
-			documents = append(documents, document{content: obj})
-		}
+		documents = append(documents, documentsOf(needs.Objects(release.Namespace, account, release.Name))...)
 		if warn(cmd, needs.Warnings...); isRemote(release) {
 			warn(cmd, fmt.Sprintf("%s targets another cluster: apply this there, and give its kubeconfig a token of %s", release.Name, account))
 		} else if account != release.Spec.ServiceAccountName {

@@ -76,12 +76,14 @@ func newRootCommand(name string) *cobra.Command {
 		SilenceUsage: true, SilenceErrors: true,
 	}
 	root.AddCommand(
+		newAdoptCommand(),
 		newCheckCommand(),
 		newPackCommand(),
 		newPlanCommand(),
 		newRBACCommand(),
 		newRenderCommand(),
 		newRunCommand(),
+		newStatusCommand(),
 		newVersionCommand(),
 	)
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {

@@ -13,18 +13,17 @@ import (
 // subject holds the flags of a command that works on releases from files, or on one in the cluster.
 type subject struct {
 	connection
-	files      []string
-	chartsDirs []string
-	format     outputFormat
+	catalogDirs
+	files  []string
+	format outputFormat
 }
 
 func (s *subject) bind(cmd *cobra.Command) {
 	s.connection.bind(cmd)
+	s.catalogDirs.bind(cmd)
 	s.format.bind(cmd)
 	cmd.Flags().StringArrayVarP(&s.files, "filename", "f", nil, "a file or folder with ChartReleases, or - for standard input; may be repeated")
-	cmd.Flags().StringArrayVar(&s.chartsDirs, "charts-dir", nil, "a tree of charts to add to the built-in catalog, as for the operator; may be repeated")
 	complete(cmd, "filename", cobra.FixedCompletions([]string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt))
-	complete(cmd, "charts-dir", cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs))
 	cmd.Args, cmd.ValidArgsFunction = cobra.MaximumNArgs(1), s.completeReleases
 }
 
@@ -44,8 +43,16 @@ func (s *subject) read(cmd *cobra.Command, args []string) (*releasefile.Set, err
 	return &releasefile.Set{Releases: []*v1alpha1.ChartRelease{release}}, err
 }
 
-func (s *subject) catalog(cmd *cobra.Command) (*source.Catalog, error) {
-	trees, err := catalogTrees(s.chartsDirs)
+// catalogDirs is the flag --charts-dir.
+type catalogDirs struct{ dirs []string }
+
+func (c *catalogDirs) bind(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVar(&c.dirs, "charts-dir", nil, "a tree of charts to add to the built-in catalog, as for the operator; may be repeated")
+	complete(cmd, "charts-dir", cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs))
+}
+
+func (c *catalogDirs) catalog(cmd *cobra.Command) (*source.Catalog, error) {
+	trees, err := catalogTrees(c.dirs)
 	if err != nil {
 		return nil, err
 	}

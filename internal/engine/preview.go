@@ -66,7 +66,7 @@ type HookRun struct {
 func (e *Engine) Preview(ctx context.Context, release Release) (*Preview, error) {
 	for deadline := time.Now().Add(previewPatience); ; {
 		preview, err := e.previewOnce(ctx, release)
-		if !(fault.IsWait(err) || isStale(err)) || time.Now().After(deadline) {
+		if (!fault.IsWait(err) && !isStale(err)) || time.Now().After(deadline) {
 			return preview, err
 		}
 		select {
@@ -137,33 +137,37 @@ func (p *previewing) preview(ctx context.Context) (err error) {
 	return p.planRevision(ctx, &record, next.Revision, p.inventoryWith(from.strays()))
 }
 
-// connectAsRelease takes on the release's identity if it exists and the caller may. Otherwise the caller's own serves.
-func (p *previewing) connectAsRelease(ctx context.Context) error {
-	if p.isRemote() {
-		return p.connect(ctx)
-	}
-	caller, namespace := p.engine.Local.As(""), p.Owner.Namespace
-	right := kube.Right{Verb: "impersonate", Resource: "serviceaccounts", Namespace: namespace, Name: p.Spec.ServiceAccountName}
-	if right.Name == "" {
-		binding, err := caller.Get(ctx, object.NewRef(object.RoleBinding, namespace, editBinding))
-		if err != nil && !apierrors.IsForbidden(err) {
+// connectAsRelease takes on the release's identity if it has one and the caller may. Otherwise the caller's own serves.
+func (p *previewing) connectAsRelease(ctx context.Context) (err error) {
+	if !p.isRemote() {
+		if p.asCaller, err = p.mustActAsCaller(ctx); err != nil {
 			return err
 		}
-		if p.Trusted = p.Trusted || binding == nil; p.Trusted {
-			p.asCaller = true
-			return p.connect(ctx)
+	}
+	if p.asCaller {
+		p.Trusted, p.Spec.ServiceAccountName = true, ""
+	}
+	return p.connect(ctx)
+}
+
+func (p *previewing) mustActAsCaller(ctx context.Context) (bool, error) {
+	caller, namespace := p.engine.Local.As(""), p.Owner.Namespace
+	right := kube.Right{Verb: "impersonate", Resource: "serviceaccounts", Namespace: namespace, Name: p.Spec.ServiceAccountName}
+	allowed := true
+	if right.Name == "" {
+		// Without the binding, the operator trusts the namespace or has had no release in it.
+		binding, err := caller.Get(ctx, object.NewRef(object.RoleBinding, namespace, editBinding))
+		if allowed = !apierrors.IsForbidden(err); allowed && binding == nil {
+			return true, err
 		}
 		right = kube.Right{Verb: "impersonate", Resource: "users", Name: "refit:" + namespace}
 	}
 	missing, err := caller.Missing(ctx, []kube.Right{right})
-	if err != nil {
-		return err
+	if err != nil || (allowed && len(missing) == 0) {
+		return false, err
 	}
-	if p.asCaller = len(missing) > 0; p.asCaller {
-		p.Trusted, p.Spec.ServiceAccountName = true, ""
-		p.out.Warnings = append(p.out.Warnings, fmt.Sprintf("you may not impersonate %s, so your rights were checked and not the release's", right.Name))
-	}
-	return p.connect(ctx)
+	p.out.Warnings = append(p.out.Warnings, fmt.Sprintf("you may not act as %s, so your rights were checked and not the release's", right.Name))
+	return true, nil
 }
 
 // draftIfDue returns nil if the current revision stands.

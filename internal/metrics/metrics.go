@@ -3,10 +3,13 @@
 package metrics
 
 import (
+	"cmp"
+
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
+	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/fleet"
 	"github.com/refit-operator/refit/internal/object"
 	"github.com/refit-operator/refit/pkg/upgrade"
@@ -27,6 +30,13 @@ var (
 		Buckets: []float64{1, 2, 5, 10, 30, 60, 120, 300, 600, 1800},
 	}, []string{"operation"})
 )
+
+// A series that appears with its first observation would hide that one from rate().
+func init() {
+	for _, operation := range []v1alpha1.Operation{v1alpha1.OperationInstall, v1alpha1.OperationUpgrade, v1alpha1.OperationRollback, v1alpha1.OperationAdopt} {
+		RevisionSeconds.WithLabelValues(string(operation))
+	}
+}
 
 var (
 	releases = prometheus.NewDesc("refit_releases", "Releases, by the reason of their Ready condition.", []string{"reason"}, nil)
@@ -55,9 +65,9 @@ func (c Fleet) Collect(out chan<- prometheus.Metric) {
 	gauge := func(description *prometheus.Desc, value int, labels ...string) {
 		out <- prometheus.MustNewConstMetric(description, prometheus.GaugeValue, float64(value), labels...)
 	}
-	reasons, outdated := map[string]int{}, 0
+	reasons, outdated := map[string]int{v1alpha1.ReasonDeployed: 0}, 0
 	c.Fleet.Members(func(_ object.Owner, member fleet.Member) {
-		reasons[member.Reason]++
+		reasons[cmp.Or(member.Reason, "Pending")]++
 		if stamp, err := upgrade.ParseStamp(member.Stamp); err == nil && stamp.OperatorVersion != c.Version {
 			outdated++
 		}

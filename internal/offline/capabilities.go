@@ -10,8 +10,12 @@ import (
 	"github.com/refit-operator/refit/pkg/render"
 )
 
-// WithUsualAPIs adds to the APIs that a user named those that `helm template` assumes.
+// usualKubeVersion is that of the client libraries, as for `helm template`.
+const usualKubeVersion = "v1.37.0"
+
+// WithUsualAPIs completes what a user named with the version and APIs that `helm template` assumes.
 func WithUsualAPIs(given render.Capabilities) render.Capabilities {
+	given.KubeVersion = cmp.Or(given.KubeVersion, usualKubeVersion)
 	if len(given.APIVersions) > 0 {
 		given.APIVersions = slices.Concat([]string(common.DefaultVersionSet), given.APIVersions)
 	}

@@ -76,7 +76,7 @@ func (r *Renderer) Drafter(ctx context.Context, release *v1alpha1.ChartRelease, 
 	}
 	drafter.Input.Release = render.Release{Name: cmp.Or(release.Spec.ReleaseName, release.Name), Namespace: Namespace(release)}
 	drafter.Input.Capabilities = r.Capabilities
-	drafter.Input.Values, err = r.values(ctx, release)
+	drafter.Input.Values, err = r.Values(ctx, release)
 	return drafter, err
 }
 
@@ -115,7 +115,8 @@ func missing(field, what string) error {
 	return fmt.Errorf("%s names %s, which was not found: create it, or put it in a file beside the release", field, what)
 }
 
-func (r *Renderer) values(ctx context.Context, release *v1alpha1.ChartRelease) (map[string]any, error) {
+// Values merges what a release refers to with its own values.
+func (r *Renderer) Values(ctx context.Context, release *v1alpha1.ChartRelease) (map[string]any, error) {
 	merged := map[string]any{}
 	for _, reference := range release.Spec.ValuesFrom {
 		values, err := r.referenced(ctx, release.Namespace, reference)

@@ -67,8 +67,8 @@ func (c Client) List(ctx context.Context, namespace, selector string) ([]*v1alph
 	return releases, nil
 }
 
-// Watch follows the release with a name, or for "" all that List returns.
-func (c Client) Watch(ctx context.Context, namespace, name, selector string) (watch.Interface, error) {
+// watch follows the release with a name, or for "" all that List returns.
+func (c Client) watch(ctx context.Context, namespace, name, selector string) (watch.Interface, error) {
 	options := metav1.ListOptions{LabelSelector: selector}
 	if name != "" {
 		options.FieldSelector = fields.OneTermEqualSelector("metadata.name", name).String()

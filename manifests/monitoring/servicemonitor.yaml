@@ -1,0 +1,18 @@
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  name: refit
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: refit
+  endpoints:
+  - port: metrics
+    scheme: https
+    authorization:
+      credentials:
+        name: refit-scraper
+        key: token
+    tlsConfig:
+      # The operator signs its own certificate at each start.
+      insecureSkipVerify: true

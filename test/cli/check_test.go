@@ -1,0 +1,100 @@
+package cli
+
+import (
+	"encoding/csv"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/refit-operator/refit/internal/check"
+	"github.com/refit-operator/refit/test/internal/harness"
+)
+
+func hello(version string) string { return harness.Root("manifests", "charts", "hello", version) }
+
+func TestCheck(t *testing.T) {
+	t.Parallel()
+	offline(t, "", "check", hello("1.0.0"), hello("1.0.1")).exits(1).golden("check.txt")
+	offline(t, "", "check", shop+"/shop-1.0.0", shop+"/shop-2.0.0", "-o", "json").exits(1).golden("check.json")
+	offline(t, "", "check", hello("1.0.1"), hello("1.1.0"), "--strict").exits(0).says("No immutable field changes.")
+	offline(t, "", "check", hello("1.0.0"), hello("1.0.0")).exits(0).golden("check-warnings.txt")
+	offline(t, "", "check", hello("1.0.0"), hello("1.0.0"), "--strict").exits(1)
+	offline(t, "replicaCount: many", "check", hello("1.0.0"), hello("1.0.1"), "-f", "-").exits(2).says("replicaCount")
+	offline(t, "", "check", hello("1.0.0"), hello("1.0.1"), "--set", "replicaCount=many").exits(2).says("replicaCount")
+	offline(t, "", "check", hello("1.0.0"), "nosuch.tgz").exits(2).says("nosuch.tgz")
+}
+
+func TestCheckKnowsKindsThatNeedConsent(t *testing.T) {
+	t.Parallel()
+	claim := func(class string) string {
+		chart := harness.Chart("disk", "1.0.0", "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {storageClassName: "+class+"}}")
+		return filepath.Join(folderOf(t, chart), "0", "disk")
+	}
+	offline(t, "", "check", claim("slow"), claim("fast")).exits(1).says("spec.storageClassName", "only with consent, as it holds data")
+}
+
+// pair is an old and a new version of a third-party chart, and the immutable fields that change between them.
+type pair struct {
+	name, dir, values string
+	versions, changes []string
+}
+
+func chartPairs(t *testing.T) (pairs []*pair) {
+	t.Helper()
+	root := os.Getenv("CHARTS")
+	if root == "" {
+		t.Skip("CHARTS does not name a folder of third-party charts")
+	}
+	index, err := os.ReadFile(filepath.Join(root, "index.tsv"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	reader := csv.NewReader(strings.NewReader(string(index)))
+	reader.Comma = '\t'
+	rows, err := reader.ReadAll()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, row := range rows[1:] {
+		if len(pairs) == 0 || pairs[len(pairs)-1].name != row[0] {
+			pairs = append(pairs, &pair{name: row[0], dir: filepath.Join(root, row[0])})
+		}
+		p := pairs[len(pairs)-1]
+		p.versions = append(p.versions, row[1])
+		if _, err := os.Stat(filepath.Join(p.dir, "values.yaml")); err == nil {
+			p.values = filepath.Join(p.dir, "values.yaml")
+		}
+		for change := range strings.SplitSeq(row[slices.Index(rows[0], "immutable_change")], "; ") {
+			if change, _, _ = strings.Cut(change, " ("); change != "-" {
+				p.changes = append(p.changes, change)
+			}
+		}
+	}
+	return pairs
+}
+
+func TestCheckFindsJustTheChangesOfRealCharts(t *testing.T) {
+	t.Parallel()
+	for _, p := range chartPairs(t) {
+		t.Run(p.name, func(t *testing.T) {
+			args := []string{"check", "-n", "test", "-o", "json"}
+			for _, version := range p.versions {
+				args = append(args, filepath.Join(p.dir, p.name+"-"+version+".tgz"))
+			}
+			if p.values != "" {
+				args = append(args, "-f", p.values)
+			}
+			var found []string
+			for _, change := range decode[check.Report](offline(t, "", args...)).Changes {
+				for _, field := range change.Fields {
+					found = append(found, change.Kind+"/"+change.Name+" "+field.Field)
+				}
+			}
+			if slices.Sort(found); !slices.Equal(found, slices.Sorted(slices.Values(p.changes))) {
+				t.Errorf("found %q, and the index has %q", found, p.changes)
+			}
+		})
+	}
+}

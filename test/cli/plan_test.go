@@ -1,0 +1,182 @@
+package cli
+
+import (
+	"encoding/base64"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/preview"
+	"github.com/refit-operator/refit/pkg/render"
+	"github.com/refit-operator/refit/test/internal/cluster"
+	"github.com/refit-operator/refit/test/internal/harness"
+)
+
+func TestPlanShowsAnUpgradeAndChangesNothing(t *testing.T) {
+	t.Parallel()
+	c := env.CaseIn(t, "store")
+	c.Run(shopCharts())
+	const user, first, second = "planner", "first-token-value", "second-token-value"
+	kubeconfig, err := c.KubeconfigFor(c.UserConfig(user, "system:masters"))
+	c.Must(err)
+	plan := func(stdin string, args ...string) result {
+		t.Helper()
+		return refit(c, stdin, append([]string{"plan", "--kubeconfig", kubeconfig, "--charts-dir", shop}, args...)...)
+	}
+	values := func(token string) string {
+		return fmt.Sprintf("apiVersion: v1\nkind: Secret\nmetadata: {name: values}\nstringData: {values.yaml: 'token: %s'}\n---\n", token)
+	}
+	const spec = "chart: {name: shop}, valuesFrom: [{kind: Secret, name: values}], version: "
+	started := time.Now()
+
+	plan(values(first)+release("shop", spec+"1.0.0"), "-f", "-").exits(1).golden("plan-install.txt")
+	c.Apply(values(first))
+	verify := c.AsPlanned("shop", spec+"1.0.0", shopCharts())
+	c.Deploy("shop", spec+"1.0.0")
+	verify()
+	plan("", "shop").exits(0).says("No changes.")
+	plan(values(first)+release("shop", spec+"1.0.0"), "-f", "-").exits(0)
+
+	password := string(harness.Get[corev1.Secret](c, "db").Data["password"])
+	secrets := []string{first, second, password, base64.StdEncoding.EncodeToString([]byte(password)), base64.StdEncoding.EncodeToString([]byte("27"))}
+	upgrade := values(second) + release("shop", spec+"2.0.0")
+	plan(upgrade, "-f", "-").exits(1).omits(secrets...).golden("plan-upgrade.txt")
+	plan(upgrade, "-f", "-", "-o", "json").exits(1).omits(secrets...).golden("plan-upgrade.json")
+	plan(upgrade, "-f", "-", "-o", "yaml").exits(1).omits(secrets...).says("action: recreate")
+	plan(release("shop", spec+"1.0.0, values: {storage: 500Mi}"), "-f", "-").exits(2).golden("plan-refused.txt")
+
+	requests, err := c.Audit(started)
+	c.Must(err)
+	requests = slices.DeleteFunc(slices.Clone(requests), func(r cluster.AuditEvent) bool { return r.User != user })
+	if !slices.ContainsFunc(requests, func(r cluster.AuditEvent) bool { return r.DryRun }) {
+		t.Error("the audit log shows no dry run of the plans")
+	}
+	c.Must(harness.None(slices.DeleteFunc(requests, func(r cluster.AuditEvent) bool {
+		return harness.IsRead(r) || r.DryRun || r.Group == "authorization.k8s.io"
+	})))
+
+	verify = c.AsPlanned("shop", spec+"2.0.0", shopCharts())
+	c.Deploy("shop", spec+"2.0.0")
+	verify()
+	refit(c, "", "status", "shop").exits(0).omits(secrets...).golden("status-release.txt")
+	refit(c, "", "status", "shop", "-o", "json").exits(0).omits(secrets...).golden("status-release.json")
+}
+
+func TestPlanNeedsNoMoreThanTheEditRole(t *testing.T) {
+	c := begin(t)
+	chart := func(version, labels string) string {
+		return fmt.Sprintf(`{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: agent}, spec: {selector: {matchLabels: %[2]s},
+  template: {metadata: {labels: %[2]s}, spec: {containers: [{name: agent, image: "agent:%[1]s"}]}}}}`, version, labels)
+	}
+	old, next := harness.Chart("agent", "1.0.0", chart("1", "{app: a}")), harness.Chart("agent", "2.0.0", chart("2", "{app: b}"))
+	c.Start(harness.Setup{Charts: []fs.FS{old, next}, Untrusted: true})
+	c.Deploy("agent", "chart: {name: agent}, version: 1.0.0")
+	args := []string{"plan", "agent", "--version", "2.0.0", "--charts-dir", folderOf(t, old, next)}
+	refit(c, "", args...).exits(1).says("recreate DaemonSet", "stay up").omits("Warning")
+	refit(c, "", append(args, "--kubeconfig", userWith(c, "edit"))...).exits(1).says("recreate DaemonSet", "you may not act as refit:"+c.Namespace)
+}
+
+func TestPlanForeseesWhatTheReleaseMayNotDo(t *testing.T) {
+	c := begin(t)
+	refit(c, release("shop", "chart: {name: shop}, version: 1.0.0, serviceAccountName: nobody"), "plan", "-f", "-", "--charts-dir", shop).exits(2).
+		says("Refused (PermissionDenied)", "system:serviceaccount:"+c.Namespace+":nobody", "statefulsets.apps")
+	refit(c, release("web", "chart: {name: hello}"), "plan", "-f", "-", "--kubeconfig", userWith(c, "view")).exits(2).says("forbidden")
+}
+
+func TestPlanShowsDriftThatWouldBeRepaired(t *testing.T) {
+	c := begin(t)
+	operator := c.Run()
+	c.Deploy("web", "chart: {name: hello}")
+	operator.Stop()
+	c.Edit("meddler", "web", &corev1.ConfigMap{}, "data: {index.html: defaced}")
+	c.Delete("web", &corev1.Service{})
+	refit(c, "", "plan", "web").exits(1).says("repair   ConfigMap", "changed by meddler", "- defaced", "create   Service", "drift: deleted")
+	refit(c, release("web", "chart: {name: hello}, drift: {policy: Report}"), "plan", "-f", "-").exits(0).says("drift is only reported")
+	refit(c, "", "status", "web").exits(0).says("drift: data.index.html changed by meddler", "other managers: meddler", "Missing").omits("defaced")
+}
+
+func TestPlanAllForeseesAnOperatorUpgrade(t *testing.T) {
+	t.Parallel()
+	c := env.CaseIn(t, "fleet")
+	chart := func(version, immutable string) string {
+		return fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: {{ .Release.Name }} }, immutable: %s, data: {version: %s}}", immutable, version)
+	}
+	old, next := harness.Chart("note", "1.0.0", chart("one", "true")), harness.Chart("note", "1.1.0", chart("two", "true"))
+	first := c.Start(harness.Setup{Version: "0.0.9", Charts: []fs.FS{old}})
+	specs := map[string]string{"follows": ", management: Automatic", "held": "", "strict": ", management: Automatic, recreate: {policy: Never}"}
+	for name, spec := range specs {
+		c.Release(name, "chart: {name: note}"+spec)
+	}
+	for name := range specs {
+		c.Stamped(name, "0.0.9")
+	}
+	refit(c, "", "plan", "--all", "--charts-dir", folderOf(t, old)).exits(0).says("3 releases: 0 to change")
+	both := folderOf(t, old, next)
+	refit(c, "", "plan", "--all", "--charts-dir", both).exits(2).golden("plan-all.txt")
+	report := decode[preview.Report](refit(c, "", "plan", "--all", "--charts-dir", both, "-o", "json"))
+
+	first.Stop()
+	c.Start(harness.Setup{Charts: []fs.FS{old, next}})
+	for _, planned := range report.Releases {
+		if planned.Refusal != nil {
+			c.Stalled(planned.Name, planned.Refusal.Reason, planned.Refusal.Message)
+		} else if got := c.Stamped(planned.Name, harness.FirstVersion).Status; got.ObservedState.Version != planned.To || got.History[0].Rollout != planned.Rollout {
+			t.Errorf("%s was planned as %+v, and ended as %+v", planned.Name, planned, got.History[0])
+		}
+	}
+	refit(c, "", "status").exits(0).golden("status-fleet.txt")
+	refit(c, "", "status", "strict").exits(0).says(v1alpha1.ReasonRecreateForbidden, "Next: Revert the change")
+}
+
+func TestPlanWaitsForARepositoryAndReachesARemoteCluster(t *testing.T) {
+	c := begin(t)
+	chart, err := render.LoadFS(harness.Chart("note", "1.0.0", "{apiVersion: v1, kind: ConfigMap, metadata: {name: note}}"), "note")
+	c.Must(err)
+	repository := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/index.yaml" {
+			fmt.Fprint(w, "apiVersion: v1\nentries: {note: [{name: note, version: 1.0.0, urls: [note.tgz]}]}")
+			return
+		}
+		time.Sleep(time.Second) // It is slower than a reconcile waits for.
+		_, _ = w.Write(chart.Archive())
+	}))
+	defer repository.Close()
+	c.Kubectl("create", "secret", "generic", "far", "--from-file=kubeconfig="+c.Kubeconfig)
+	spec := fmt.Sprintf("chart: {name: note, repository: %q}, target: {kubeconfigSecretRef: {name: far}}", repository.URL)
+	refit(c, release("note", spec), "plan", "-f", "-").exits(1).says("install note 1.0.0", "create   ConfigMap")
+	c.Run()
+	c.Deploy("note", spec)
+	refit(c, "", "plan", "note").exits(0)
+	refit(c, "", "status", "note").exits(0).says("ConfigMap note   Ready")
+}
+
+func TestPlanExplainsBadInput(t *testing.T) {
+	c := begin(t)
+	for _, test := range []struct {
+		stdin string
+		args  []string
+		want  string
+	}{
+		{"", nil, "give either a release's name or -f FILE"},
+		{"", []string{"ghost"}, "does not exist"},
+		{"", []string{"--all", "web"}, "takes no name"},
+		{"", []string{"-f", "-"}, "no ChartRelease is in standard input"},
+		{"", []string{"-f", "-", "-o", "xml"}, "json or yaml"},
+		{release("web", "chart: {name: hello}, verison: 1.0.0"), []string{"-f", "-"}, `unknown field "spec.verison"`},
+		{release("web", "chart: {name: hello}, version: 1.0"), []string{"-f", "-"}, "put the value in quotes"},
+		{release("web", "chart: {name: hello}, version: 1.0.0, management: Automatic"), []string{"-f", "-"}, "version cannot be set when management is Automatic"},
+		{release("web", "chart: {name: hello}, version: 9.0.0"), []string{"-f", "-"}, "Refused (VersionNotFound)"},
+		{release("web", "chart: {name: nosuch}"), []string{"-f", "-"}, "--charts-dir"},
+		{release("web", "chart: {name: hello}, values: {replicaCount: many}"), []string{"-f", "-"}, "Refused (InvalidValues)"},
+	} {
+		refit(c, test.stdin, append([]string{"plan"}, test.args...)...).exits(2).says(test.want)
+	}
+	offline(t, release("web", "chart: {name: hello}"), "plan", "-f", "-").exits(2).says("no cluster is configured")
+}

@@ -1,0 +1,2 @@
+token: none
+storage: 1Gi

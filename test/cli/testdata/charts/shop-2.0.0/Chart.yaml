@@ -1,0 +1,4 @@
+apiVersion: v2
+name: shop
+version: 2.0.0
+appVersion: 2.0.0
