@@ -1,20 +1,25 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/refit-operator/refit/internal/console"
 	"github.com/refit-operator/refit/internal/preview"
-	"github.com/refit-operator/refit/internal/releasefile"
 	"github.com/refit-operator/refit/internal/sandbox"
 	"github.com/refit-operator/refit/internal/version"
+	"github.com/refit-operator/refit/internal/watches"
 )
 
 type planFlags struct {
 	subject
 	version, selector  string
+	watchesFile        string
 	all, allNamespaces bool
 	diff               bool
 }
@@ -38,25 +43,23 @@ It exits with 0 for no change, 1 for changes, and 2 for an error or a refusal.`,
 	cmd.Flags().BoolVar(&flags.all, "all", false, "plan every release of the cluster, or of the namespace that -n gives")
 	cmd.Flags().BoolVarP(&flags.allNamespaces, "all-namespaces", "A", false, "plan every release of the cluster")
 	cmd.Flags().StringVarP(&flags.selector, "selector", "l", "", "with --all, plan only the releases with these labels")
+	cmd.Flags().StringVar(&flags.watchesFile, "watches-file", "", "with --all, plan the resources of the kinds that this file lists")
 	cmd.Flags().BoolVar(&flags.diff, "diff", false, "with --all, show the changed fields too")
 	return cmd
 }
 
 func (f *planFlags) run(cmd *cobra.Command, args []string) error {
-	f.all = f.all || f.allNamespaces
-	set, err := f.find(cmd, args)
+	plan, text := f.planGiven, (*preview.Report).Print
+	if f.all = f.all || f.allNamespaces; f.all {
+		plan, text = f.planFleet, func(report *preview.Report, out *console.Printer) { report.PrintFleet(out, f.diff) }
+	}
+	pool := sandbox.NewPool(renderWorkers)
+	defer pool.Close()
+	report, err := plan(cmd, args, preview.Options{Name: operatorName, Version: version.Version, RenderUntrusted: pool.Render})
 	if err != nil {
 		return err
 	}
-	report, err := f.plan(cmd, set)
-	if err != nil {
-		return err
-	}
-	text := report.Print
-	if f.all {
-		text = func(out *console.Printer) { report.PrintFleet(out, f.diff) }
-	}
-	switch err := f.format.write(cmd, report, text); {
+	switch err := f.format.write(cmd, report, func(out *console.Printer) { text(report, out) }); {
 	case err != nil:
 		return err
 	case report.Refused():
@@ -68,42 +71,17 @@ func (f *planFlags) run(cmd *cobra.Command, args []string) error {
 	}
 }
 
-func (f *planFlags) find(cmd *cobra.Command, args []string) (*releasefile.Set, error) {
-	switch {
-	case !f.all && f.selector != "":
-		return nil, errors.New("--selector needs --all")
-	case !f.all:
-		return f.read(cmd, args)
-	case len(args)+len(f.files) > 0 || f.version != "":
-		return nil, errors.New("--all plans releases as they are: it takes no name, -f or --version")
+func (f *planFlags) planGiven(cmd *cobra.Command, args []string, options preview.Options) (*preview.Report, error) {
+	if f.selector != "" || f.watchesFile != "" {
+		return nil, errors.New("--selector and --watches-file need --all")
 	}
-	client, err := f.releases()
+	set, err := f.read(cmd, args)
 	if err != nil {
 		return nil, err
 	}
-	namespace := ""
-	if f.namespaceGiven() && !f.allNamespaces {
-		namespace = f.namespace()
-	}
-	found, err := client.List(cmd.Context(), namespace, f.selector)
-	return &releasefile.Set{Releases: found}, err
-}
-
-func (f *planFlags) plan(cmd *cobra.Command, set *releasefile.Set) (*preview.Report, error) {
-	config, err := f.config()
-	if err != nil {
-		return nil, err
-	}
-	catalog, err := f.catalog(cmd)
-	if err != nil {
-		return nil, err
-	}
-	pool := sandbox.NewPool(renderWorkers)
-	defer pool.Close()
-	previewer, err := preview.New(cmd.Context(), config, preview.Options{
-		Name: operatorName, Version: version.Version, Catalog: catalog, RenderUntrusted: pool.Render, Inputs: set.Inputs,
-		AllowDowngrade: !f.all, // Only with --all does this binary stand for the operator to come.
-	})
+	// Here the binary stands for the operator that runs, which may well be newer.
+	options.Inputs, options.AllowDowngrade = set.Inputs, true
+	previewer, err := f.previewer(cmd, options)
 	if err != nil {
 		return nil, err
 	}
@@ -112,4 +90,58 @@ func (f *planFlags) plan(cmd *cobra.Command, set *releasefile.Set) (*preview.Rep
 	}
 	pin(set.Releases, f.version)
 	return previewer.Edits(cmd.Context(), set.Releases...), nil
+}
+
+func (f *planFlags) planFleet(cmd *cobra.Command, args []string, options preview.Options) (*preview.Report, error) {
+	if len(args)+len(f.files) > 0 || f.version != "" {
+		return nil, errors.New("--all plans releases as they are: it takes no name, -f or --version")
+	}
+	namespace := ""
+	if f.namespaceGiven() && !f.allNamespaces {
+		namespace = f.namespace()
+	}
+	if f.watchesFile != "" {
+		return f.planWatched(cmd, namespace, options)
+	}
+	client, err := f.releases()
+	if err != nil {
+		return nil, err
+	}
+	found, err := client.List(cmd.Context(), namespace, f.selector)
+	if err != nil {
+		return nil, err
+	}
+	previewer, err := f.previewer(cmd, options)
+	if err != nil {
+		return nil, err
+	}
+	return previewer.Stored(cmd.Context(), found...), nil
+}
+
+func (f *planFlags) planWatched(cmd *cobra.Command, namespace string, options preview.Options) (*preview.Report, error) {
+	watched, err := watches.Load(f.watchesFile)
+	if err != nil {
+		return nil, err
+	}
+	selector, err := labels.Parse(f.selector)
+	if err != nil {
+		return nil, fmt.Errorf("--selector: %w", err)
+	}
+	options.Name, options.Version = cmp.Or(os.Getenv(watches.EnvOperatorName), options.Name), cmp.Or(os.Getenv(watches.EnvOperatorVersion), options.Version)
+	previewer, err := f.previewer(cmd, options)
+	if err != nil {
+		return nil, err
+	}
+	return previewer.Watched(cmd.Context(), watched, namespace, selector)
+}
+
+func (f *planFlags) previewer(cmd *cobra.Command, options preview.Options) (*preview.Previewer, error) {
+	config, err := f.config()
+	if err != nil {
+		return nil, err
+	}
+	if options.Catalog, err = f.catalog(cmd); err != nil {
+		return nil, err
+	}
+	return preview.New(cmd.Context(), config, options)
 }

@@ -139,7 +139,7 @@ func (p *previewing) preview(ctx context.Context) (err error) {
 
 // connectAsRelease takes on the release's identity if it has one and the caller may. Otherwise the caller's own serves.
 func (p *previewing) connectAsRelease(ctx context.Context) (err error) {
-	if !p.isRemote() {
+	if p.asCaller = p.Trusted; !p.asCaller && !p.isRemote() {
 		if p.asCaller, err = p.mustActAsCaller(ctx); err != nil {
 			return err
 		}
@@ -176,7 +176,7 @@ func (p *previewing) draftIfDue(ctx context.Context, from base) (*draft, error) 
 	if err != nil {
 		return nil, p.excuseChart(err)
 	}
-	inputs := v1alpha1.Inputs{Operator: p.engine.Version, Chart: chosen.digest, Request: p.request.digest}
+	inputs := v1alpha1.Inputs{Operator: p.engine.Version, Chart: p.chartInput(chosen.digest), Request: p.request.digest}
 	if due, err := p.isDue(ctx, &inputs); !due || err != nil {
 		return nil, err
 	}

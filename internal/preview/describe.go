@@ -16,19 +16,22 @@ import (
 	"github.com/refit-operator/refit/internal/recreate"
 )
 
-func newRelease(release *v1alpha1.ChartRelease) Release {
+func newRelease(release engine.Release) Release {
 	version := release.Status.ObservedState.Version
-	return Release{Namespace: release.Namespace, Name: release.Name, Chart: release.Spec.Chart.Name, From: version, To: version, Changes: []Change{}}
+	return Release{
+		Kind: release.Owner.Kind, Namespace: release.Owner.Namespace, Name: release.Owner.Name,
+		Chart: release.Spec.Chart.Name, From: version, To: version, Changes: []Change{},
+	}
 }
 
-func failed(release *v1alpha1.ChartRelease, reason string, err error) Release {
+func failed(release engine.Release, reason string, err error) Release {
 	planned := newRelease(release)
 	planned.Refusal = &Refusal{Reason: reason, Message: err.Error()}
 	return planned
 }
 
 // describe turns the engine's preview into a report that is safe to show.
-func describe(release *v1alpha1.ChartRelease, preview *engine.Preview) Release {
+func describe(release engine.Release, preview *engine.Preview) Release {
 	planned := newRelease(release)
 	planned.From, planned.To = preview.From, cmp.Or(preview.Revision.Chart.Version, preview.From)
 	if preview.Revision.Phase != v1alpha1.PhaseDeployed {
@@ -60,16 +63,16 @@ func describe(release *v1alpha1.ChartRelease, preview *engine.Preview) Release {
 	return planned
 }
 
-func refusalOf(release *v1alpha1.ChartRelease, preview *engine.Preview) *Refusal {
+func refusalOf(release engine.Release, preview *engine.Preview) *Refusal {
 	refusal := &Refusal{Reason: fault.ReasonOf(preview.Refusal), Message: preview.Clean(preview.Refusal.Error())}
 	missing := refusal.Reason == v1alpha1.ReasonChartNotFound || refusal.Reason == v1alpha1.ReasonVersionNotFound
-	if missing && release.Spec.Chart.Repository == "" {
+	if missing && release.Spec.Chart.Repository == "" && release.Packaged == nil {
 		refusal.Message += ". If the operator has more charts than this binary, name them with --charts-dir"
 	}
 	return refusal
 }
 
-func warningsOf(release *v1alpha1.ChartRelease, preview *engine.Preview) []string {
+func warningsOf(release engine.Release, preview *engine.Preview) []string {
 	warnings := slices.Clone(preview.Warnings)
 	for _, step := range preview.Steps {
 		for _, warning := range step.Warnings {
@@ -91,13 +94,13 @@ func warningsOf(release *v1alpha1.ChartRelease, preview *engine.Preview) []strin
 
 // beyondEdit finds, in the install of a release without an account, an object
 // that only a trusted namespace may have. Which are trusted cannot be read from the cluster.
-func beyondEdit(release *v1alpha1.ChartRelease, preview *engine.Preview) (object.Ref, bool) {
+func beyondEdit(release engine.Release, preview *engine.Preview) (object.Ref, bool) {
 	target := release.Spec.Target
-	if release.Spec.ServiceAccountName != "" || len(release.Status.History) > 0 || (target != nil && target.KubeconfigSecretRef != nil) {
+	if release.Trusted || release.Spec.ServiceAccountName != "" || len(release.Status.History) > 0 || (target != nil && target.KubeconfigSecretRef != nil) {
 		return object.Ref{}, false
 	}
 	for _, step := range preview.Steps {
-		if step.Writes() && (step.Ref.Namespace != release.Namespace || step.Ref.GroupKind().Group == object.Role.Group) {
+		if step.Writes() && (step.Ref.Namespace != release.Owner.Namespace || step.Ref.GroupKind().Group == object.Role.Group) {
 			return step.Ref, true
 		}
 	}

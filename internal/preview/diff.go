@@ -26,6 +26,8 @@ var bookkeeping = []fields.Pointer{
 	{"metadata", "annotations", "deprecated.daemonset.template.generation"},
 }
 
+var quantityFields = []string{"requests", "limits", "hard", "capacity", "sizeLimit"}
+
 // differ lists the fields in which two states of an object differ.
 type differ struct {
 	clean func(string) string
@@ -62,7 +64,7 @@ func withoutBookkeeping(obj *unstructured.Unstructured) map[string]any {
 }
 
 func (d *differ) walk(path fields.Pointer, from, to, previous any) {
-	if d.same(from, to) || (d.partial && to == nil && previous == nil) {
+	if d.same(path, from, to) || (d.partial && to == nil && previous == nil) {
 		return
 	}
 	before, after := members(from), members(to)
@@ -87,12 +89,15 @@ func isFlat(members map[string]any) bool {
 }
 
 // same allows, in a partial state, for how the server spells quantities and leaves out what is empty.
-func (d *differ) same(from, to any) bool {
+func (d *differ) same(path fields.Pointer, from, to any) bool {
 	if reflect.DeepEqual(from, to) || !d.partial {
 		return reflect.DeepEqual(from, to)
 	}
 	if from == nil {
 		return slices.Contains([]string{`""`, "0", "false", "[]", "{}"}, string(encode(to)))
+	}
+	if !slices.ContainsFunc(path, func(key string) bool { return slices.Contains(quantityFields, key) }) {
+		return false
 	}
 	stored, _ := from.(string)
 	asked, err := resource.ParseQuantity(strings.Trim(string(encode(to)), `"`))

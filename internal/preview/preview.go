@@ -82,10 +82,10 @@ func (p *Previewer) Edits(ctx context.Context, wanted ...*v1alpha1.ChartRelease)
 
 // Stored reports what the operator would do to releases as the cluster has them.
 func (p *Previewer) Stored(ctx context.Context, stored ...*v1alpha1.ChartRelease) *Report {
-	return each(stored, func(release *v1alpha1.ChartRelease) Release { return p.plan(ctx, release) })
+	return each(stored, func(release *v1alpha1.ChartRelease) Release { return p.plan(ctx, p.releaseOf(release)) })
 }
 
-func each(all []*v1alpha1.ChartRelease, plan func(*v1alpha1.ChartRelease) Release) *Report {
+func each[T any](all []T, plan func(T) Release) *Report {
 	report := &Report{Format: format, Releases: make([]Release, len(all))}
 	var group errgroup.Group
 	group.SetLimit(releasesAtOnce)
@@ -99,23 +99,23 @@ func each(all []*v1alpha1.ChartRelease, plan func(*v1alpha1.ChartRelease) Releas
 func (p *Previewer) edit(ctx context.Context, wanted *v1alpha1.ChartRelease) Release {
 	live, err := p.releases.Get(ctx, wanted.Namespace, wanted.Name)
 	if err != nil && !errors.Is(err, releases.ErrNotFound) {
-		return failed(wanted, "", err)
+		return failed(p.releaseOf(wanted), "", err)
 	}
 	edited := overlay(wanted, live)
 	switch accepted, err := p.releases.Try(ctx, edited); {
 	case err == nil:
-		return p.plan(ctx, accepted)
+		return p.plan(ctx, p.releaseOf(accepted))
 	case apierrors.IsConflict(err): // The operator wrote the status in between.
 		return p.edit(ctx, wanted)
 	case apierrors.IsNotFound(err), apierrors.IsForbidden(err):
 		edited.Generation++
-		planned := p.plan(ctx, edited)
+		planned := p.plan(ctx, p.releaseOf(edited))
 		planned.Warnings = append(planned.Warnings, "the API server could not validate the ChartRelease itself: "+err.Error())
 		return planned
 	case apierrors.IsInvalid(err):
-		return failed(wanted, v1alpha1.ReasonInvalidSpec, err)
+		return failed(p.releaseOf(wanted), v1alpha1.ReasonInvalidSpec, err)
 	default:
-		return failed(wanted, "", err)
+		return failed(p.releaseOf(wanted), "", err)
 	}
 }
 
@@ -132,18 +132,21 @@ func overlay(wanted, live *v1alpha1.ChartRelease) *v1alpha1.ChartRelease {
 	return edited
 }
 
-func (p *Previewer) plan(ctx context.Context, release *v1alpha1.ChartRelease) Release {
-	if release.DeletionTimestamp != nil {
+func (p *Previewer) releaseOf(resource *v1alpha1.ChartRelease) engine.Release {
+	return engine.Release{
+		Owner: releases.Owner(resource), UID: resource.UID, Generation: resource.Generation, Annotations: resource.Annotations,
+		Deleting: resource.DeletionTimestamp != nil, Spec: resource.Spec, Status: resource.Status, Catalog: p.catalog,
+	}
+}
+
+func (p *Previewer) plan(ctx context.Context, release engine.Release) Release {
+	if release.Deleting {
 		planned := newRelease(release)
 		planned.Warnings = []string{"it is being uninstalled, so nothing is planned"}
 		return planned
 	}
-	owner := releases.Owner(release)
-	defer p.engine.Forget(owner)
-	preview, err := p.engine.Preview(ctx, engine.Release{
-		Owner: owner, UID: release.UID, Generation: release.Generation, Annotations: release.Annotations,
-		Spec: release.Spec, Status: release.Status, Catalog: p.catalog,
-	})
+	defer p.engine.Forget(release.Owner)
+	preview, err := p.engine.Preview(ctx, release)
 	if err != nil {
 		return failed(release, "", fmt.Errorf("no plan could be made: %w", err))
 	}

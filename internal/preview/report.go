@@ -19,6 +19,7 @@ type Report struct {
 
 // Release is what would happen to one release.
 type Release struct {
+	Kind      string `json:"kind"`
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
 	Chart     string `json:"chart"`

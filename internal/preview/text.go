@@ -62,7 +62,11 @@ func (r *Report) PrintFleet(out *console.Printer, withFields bool) {
 }
 
 func (r Release) print(out *console.Printer, withFields bool) {
-	out.Line(console.Bold, "%s/%s: %s", r.Namespace, r.Name, r.headline())
+	name := r.Namespace + "/" + r.Name
+	if r.Kind != v1alpha1.ChartReleaseKind {
+		name = r.Kind + " " + name
+	}
+	out.Line(console.Bold, "%s: %s", name, r.headline())
 	for _, change := range r.Changes {
 		change.print(out, withFields)
 	}

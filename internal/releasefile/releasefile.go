@@ -13,6 +13,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -114,8 +115,8 @@ var (
 
 func decode(data []byte) (documents []map[string]any, err error) {
 	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil {
-		return nil, fmt.Errorf("it is neither UTF-8 nor UTF-16: %w", err)
+	if err != nil || !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0 {
+		return nil, errors.New("it is neither UTF-8 nor UTF-16 with a byte order mark: save it as UTF-8")
 	}
 	data = innerMark.ReplaceAll(lineEnd.ReplaceAll(data, []byte("\n")), nil)
 	if documents, isJSON := decodeJSON(data); isJSON {
@@ -153,12 +154,31 @@ var directive = regexp.MustCompile(`(?m)^%(YAML|TAG) .*$`)
 func decodeYAML(data []byte) (document map[string]any, err error) {
 	encoded, err := sigsyaml.YAMLToJSON(directive.ReplaceAll(data, nil))
 	if err != nil {
-		return nil, err
+		return nil, withLikelyCause(err, data)
 	}
 	if yaml.Unmarshal(encoded, &document) != nil {
 		return nil, errors.New("a document is not a Kubernetes object: it must be a map with apiVersion and kind")
 	}
 	return document, nil
+}
+
+// slips are what editors and web pages put into YAML unseen.
+var slips = []struct {
+	pattern *regexp.Regexp
+	remedy  string
+}{
+	{regexp.MustCompile("(?m)^```"), "a Markdown fence: remove it"},
+	{regexp.MustCompile(`(?m)^ *\t`), "a tab in its indentation: use spaces"},
+	{regexp.MustCompile(`(?m)(^ *|:)\x{A0}`), "a no-break space: type a plain one"},
+}
+
+func withLikelyCause(err error, data []byte) error {
+	for _, slip := range slips {
+		if at := slip.pattern.FindIndex(data); at != nil {
+			return fmt.Errorf("%w; line %d has %s", err, bytes.Count(data[:at[0]], []byte("\n"))+1, slip.remedy)
+		}
+	}
+	return err
 }
 
 func (r Reader) add(set *Set, obj *unstructured.Unstructured) error {

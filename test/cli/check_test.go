@@ -16,14 +16,14 @@ func hello(version string) string { return harness.Root("manifests", "charts", "
 
 func TestCheck(t *testing.T) {
 	t.Parallel()
-	offline(t, "", "check", hello("1.0.0"), hello("1.0.1")).exits(1).golden("check.txt")
-	offline(t, "", "check", shop+"/shop-1.0.0", shop+"/shop-2.0.0", "-o", "json").exits(1).golden("check.json")
-	offline(t, "", "check", hello("1.0.1"), hello("1.1.0"), "--strict").exits(0).says("No immutable field changes.")
-	offline(t, "", "check", hello("1.0.0"), hello("1.0.0")).exits(0).golden("check-warnings.txt")
-	offline(t, "", "check", hello("1.0.0"), hello("1.0.0"), "--strict").exits(1)
-	offline(t, "replicaCount: many", "check", hello("1.0.0"), hello("1.0.1"), "-f", "-").exits(2).says("replicaCount")
-	offline(t, "", "check", hello("1.0.0"), hello("1.0.1"), "--set", "replicaCount=many").exits(2).says("replicaCount")
-	offline(t, "", "check", hello("1.0.0"), "nosuch.tgz").exits(2).says("nosuch.tgz")
+	standalone(t, "", "check", hello("1.0.0"), hello("1.0.1")).exits(1).golden("check.txt")
+	standalone(t, "", "check", shop+"/shop-1.0.0", shop+"/shop-2.0.0", "-o", "json").exits(1).golden("check.json")
+	standalone(t, "", "check", hello("1.0.1"), hello("1.1.0"), "--strict").exits(0).says("No immutable field changes.")
+	standalone(t, "", "check", hello("1.0.0"), hello("1.0.0")).exits(0).golden("check-warnings.txt")
+	standalone(t, "", "check", hello("1.0.0"), hello("1.0.0"), "--strict").exits(1)
+	standalone(t, "replicaCount: many", "check", hello("1.0.0"), hello("1.0.1"), "-f", "-").exits(2).says("replicaCount")
+	standalone(t, "", "check", hello("1.0.0"), hello("1.0.1"), "--set", "replicaCount=many").exits(2).says("replicaCount")
+	standalone(t, "", "check", hello("1.0.0"), "nosuch.tgz").exits(2).says("nosuch.tgz")
 }
 
 func TestCheckKnowsKindsThatNeedConsent(t *testing.T) {
@@ -32,7 +32,7 @@ func TestCheckKnowsKindsThatNeedConsent(t *testing.T) {
 		chart := harness.Chart("disk", "1.0.0", "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {storageClassName: "+class+"}}")
 		return filepath.Join(folderOf(t, chart), "0", "disk")
 	}
-	offline(t, "", "check", claim("slow"), claim("fast")).exits(1).says("spec.storageClassName", "only with consent, as it holds data")
+	standalone(t, "", "check", claim("slow"), claim("fast")).exits(1).says("spec.storageClassName", "only with consent, as it holds data")
 }
 
 // pair is an old and a new version of a third-party chart, and the immutable fields that change between them.
@@ -87,7 +87,7 @@ func TestCheckFindsJustTheChangesOfRealCharts(t *testing.T) {
 				args = append(args, "-f", p.values)
 			}
 			var found []string
-			for _, change := range decode[check.Report](offline(t, "", args...)).Changes {
+			for _, change := range decode[check.Report](standalone(t, "", args...)).Changes {
 				for _, field := range change.Fields {
 					found = append(found, change.Kind+"/"+change.Name+" "+field.Field)
 				}

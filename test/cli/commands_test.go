@@ -26,12 +26,12 @@ func TestRender(t *testing.T) {
 	file := "{apiVersion: v1, kind: Secret, metadata: {name: values}, stringData: {values.yaml: 'token: a-secret-token'}}\n---\n" +
 		release("shop", "chart: {name: shop}, valuesFrom: [{kind: Secret, name: values}]")
 	args := []string{"render", "-f", "-", "--charts-dir", shop}
-	offline(t, file, args...).exits(0).omits("a-secret-token").golden("render.yaml")
-	offline(t, file, append(args, "--show-secrets", "--version", "1.0.0")...).exits(0).says("a-secret-token", "example.com/db:1.0.0").omits("***")
-	if list := decode[metav1.List](offline(t, file, append(args, "-o", "json")...).exits(0)); len(list.Items) != 10 {
+	standalone(t, file, args...).exits(0).omits("a-secret-token").golden("render.yaml")
+	standalone(t, file, append(args, "--show-secrets", "--version", "1.0.0")...).exits(0).says("a-secret-token", "example.com/db:1.0.0").omits("***")
+	if list := decode[metav1.List](standalone(t, file, append(args, "-o", "json")...).exits(0)); len(list.Items) != 10 {
 		t.Errorf("the list has %d items", len(list.Items))
 	}
-	offline(t, release("web", "chart: {name: hello}, valuesFrom: [{kind: Secret, name: gone}]"), "render", "-f", "-").exits(2).says("Secret default/gone")
+	standalone(t, release("web", "chart: {name: hello}, valuesFrom: [{kind: Secret, name: gone}]"), "render", "-f", "-").exits(2).says("Secret default/gone")
 }
 
 // helmRecord returns a Secret as Helm keeps it for a first revision.
@@ -172,11 +172,11 @@ func TestQuickStart(t *testing.T) {
 
 func TestHelpAndVersion(t *testing.T) {
 	t.Parallel()
-	offline(t, "", "plan", "--help").exits(0).golden("plan-help.txt")
+	standalone(t, "", "plan", "--help").exits(0).golden("plan-help.txt")
 	for _, command := range []string{"adopt", "check", "rbac", "render", "run", "status", "version"} {
-		offline(t, "", command, "--help").exits(0).says("Examples:\n  refit " + command)
+		standalone(t, "", command, "--help").exits(0).says("Examples:\n  refit " + command)
 	}
-	version := strings.TrimSpace(offline(t, "", "version").exits(0).out)
-	offline(t, "", "version", "-o", "json").exits(0).says(`"version": "` + version + `"`)
-	offline(t, "", "plna").exits(2).says("plan")
+	version := strings.TrimSpace(standalone(t, "", "version").exits(0).out)
+	standalone(t, "", "version", "-o", "json").exits(0).says(`"version": "` + version + `"`)
+	standalone(t, "", "plna").exits(2).says("plan")
 }

@@ -52,8 +52,8 @@ type result struct {
 	code     int
 }
 
-// offline runs the command with no cluster.
-func offline(t *testing.T, stdin string, args ...string) result {
+// standalone runs the command with no cluster.
+func standalone(t *testing.T, stdin string, args ...string) result {
 	t.Helper()
 	var out, err strings.Builder
 	code := cli.Run(t.Context(), append([]string{"refit"}, args...), cli.Streams{In: strings.NewReader(stdin), Out: &out, Err: &err})
@@ -63,7 +63,7 @@ func offline(t *testing.T, stdin string, args ...string) result {
 // refit runs the command in the case's namespace as the administrator, unless args name another kubeconfig.
 func refit(c *harness.Case, stdin string, args ...string) result {
 	c.T.Helper()
-	return offline(c.T, stdin, append([]string{args[0], "--kubeconfig", c.Kubeconfig, "-n", c.Namespace}, args[1:]...)...)
+	return standalone(c.T, stdin, append([]string{args[0], "--kubeconfig", c.Kubeconfig, "-n", c.Namespace}, args[1:]...)...)
 }
 
 func (r result) exits(code int) result {

@@ -4,10 +4,9 @@ import (
 	"crypto/tls"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"os"
-	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -27,20 +26,19 @@ import (
 
 // runOperator starts `refit run` as a process, so that its metrics are its own, and returns their address.
 func runOperator(c *harness.Case) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	address, err := harness.FreeAddress()
 	c.Must(err)
-	address := listener.Addr().String()
-	c.Must(listener.Close())
 	self, err := os.Executable()
 	c.Must(err)
-	log := &transcript{}
-	operator := exec.CommandContext(c.T.Context(), self, "run", "--kubeconfig", c.Kubeconfig, "--metrics-bind-address", address)
-	operator.Args[0], operator.Stderr = "refit", log
-	operator.Env = append(os.Environ(), "WATCH_NAMESPACE="+c.Namespace, "OPERATOR_NAMESPACE="+c.Namespace)
-	c.Must(operator.Start())
+	dir := c.T.TempDir()
+	program := filepath.Join(dir, "refit")
+	c.Must(os.Symlink(self, program))
+	operator, err := harness.StartProcess(dir, []string{"WATCH_NAMESPACE=" + c.Namespace, "OPERATOR_NAMESPACE=" + c.Namespace},
+		program, "run", "--kubeconfig", c.Kubeconfig, "--metrics-bind-address", address)
+	c.Must(err)
 	c.T.Cleanup(func() {
-		if _ = operator.Wait(); c.T.Failed() { // The test's end has killed it.
-			c.T.Log(log)
+		if _ = operator.Stop(); c.T.Failed() { // How it ends is not the subject here.
+			c.T.Log(operator.Log())
 		}
 	})
 	return address

@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -13,7 +15,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/operator"
 	"github.com/refit-operator/refit/internal/preview"
+	"github.com/refit-operator/refit/internal/watches"
 	"github.com/refit-operator/refit/pkg/render"
 	"github.com/refit-operator/refit/test/internal/cluster"
 	"github.com/refit-operator/refit/test/internal/harness"
@@ -92,9 +96,9 @@ func TestPlanForeseesWhatTheReleaseMayNotDo(t *testing.T) {
 
 func TestPlanShowsDriftThatWouldBeRepaired(t *testing.T) {
 	c := begin(t)
-	operator := c.Run()
+	running := c.Run()
 	c.Deploy("web", "chart: {name: hello}")
-	operator.Stop()
+	running.Stop()
 	c.Edit("meddler", "web", &corev1.ConfigMap{}, "data: {index.html: defaced}")
 	c.Delete("web", &corev1.Service{})
 	refit(c, "", "plan", "web").exits(1).says("repair   ConfigMap", "changed by meddler", "- defaced", "create   Service", "drift: deleted")
@@ -133,6 +137,28 @@ func TestPlanAllForeseesAnOperatorUpgrade(t *testing.T) {
 	}
 	refit(c, "", "status").exits(0).golden("status-fleet.txt")
 	refit(c, "", "status", "strict").exits(0).says(v1alpha1.ReasonRecreateForbidden, "Next: Revert the change")
+}
+
+func TestPlanAllCoversTheKindsOfAWatchesFile(t *testing.T) {
+	c := begin(t)
+	c.Apply(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: sites.plan.example.com},
+  spec: {group: plan.example.com, scope: Namespaced, names: {kind: Site, plural: sites}, versions: [{name: v1, served: true, storage: true,
+    subresources: {status: {}}, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`)
+	c.Eventually("the kind to be served", func() error {
+		return c.TryApply("test", "{apiVersion: plan.example.com/v1, kind: Site, metadata: {name: web}, spec: {replicaCount: 1}}")
+	})
+	fileFor := func(version string) string {
+		path := filepath.Join(t.TempDir(), "watches.yaml")
+		c.Must(os.WriteFile(path, fmt.Appendf(nil, "- {group: plan.example.com, version: v1, kind: Site, chart: %q}", hello(version)), 0o600))
+		return path
+	}
+	watched, err := watches.Load(fileFor("1.0.0"))
+	c.Must(err)
+	c.Start(harness.Setup{Tune: func(options *operator.Options) { options.Watches = watched }})
+	c.Kubectl("wait", "--for=condition=Ready", "site/web", "--timeout=2m")
+	refit(c, "", "plan", "--all", "--watches-file", fileFor("1.0.0")).exits(0).says("1 release: 0 to change")
+	refit(c, "", "plan", "--all", "--watches-file", fileFor("1.0.1")).exits(1).
+		says("Site "+c.Namespace+"/web: upgrade hello 1.0.0 -> 1.0.1", "recreate Deployment", "1 in waves")
 }
 
 func TestPlanWaitsForARepositoryAndReachesARemoteCluster(t *testing.T) {
@@ -178,5 +204,5 @@ func TestPlanExplainsBadInput(t *testing.T) {
 	} {
 		refit(c, test.stdin, append([]string{"plan"}, test.args...)...).exits(2).says(test.want)
 	}
-	offline(t, release("web", "chart: {name: hello}"), "plan", "-f", "-").exits(2).says("no cluster is configured")
+	standalone(t, release("web", "chart: {name: hello}"), "plan", "-f", "-").exits(2).says("no cluster is configured")
 }

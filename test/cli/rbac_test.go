@@ -33,7 +33,7 @@ func neverDenied(c *harness.Case, requests []cluster.AuditEvent) {
 func TestWhatRBACPrintsCarriesADeploymentAcrossASelectorChange(t *testing.T) {
 	c := begin(t)
 	const spec = "chart: {name: hello}, serviceAccountName: installer, version: "
-	c.Apply(offline(t, release("web", spec+"1.0.0"), "rbac", "-f", "-", "-n", c.Namespace).exits(0).out)
+	c.Apply(standalone(t, release("web", spec+"1.0.0"), "rbac", "-f", "-", "-n", c.Namespace).exits(0).out)
 	started := time.Now()
 	c.Start(harness.Setup{Untrusted: true})
 	c.Deploy("web", spec+"1.0.0")
@@ -77,7 +77,7 @@ func TestWhatRBACPrintsCoversRolesHooksLookupsAndPruning(t *testing.T) {
 
 func TestRBACOutput(t *testing.T) {
 	t.Parallel()
-	offline(t, release("shop", "chart: {name: shop}, version: 1.0.0"), "rbac", "-f", "-", "--charts-dir", shop, "--version", "2.0.0").exits(0).golden("rbac.yaml")
+	standalone(t, release("shop", "chart: {name: shop}, version: 1.0.0"), "rbac", "-f", "-", "--charts-dir", shop, "--version", "2.0.0").exits(0).golden("rbac.yaml")
 }
 
 func TestWhatRBACPrintsSufficesForRealCharts(t *testing.T) {
