@@ -4,6 +4,7 @@ package check
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -37,19 +38,46 @@ type Change struct {
 	Method string `json:"method"`
 	// Consent says why Refit does that only with consent. It is empty if none is needed.
 	Consent string `json:"consent,omitempty"`
+	// OnlyAsInstall is true if no upgrade makes the change, but a tool does that renders each version as an install.
+	OnlyAsInstall bool `json:"onlyAsInstall,omitempty"`
 }
 
-// Charts renders old as an install and next as its upgrade, and compares them.
+// Charts renders old as an install and compares it with next: as its upgrade,
+// and as an install again, which is how `helm template` and Argo CD render it.
 func Charts(ctx context.Context, old, next *render.Chart, input render.Input) (*Report, error) {
 	installed, err := offline.Install(ctx, revision.Drafter{Render: render.Render, Chart: old, Input: input})
 	if err != nil {
 		return nil, fmt.Errorf("rendering %s %s: %w", old.Name(), old.Version(), err)
 	}
-	upgraded, err := offline.Upgrade(ctx, revision.Drafter{Render: render.Render, Chart: next, Input: input}, installed)
+	drafter := revision.Drafter{Render: render.Render, Chart: next, Input: input}
+	upgraded, err := offline.Upgrade(ctx, drafter, installed)
 	if err != nil {
 		return nil, fmt.Errorf("rendering %s %s: %w", next.Name(), next.Version(), err)
 	}
-	return Revisions(installed, upgraded)
+	report, err := Revisions(installed, upgraded)
+	if err != nil {
+		return nil, err
+	}
+	drafter.Input.Release.Revision, drafter.Input.Release.Upgrade = 1, false
+	reinstalled, err := drafter.Draft(ctx, upgraded.Seed)
+	if err != nil {
+		report.Warnings = append(report.Warnings, "it renders as an upgrade, but not as an install: "+err.Error())
+		return report, nil //nolint:nilerr // The upgrade has been checked.
+	}
+	return report, report.addOnlyAsInstall(installed, reinstalled)
+}
+
+func (r *Report) addOnlyAsInstall(installed, reinstalled *revision.Revision) error {
+	others, err := Revisions(installed, reinstalled)
+	if err != nil {
+		return err
+	}
+	for _, change := range others.Changes {
+		if change.OnlyAsInstall = true; !slices.ContainsFunc(r.Changes, func(known Change) bool { return known.Ref == change.Ref }) {
+			r.Changes = append(r.Changes, change)
+		}
+	}
+	return nil
 }
 
 // Revisions compares two renderings. Hooks are made anew each time, so they do not count.

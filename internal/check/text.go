@@ -13,9 +13,12 @@ func (r *Report) Print(out *console.Printer) {
 				out.Line(console.Green, "        + %s", field.To)
 			}
 		}
-		if change.Consent != "" {
+		switch {
+		case change.OnlyAsInstall:
+			out.Line(console.Faint, "      This holds only where each version is rendered as an install, as by `helm template`")
+		case change.Consent != "":
 			out.Line(console.Red, "      Refit recreates it only with consent, as %s", change.Consent)
-		} else {
+		default:
 			out.Line(console.Faint, "      Refit recreates it: %s", change.Method)
 		}
 	}

@@ -35,6 +35,15 @@ func TestCheckKnowsKindsThatNeedConsent(t *testing.T) {
 	standalone(t, "", "check", claim("slow"), claim("fast")).exits(1).says("spec.storageClassName", "only with consent, as it holds data")
 }
 
+func TestCheckTellsWhatChangesOnlyAsAnInstall(t *testing.T) {
+	t.Parallel()
+	job := func(image string) string {
+		template := "{{ if .Release.IsInstall }}{apiVersion: batch/v1, kind: Job, metadata: {name: init}, spec: {template: {spec: {containers: [{image: " + image + "}]}}}}{{ end }}"
+		return filepath.Join(folderOf(t, harness.Chart("job", "1.0.0", template)), "0", "job")
+	}
+	standalone(t, "", "check", job("a"), job("b")).exits(1).says("spec.template", "only where each version is rendered as an install")
+}
+
 // pair is an old and a new version of a third-party chart, and the immutable fields that change between them.
 type pair struct {
 	name, dir, values string

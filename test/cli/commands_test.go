@@ -5,9 +5,11 @@ import (
 	"compress/gzip"
 	"context"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -112,6 +114,25 @@ func TestStatusWatchFollowsAHandover(t *testing.T) {
 	if stop(); <-code != 0 || out.has("\x1b") == nil {
 		t.Errorf("the watch did not end well, or has escape sequences: %v", out.has("\x00"))
 	}
+}
+
+func TestStatusShowsARolloutsProgress(t *testing.T) {
+	c := begin(t)
+	first := c.Run(harness.Chart("app", "1.0.0", "{apiVersion: v1, kind: ConfigMap, metadata: {name: {{ .Release.Name }} }}"))
+	for _, name := range []string{"a", "b", "c"} {
+		c.Deploy(name, "chart: {name: app}, management: Automatic")
+	}
+	first.Stop()
+	c.Run(harness.Chart("app", "1.1.0", fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: {{ .Release.Name }}, annotations: {%s: %s}},
+  spec: {containers: [{name: app, image: app}]}}`, cluster.BehaviourAnnotation, cluster.NeverReady)))
+	c.Eventually("the canary to hold up the rest", func() error {
+		out := refit(c, "", "status").exits(0).out
+		if !regexp.MustCompile(`(?s)1.0.0 -> 1.1.0.*Rollout app-1.1.0-\w+: 0 of 3 done, 1 under way, 2 queued, 0 failed`).MatchString(out) {
+			return errors.New(out)
+		}
+		return nil
+	})
+	refit(c, "", "status", "-A", "-o", "yaml").exits(0).says("queued: 2")
 }
 
 // pageOf opens a page whose commands find kubectl, and this binary under each of the command's names.

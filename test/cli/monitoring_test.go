@@ -164,7 +164,7 @@ func TestThePrometheusOperatorAcceptsTheManifests(t *testing.T) {
 	stack := pairs[slices.IndexFunc(pairs, func(p *pair) bool { return p.name == "kube-prometheus-stack" })]
 	chart, err := offline.LoadChart(fmt.Sprintf("%s/%s-%s.tgz", stack.dir, stack.name, stack.versions[1]))
 	c.Must(err)
-	rendered, err := render.Render(t.Context(), chart, render.Input{Release: render.Release{Name: "rel", Namespace: c.Namespace}})
+	rendered, err := render.Render(t.Context(), chart, render.Input{Release: render.Release{Name: "rel", Namespace: c.Namespace}, Capabilities: offline.WithUsualAPIs(render.Capabilities{})})
 	c.Must(err)
 	for _, obj := range rendered.Objects {
 		if name := obj.Content.GetName(); name == "servicemonitors.monitoring.coreos.com" || name == "prometheusrules.monitoring.coreos.com" {
