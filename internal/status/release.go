@@ -186,7 +186,7 @@ func (r *reader) child(ctx context.Context, recorded v1alpha1.Child) Child {
 		return child
 	case live != nil:
 		child.Health, child.Detail = healthOf(live)
-		child.Drift, child.Managers = r.drift(recorded, live), managersOf(live)
+		child.Drift, child.Managers = r.drift(ctx, recorded, live), managersOf(live)
 	case recorded.UID != "" && (recorded.Role == v1alpha1.ChildHook || child.GroupKind() == object.Job):
 		child.Health, child.Detail = Finished, "cleared away"
 	default:
@@ -212,7 +212,7 @@ func healthOf(live *unstructured.Unstructured) (Health, string) {
 	return Ready, fmt.Sprintf("pods ready: %d", ready+onNodes)
 }
 
-func (r *reader) drift(recorded v1alpha1.Child, live *unstructured.Unstructured) string {
+func (r *reader) drift(ctx context.Context, recorded v1alpha1.Child, live *unstructured.Unstructured) string {
 	summary := kube.Summarize(live)
 	if recorded.Role != "" || r.content == nil || plan.Intact(recorded, summary, r.owner) {
 		return ""
@@ -225,8 +225,8 @@ func (r *reader) drift(recorded v1alpha1.Child, live *unstructured.Unstructured)
 	if err != nil {
 		return ""
 	}
-	yielded := apply.Yield{Ignore: r.release.Spec.Drift.Ignore, Autoscaled: func() bool { return false }}.To(intent, live)
-	if drift := apply.FindDrift(intent, live, yielded); drift.Found() && !slices.Contains(drift.Managers, fields.PatchManager) {
+	yielded := apply.Yield{Ignore: r.release.Spec.Drift.Ignore, Scaling: func() apply.Scaling { return apply.NotScaled }}.To(intent, live)
+	if drift := apply.FindDrift(ctx, r.target, intent, live, yielded); drift.Found() && !slices.Contains(drift.Managers, fields.PatchManager) {
 		return drift.String()
 	}
 	return ""
