@@ -86,6 +86,7 @@ type ChartReleaseSpec struct {
 	// Values override the chart's defaults and valuesFrom.
 	// +optional
 	// +kubebuilder:validation:Type=object
+	// +nullable
 	Values *apiextensionsv1.JSON `json:"values,omitempty"`
 
 	// ValuesFrom lists values files in Secrets and ConfigMaps of this namespace.

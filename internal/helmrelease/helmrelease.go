@@ -66,17 +66,23 @@ func (r *Release) HasValues(values map[string]any) bool {
 func (r *Release) Objects() (refs []object.Ref) {
 	decoder := yaml.NewYAMLToJSONDecoder(strings.NewReader(r.Manifest))
 	for {
-		var header struct {
-			metav1.TypeMeta
-			Metadata struct{ Name, Namespace string }
-		}
-		if err := decoder.Decode(&header); err != nil {
+		var document header
+		if err := decoder.Decode(&document); err != nil {
 			return refs // Helm applied this manifest, so only its end fails to parse.
 		}
-		if header.Kind != "" && header.Metadata.Name != "" {
-			refs = append(refs, object.Ref{APIVersion: header.APIVersion, Kind: header.Kind, Namespace: header.Metadata.Namespace, Name: header.Metadata.Name})
+		for _, h := range append(document.Items, document) {
+			if h.Kind != "" && h.Metadata.Name != "" {
+				refs = append(refs, object.Ref{APIVersion: h.APIVersion, Kind: h.Kind, Namespace: h.Metadata.Namespace, Name: h.Metadata.Name})
+			}
 		}
 	}
+}
+
+// header identifies an object, or those of a List.
+type header struct {
+	metav1.TypeMeta
+	Metadata struct{ Name, Namespace string }
+	Items    []header
 }
 
 // Of returns the Helm release that obj is annotated as belonging to.
@@ -101,6 +107,9 @@ func Find(ctx context.Context, client kube.Client, namespace, name string) (*Rel
 		return revision
 	}
 	best := slices.MaxFunc(records, func(a, b *corev1.Secret) int { return cmp.Compare(rank(a), rank(b)) })
+	if best.Labels["status"] == "uninstalled" {
+		return nil, nil // Only its history was kept.
+	}
 	release, err := decode(best.Data["release"])
 	if err != nil {
 		return nil, fault.Stalled(v1alpha1.ReasonOwnershipConflict,

@@ -127,6 +127,9 @@ func (s *Step) needs(maker *Step) bool {
 		// Even a pass means little: the old schema may have cost the object new fields.
 		return maker.Ref.Name == s.resource.GroupResource().String()
 	}
+	if s.binds(maker) && apierrors.IsForbidden(s.Refusal) {
+		return true // It was judged by the role's old rules, which the release need no longer hold.
+	}
 	missing := apierrors.IsNotFound(s.Refusal) || apierrors.IsForbidden(s.Refusal)
 	if maker.Action != Create || !missing || strings.Contains(s.Refusal.Error(), "exceeded quota") {
 		return false
@@ -135,6 +138,15 @@ func (s *Step) needs(maker *Step) bool {
 		return maker.Ref.Name == s.Ref.Namespace
 	}
 	return strings.Contains(s.Refusal.Error(), maker.Ref.Name) && strings.Contains(strings.ToLower(s.Refusal.Error()), "found")
+}
+
+// binds reports whether s is a binding of role.
+func (s *Step) binds(role *Step) bool {
+	if s.Intent == nil || s.Ref.GroupKind().Group != object.Role.Group {
+		return false
+	}
+	roleRef, _ := s.Intent.Object["roleRef"].(map[string]any)
+	return roleRef["kind"] == role.Ref.Kind && roleRef["name"] == role.Ref.Name && cmp.Or(role.Ref.Namespace, s.Ref.Namespace) == s.Ref.Namespace
 }
 
 // mayBeCuredByHook is false for what is wrong with a built-in object itself. A
