@@ -1,0 +1,157 @@
+package tenancy
+
+import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"os"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/operator"
+	"github.com/refit-operator/refit/internal/sandbox"
+	"github.com/refit-operator/refit/test/internal/harness"
+)
+
+// isolating starts an operator that renders in worker processes, as `refit run` does.
+func isolating(c *harness.Case, setup harness.Setup) {
+	pool := sandbox.NewPool(2)
+	c.T.Cleanup(pool.Close)
+	setup.Untrusted, setup.Tune = true, func(o *operator.Options) { o.RenderUntrusted, o.Workers = pool.Render, 4 }
+	c.Start(setup)
+}
+
+// archiveWith packs a chart with many files of zeros.
+func archiveWith(c *harness.Case, files, size int) []byte {
+	var packed bytes.Buffer
+	zipper, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed)
+	writer := tar.NewWriter(zipper)
+	add := func(name string, content []byte) {
+		c.Must(writer.WriteHeader(&tar.Header{Name: "app/" + name, Mode: 0o600, Size: int64(len(content))}))
+		_, err := writer.Write(content)
+		c.Must(err)
+	}
+	add("Chart.yaml", []byte("{apiVersion: v2, name: app, version: 1.0.0}"))
+	zeros := make([]byte, size)
+	for i := range files {
+		add(strconv.Itoa(i), zeros)
+	}
+	c.Must(writer.Close())
+	c.Must(zipper.Close())
+	return packed.Bytes()
+}
+
+func TestEachLimitRefusesClearly(t *testing.T) {
+	c := begin(t)
+	began := time.Now()
+	isolating(c, harness.Setup{})
+	url := serve(t, repositoryOf(map[string][]byte{
+		"archive":  make([]byte, 21<<20),
+		"unpacked": archiveWith(c, 26, 4<<20),
+		"files":    archiveWith(c, 10_001, 1),
+		"deep":     archiveOf(c, "deep", configMap("a", "a")),
+		"rendered": archiveOf(c, "rendered", `# {{ repeat 68000000 "x" }}`),
+		"objects":  archiveOf(c, "objects", "{{ range until 5001 }}"+configMap("c{{ . }}", "a")+"{{ end }}"),
+		"memory":   archiveOf(c, "memory", `{{ $text := "x" }}{{ range until 64 }}{{ $text = print $text $text }}{{ end }}`),
+	}))
+	hugeIndex := serve(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Content-Length", strconv.Itoa(65<<20)) }))
+
+	for name, tt := range map[string]struct{ url, values, want string }{
+		"archive":  {url, "", "20 MiB"},
+		"unpacked": {url, "", "100 MiB"},
+		"files":    {url, "", "10000 files"},
+		"index":    {hugeIndex, "", "64 MiB"},
+		"deep":     {url, "a: " + strings.Repeat("{a: ", 101) + "1" + strings.Repeat("}", 101), "100 levels"},
+		"rendered": {url, "", "MiB"}, // Helm's copies of so much text may reach the memory limit first.
+		"objects":  {url, "", "5000 objects"},
+		"memory":   {url, "", "512 MiB"},
+	} {
+		c.Release(name, fmt.Sprintf("chart: {name: %s, repository: '%s'}, values: {%s}", name, tt.url, tt.values))
+		c.Stalled(name, v1alpha1.ReasonLimitExceeded, tt.want)
+	}
+	wroteNothing(c, began)
+}
+
+const endless = "{{ range 1000000000000 }}{{ end }}"
+
+func TestEndlessTemplatesCostOnlyTheirReleases(t *testing.T) {
+	c := begin(t)
+	isolating(c, harness.Setup{})
+	url := serve(t, repositoryOf(map[string][]byte{"loop": archiveOf(c, "loop", endless), "good": archiveOf(c, "good", configMap("good", "a"))}))
+	const loops = 5 // More than there are workers.
+	for i := range loops {
+		c.Release(fmt.Sprint("loop-", i), "chart: {name: loop, repository: '"+url+"'}")
+	}
+	someLoop := func(reason, part string) func() error {
+		return func() error {
+			var releases v1alpha1.ChartReleaseList
+			c.List(&releases)
+			for _, release := range releases.Items {
+				if ready := meta.FindStatusCondition(release.Status.Conditions, v1alpha1.ConditionReady); ready != nil && ready.Reason == reason && strings.Contains(ready.Message, part) {
+					return nil
+				}
+			}
+			return fmt.Errorf("no release has %s with %q", reason, part)
+		}
+	}
+	c.Eventually("a loop to wait for its turn", someLoop(v1alpha1.ReasonProgressing, "slow to render"))
+	c.Deploy("good", "chart: {name: good, repository: '"+url+"'}")
+	timedOut := someLoop(v1alpha1.ReasonLimitExceeded, "took more than 30s")
+	if timedOut() == nil {
+		t.Error("the good release had to wait until a loop was stopped")
+	}
+	if os.Getenv("REFIT_LONG") != "" { // Waiting for the limit keeps two cores busy.
+		c.Eventually("a loop to be stopped", timedOut)
+	}
+}
+
+func TestValuesCannotExhaustTheOperatorThroughACatalogChart(t *testing.T) {
+	c := begin(t)
+	isolating(c, harness.Setup{Charts: charts(harness.Chart("app", "1.0.0", configMap("app", "{{ tpl .Values.text . }}")))})
+	// In the operator's own process this would render, at the cost of 600 MB.
+	c.Release("app", `chart: {name: app}, values: {text: 'x{{ repeat 600000000 "x" | len }}'}`)
+	c.Stalled("app", v1alpha1.ReasonLimitExceeded, "512 MiB")
+	c.Deploy("app", "chart: {name: app}, values: {text: '{{ .Release.Name }}'}")
+}
+
+// It is not parallel: it would slow the others down.
+func TestReleaseOfTwoThousandObjects(t *testing.T) {
+	c := env.Case(t)
+	c.Patience = 10 * time.Minute
+	tenant(c, harness.Chart("many", "1.0.0", "{{ range until (int .Values.count) }}"+configMap("{{ $.Values.prefix }}-{{ . }}", "a")+"{{ end }}"))
+	count := func() int {
+		var children corev1.ConfigMapList
+		c.List(&children, client.HasLabels{v1alpha1.LabelOrigin})
+		return len(children.Items)
+	}
+	release := c.Deploy("many", "chart: {name: many}, values: {count: 2000, prefix: child}")
+	status, err := json.Marshal(release.Status)
+	c.Must(err)
+	if count() != 2000 || len(status) > 512<<10 {
+		t.Errorf("%d objects exist, and the status has %d bytes", count(), len(status))
+	}
+
+	c.Delete("child-1234", &corev1.ConfigMap{})
+	c.Eventually("the repair", hasValue(c, "child-1234", "a"))
+
+	c.Release("many", "chart: {name: many}, values: {count: 200, prefix: INVALID}")
+	for _, condition := range c.Stalled("many", v1alpha1.ReasonObjectRefused, "and 195 more").Status.Conditions {
+		if len(condition.Message) > 4100 {
+			t.Errorf("%s has a message of %d bytes", condition.Type, len(condition.Message))
+		}
+	}
+	c.Uninstall("many")
+	if left := count(); left > 0 {
+		t.Errorf("%d objects are left", left)
+	}
+}
