@@ -65,6 +65,7 @@ func (p pair) run(t *testing.T) {
 	env := harness.NewEnv(t, cluster.Options{PodStartDelay: 300 * time.Millisecond})
 	env.CaseIn(t, "istio-system")
 	c := env.CaseIn(t, "test")
+	c.Patience = 10 * time.Minute // Large CRDs keep a small API server busy.
 	setup := harness.Setup{Charts: []fs.FS{os.DirFS(p.dir)}, Tune: func(o *operator.Options) { o.WatchNamespaces = nil }}
 	running := c.Start(setup)
 	spec := "chart: {name: " + p.name + "}" + p.values(c)
@@ -74,6 +75,7 @@ func (p pair) run(t *testing.T) {
 	if release.Status.ObservedState.Version != p.versions[1] {
 		t.Errorf("version %s is deployed", release.Status.ObservedState.Version)
 	}
+	c.Event("Upgraded")
 	for _, recreated := range p.recreated {
 		kind, name, _ := strings.Cut(recreated, "/")
 		c.Event("Recreating", kind+" test/"+name+" ")

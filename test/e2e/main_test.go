@@ -2,6 +2,7 @@
 package e2e
 
 import (
+	"io/fs"
 	"os"
 	"testing"
 
@@ -19,3 +20,5 @@ func begin(t *testing.T) *harness.Case {
 	t.Parallel()
 	return env.Case(t)
 }
+
+func charts(trees ...fs.FS) []fs.FS { return trees }

@@ -1,0 +1,76 @@
+package e2e
+
+import (
+	"encoding/json"
+	"errors"
+	"net/http"
+	"os"
+	"strings"
+	"testing"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+
+	"github.com/refit-operator/refit/test/internal/harness"
+)
+
+func startReplica(c *harness.Case, program, chartsDir string) *harness.Process {
+	probes, err := harness.FreeAddress()
+	c.Must(err)
+	replica, err := harness.StartProcess(c.T.TempDir(),
+		[]string{"KUBECONFIG=" + c.Kubeconfig, "WATCH_NAMESPACE=" + c.Namespace, "OPERATOR_NAMESPACE=" + c.Namespace},
+		program, "run", "--leader-elect", "--health-probe-bind-address", probes, "--charts-dir", chartsDir)
+	c.Must(err)
+	c.T.Cleanup(func() { _ = replica.Stop() })
+	for _, path := range []string{"/healthz", "/readyz"} {
+		c.Eventually(path, func() error {
+			response, err := http.Get("http://" + probes + path)
+			if err != nil {
+				return err
+			}
+			if err := response.Body.Close(); err != nil || response.StatusCode == http.StatusOK {
+				return err
+			}
+			return errors.New(response.Status)
+		})
+	}
+	return replica
+}
+
+// stopCleanly requires a clean exit and a log of JSON lines, and returns that log.
+func stopCleanly(c *harness.Case, replica *harness.Process) string {
+	if err := replica.Stop(); err != nil {
+		c.T.Errorf("the exit was not clean: %v\n%s", err, replica.Log())
+	}
+	for line := range strings.Lines(replica.Log()) {
+		var entry struct{ Level, Msg string }
+		if err := json.Unmarshal([]byte(line), &entry); err != nil || entry.Msg == "" || entry.Level == "error" {
+			c.T.Errorf("the log has: %s", line)
+		}
+	}
+	return replica.Log()
+}
+
+func TestTwoReplicasOfTheProgram(t *testing.T) {
+	c := begin(t)
+	program, err := harness.Build(t.Context(), t.TempDir(), "0.7.0")
+	c.Must(err)
+	tree := t.TempDir()
+	c.Must(os.CopyFS(tree+"/any/depth", settings("1.0.0")))
+
+	leader := startReplica(c, program, tree)
+	c.Deploy("first", "chart: {name: settings}")
+	standby := startReplica(c, program, tree)
+	c.Deploy("second", "chart: {name: hello}, values: {replicaCount: 0}")
+	holder := *harness.Get[coordinationv1.Lease](c, "refit").Spec.HolderIdentity
+	c.Event("Installed", "hello")
+	c.Contains(stopCleanly(c, leader), `"name":"first"`, `"name":"second"`)
+	if *harness.Get[coordinationv1.Lease](c, "refit").Spec.HolderIdentity == holder {
+		t.Error("the leader did not give up its lease")
+	}
+
+	c.Release("third", "chart: {name: settings}")
+	c.Stamped("third", "0.7.0")
+	if log := stopCleanly(c, standby); strings.Contains(log, `"name":"second"`) {
+		t.Errorf("the standby worked beside the leader:\n%s", log)
+	}
+}
