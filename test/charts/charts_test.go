@@ -62,7 +62,7 @@ func TestCharts(t *testing.T) {
 
 func (p pair) run(t *testing.T) {
 	t.Helper()
-	env := harness.NewEnv(t, cluster.Options{PodStartDelay: 300 * time.Millisecond})
+	env := harness.NewEnv(t, cluster.Options{Nodes: 5, PodStartDelay: 300 * time.Millisecond})
 	env.CaseIn(t, "istio-system")
 	c := env.CaseIn(t, "test")
 	c.Patience = 10 * time.Minute // Large CRDs keep a small API server busy.
