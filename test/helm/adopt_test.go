@@ -55,10 +55,15 @@ func (h helm) load(tree fs.FS, values string) (*chart.Chart, map[string]any) {
 
 func (h helm) install(tree fs.FS, values string) {
 	h.c.T.Helper()
+	h.installLoaded(h.load(tree, values))
+}
+
+func (h helm) installLoaded(loaded *chart.Chart, values map[string]any) {
+	h.c.T.Helper()
 	install := action.NewInstall(h.config)
 	install.ReleaseName, install.Namespace, install.ServerSideApply = "app", h.c.Namespace, h.serverSide
 	install.WaitStrategy, install.Timeout, install.DisableOpenAPIValidation = kube.HookOnlyStrategy, h.c.Patience, true
-	_, err := install.Run(h.load(tree, values))
+	_, err := install.Run(loaded, values)
 	h.c.Must(err)
 }
 
