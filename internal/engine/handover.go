@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/manifest"
 	"github.com/refit-operator/refit/internal/metrics"
 	"github.com/refit-operator/refit/internal/object"
@@ -66,15 +67,37 @@ func (p *pass) saveJournal(ctx context.Context) error {
 
 // enlist records the objects that a plan recreates, and reports whether any is new to the journal.
 func (p *pass) enlist(ctx context.Context, made *plan.Plan, content *revision.Revision) (grew bool, err error) {
-	before, changed := len(p.journal.Moves), false
+	if err := p.giveBack(ctx, made); err != nil {
+		return false, err
+	}
+	changed := false
 	for _, step := range made.Where(func(s *plan.Step) bool { return s.Action == plan.Recreate || s.Bystander }) {
-		changed = p.journal.Enlist(step.Live, step.Changes) || changed
+		known := p.journal.Records(step.Live)
+		if p.journal.Enlist(step.Live, step.Changes) {
+			changed, grew = true, grew || !known
+		}
 	}
 	if !changed {
 		return false, nil
 	}
 	p.journal.Salt = content.Seed.Salt
-	return len(p.journal.Moves) > before, p.saveJournal(ctx)
+	return grew, p.saveJournal(ctx)
+}
+
+// giveBack keeps others' fields on a successor that is to change again before its handover has finished.
+func (p *pass) giveBack(ctx context.Context, made *plan.Plan) (outdated error) {
+	for _, step := range made.Select(plan.Update, plan.Repair, plan.Recreate) {
+		if old := p.journal.Predecessor(step.Ref.Key()); old != nil {
+			live, err := recreate.GiveBack(ctx, p.client, old, step.Live, step.Intent)
+			if err != nil {
+				return fault.Refused(step.Ref, err)
+			}
+			if live != step.Live {
+				outdated = fault.Polling(conflictPause, "a new plan for %s", step.Ref)
+			}
+		}
+	}
+	return outdated
 }
 
 func (p *pass) newHandover(children inventory) *recreate.Handover {

@@ -240,6 +240,10 @@ func (h *Handover) patchSpec(ctx context.Context, live, wanted *unstructured.Uns
 	if err != nil {
 		return fmt.Errorf("making the interim selector: %w", err)
 	}
-	_, err = h.Client.Patch(ctx, object.RefOf(live), live, kube.Patch{Spec: decode[map[string]any](json.RawMessage(difference))})
+	_, err = h.Client.Patch(ctx, object.RefOf(live), live, kube.Patch{
+		// With the chart's hash still on it, the follower could pass for unchanged after a revert.
+		Metadata: kube.PatchMetadata{Annotations: map[string]*string{object.AnnotationIntent: new("interim")}},
+		Spec:     decode[map[string]any](json.RawMessage(difference)),
+	})
 	return err
 }

@@ -96,7 +96,7 @@ func (h *Handover) Finish(ctx context.Context) error {
 	return h.unmark(ctx, movers)
 }
 
-func (h *Handover) finish(ctx context.Context, m *mover) error {
+func (h *Handover) finish(ctx context.Context, m *mover) (err error) {
 	switch {
 	case m.next == nil:
 		return h.abandon(ctx, m)
@@ -105,7 +105,7 @@ func (h *Handover) finish(ctx context.Context, m *mover) error {
 	case m.vacant():
 		return fault.Polling(quickPoll, "%s to be recreated", m.Ref)
 	}
-	if err := h.giveBack(ctx, m); err != nil {
+	if m.live, err = GiveBack(ctx, h.Client, m.Old, m.live, m.next); err != nil {
 		return err
 	}
 	return m.strategy().finish(ctx, h, m)
@@ -119,4 +119,3 @@ func (h *Handover) Abandon(ctx context.Context) error {
 	}
 	return err
 }
-

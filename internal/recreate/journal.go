@@ -66,6 +66,12 @@ func (j *Journal) Enlist(live *unstructured.Unstructured, changes []Change) bool
 // Has reports whether an object takes part.
 func (j *Journal) Has(key object.Key) bool { return j.move(key) != nil }
 
+// Records reports whether the journal holds this very object, and not one that it replaced.
+func (j *Journal) Records(live *unstructured.Unstructured) bool {
+	move := j.move(object.RefOf(live).Key())
+	return move != nil && move.Old.GetUID() == live.GetUID()
+}
+
 // Predecessor returns the object that a handover deleted under key, or nil.
 func (j *Journal) Predecessor(key object.Key) *unstructured.Unstructured {
 	if move := j.move(key); move != nil && len(move.Changes) > 0 {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/refit-operator/refit/internal/apply"
 	"github.com/refit-operator/refit/internal/fields"
+	"github.com/refit-operator/refit/internal/kube"
 )
 
 // What these managers set describes the old object, such as a claim's volume, and not its successor.
@@ -29,15 +30,14 @@ func CarryOver(intent, old *unstructured.Unstructured) []fields.Manager {
 	})
 }
 
-// giveBack returns carried-over fields to their managers. Refit owns them from
-// creating the successor, and its next apply would remove them.
-func (h *Handover) giveBack(ctx context.Context, m *mover) (err error) {
-	if m.live.GetUID() == m.Old.GetUID() {
-		return nil
+// GiveBack returns the fields that were carried over from old to their managers.
+// Refit owns them from creating live, and its next apply would remove them.
+func GiveBack(ctx context.Context, client kube.Client, old, live, next *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	if live.GetUID() == old.GetUID() {
+		return live, nil
 	}
-	grafted := CarryOver(m.next.DeepCopy(), m.Old)
-	m.live, err = apply.SetManagers(ctx, h.Client, m.live, func(o fields.Ownership) ([]metav1.ManagedFieldsEntry, error) {
+	grafted := CarryOver(next.DeepCopy(), old)
+	return apply.SetManagers(ctx, client, live, func(o fields.Ownership) ([]metav1.ManagedFieldsEntry, error) {
 		return o.GiveBack(grafted)
 	})
-	return err
 }
