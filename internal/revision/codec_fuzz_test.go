@@ -40,7 +40,7 @@ func FuzzForgedRevision(f *testing.F) {
 			}
 		}
 		secret := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "v1", "kind": "Secret", "metadata": map[string]any{"name": "a"}, "data": map[string]any{}}}
-		if held := applyPins(forged.Seed.Pins, []render.Object{{Content: secret}}); len(held) > len(forged.Seed.Pins) {
+		if held := applyPins(forged.Seed.Pins, &render.Result{Objects: []render.Object{{Content: secret}}}); len(held) > len(forged.Seed.Pins) {
 			t.Errorf("%d pins hold out of %d", len(held), len(forged.Seed.Pins))
 		}
 	})
