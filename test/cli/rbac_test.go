@@ -75,6 +75,24 @@ func TestWhatRBACPrintsCoversRolesHooksLookupsAndPruning(t *testing.T) {
 	neverDenied(c, c.Requests(started))
 }
 
+func TestWhatRBACPrintsSufficesWhenARoleLosesRules(t *testing.T) {
+	c := begin(t)
+	chart := func(version, resource string) fs.FS {
+		return harness.Chart("reader", version, `{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: reader},
+  rules: [{apiGroups: [""], resources: [`+resource+`], verbs: [get]}]}
+---
+{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: reader, labels: {version: {{ .Chart.Version }} }},
+  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: reader}, subjects: [{kind: ServiceAccount, name: default}]}`)
+	}
+	charts := []fs.FS{chart("1.0.0", "secrets"), chart("2.0.0", "configmaps")}
+	c.Start(harness.Setup{Charts: charts, Untrusted: true})
+	for _, version := range []string{"1.0.0", "2.0.0"} {
+		spec := "chart: {name: reader}, serviceAccountName: installer, version: " + version
+		c.Apply(refit(c, release("reader", spec), "rbac", "-f", "-", "--charts-dir", folderOf(t, charts...)).exits(0).out)
+		c.Deploy("reader", spec)
+	}
+}
+
 func TestRBACOutput(t *testing.T) {
 	t.Parallel()
 	standalone(t, release("shop", "chart: {name: shop}, version: 1.0.0"), "rbac", "-f", "-", "--charts-dir", shop, "--version", "2.0.0").exits(0).golden("rbac.yaml")
