@@ -4,6 +4,7 @@ package cli
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"io/fs"
@@ -32,8 +33,8 @@ func TestMain(m *testing.M) {
 		sandbox.Main()
 		os.Exit(cli.Main(context.Background(), os.Args))
 	}
-	// No test may find the developer's own cluster.
-	if err := os.Setenv("KUBECONFIG", os.DevNull); err != nil {
+	// No test may find the developer's own cluster, or the one that CI runs in.
+	if err := errors.Join(os.Setenv("KUBECONFIG", os.DevNull), os.Unsetenv("KUBERNETES_SERVICE_HOST")); err != nil {
 		panic(err)
 	}
 	os.Exit(harness.Main(m, &env, cluster.Options{}))
