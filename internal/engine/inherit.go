@@ -22,7 +22,7 @@ func (p *pass) findHelms(ctx context.Context) (*helmrelease.Release, error) {
 	}
 	whose := "is of the chart " + release.Chart.Metadata.Name
 	if maker := release.Controller; maker != nil && maker.Kind == p.Owner.Kind {
-		return release, nil
+		return release, p.checkKeptValues(release)
 	} else if maker != nil {
 		whose = "belongs to " + maker.Kind + " " + maker.Name
 	} else if release.Chart.Metadata.Name == p.Spec.Chart.Name {
@@ -30,6 +30,16 @@ func (p *pass) findHelms(ctx context.Context) (*helmrelease.Release, error) {
 	}
 	return nil, fault.Stalled(v1alpha1.ReasonOwnershipConflict,
 		"the Helm release %s/%s exists and %s: uninstall it, or use another name", p.targetNamespace(), p.releaseName(), whose)
+}
+
+// checkKeptValues refuses a takeover that would reset a release: given no values, Helm upgrades with the last ones.
+func (p *pass) checkKeptValues(release *helmrelease.Release) error {
+	if len(p.Packaged.Values)+len(p.Packaged.Overrides) > 0 || len(release.Values) == 0 {
+		return nil
+	}
+	return fault.Stalled(v1alpha1.ReasonInvalidSpec,
+		"the spec is empty, but the release runs with earlier values that Helm kept: copy them from `helm get values %s -n %s` into the spec, or set any value to give them up",
+		p.releaseName(), p.targetNamespace())
 }
 
 // inheritUninstall puts on record what an earlier operator installed with Helm

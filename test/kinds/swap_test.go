@@ -204,6 +204,24 @@ func TestASwapKeepsAPasswordThatIsNotLookedUp(t *testing.T) {
 	p.equal("Helm's records", p.helmRecords(), 0)
 }
 
+func TestASwapDoesNotResetValuesThatHelmKept(t *testing.T) {
+	p := begin(t)
+	p.scaffold()
+	p.chart("1.0.0", settings(message))
+	peer := p.helmOperator()
+	p.put("name: site", "{message: kept}")
+	p.condition("site", "Deployed", "InstallSuccessful")
+	p.put("name: site", "{}")
+	p.Throughout(quiet, "helm-operator to keep the value", p.says("site", "kept"))
+	peer.stop()
+
+	p.refit()
+	p.condition("site", "Stalled", v1alpha1.ReasonInvalidSpec, "helm get values site")
+	p.Must(p.says("site", "kept")())
+	p.put("name: site", "{message: kept}")
+	p.equal("the operation", p.ready("site").Status.History[0].Operation, v1alpha1.OperationAdopt)
+}
+
 const farewell = `
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
