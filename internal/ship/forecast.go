@@ -66,6 +66,9 @@ func (r *release) effects(ctx context.Context, example Example, old, next *rende
 		r.report.warn("%s", warning)
 	}
 	for _, change := range checked.Changes {
+		if change.OnlyAsInstall {
+			continue
+		}
 		subject := fmt.Sprintf("%s %s for %s", change.Kind, change.Name, recreate.Describe(change.Fields))
 		if change.Consent != "" {
 			effects = append(effects, "refuses "+subject+": it is recreated only with consent, as "+change.Consent)
