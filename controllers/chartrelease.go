@@ -11,6 +11,7 @@ import (
 
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/engine"
+	"github.com/refit-operator/refit/internal/object"
 	"github.com/refit-operator/refit/internal/source"
 )
 
@@ -53,7 +54,7 @@ func releaseOf(adapter adapter, resource *unstructured.Unstructured) engine.Rele
 		Owner: ownerOf(resource), UID: resource.GetUID(), Generation: resource.GetGeneration(),
 		Annotations: resource.GetAnnotations(), Deleting: resource.GetDeletionTimestamp() != nil,
 	}
-	if convert(resource.Object["status"], &release.Status) != nil {
+	if json.Unmarshal(object.StatusJSON(resource), &release.Status) != nil {
 		release.Status = v1alpha1.ChartReleaseStatus{}
 	}
 	release.Undecodable = adapter.release(resource, &release)

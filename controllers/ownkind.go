@@ -18,6 +18,7 @@ import (
 
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/engine"
+	"github.com/refit-operator/refit/internal/object"
 	"github.com/refit-operator/refit/internal/ownkind"
 	"github.com/refit-operator/refit/internal/watches"
 )
@@ -48,7 +49,7 @@ func (k *ownKind) release(resource *unstructured.Unstructured, release *engine.R
 }
 
 func (k *ownKind) status(record *resourceRecord, status *v1alpha1.ChartReleaseStatus) any {
-	return ownkind.StatusOf(record.resource, status, record.refused)
+	return ownkind.StatusOf(object.Unpack(record.resource), status, record.refused)
 }
 
 func (k *ownKind) formerFinalizers() []string { return ownkind.HelmOperatorFinalizers }

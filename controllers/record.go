@@ -10,7 +10,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -19,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/object"
 )
 
 const fieldOwner = client.FieldOwner(v1alpha1.FieldManager)
@@ -68,7 +71,7 @@ func (w *resourceRecord) Refused() { w.refused = true }
 func (w *resourceRecord) setFinalizers(ctx context.Context, finalizers []string) error {
 	var patch resourcePatch
 	patch.Metadata.Finalizers = &finalizers
-	return w.send(patch, func(target client.Object, body client.Patch) error {
+	return w.send(patch, object.StatusJSON(w.resource), func(target client.Object, body client.Patch) error {
 		return w.r.writer.Patch(ctx, target, body, fieldOwner)
 	})
 }
@@ -77,13 +80,16 @@ func (w *resourceRecord) Save(ctx context.Context, status *v1alpha1.ChartRelease
 	if equality.Semantic.DeepEqual(w.saved, status) {
 		return nil
 	}
-	var patch resourcePatch
-	var err error
-	if patch.Status, err = mergePatch(w.resource.Object["status"], w.adapter.status(w, status)); err != nil {
+	next, err := json.Marshal(w.adapter.status(w, status))
+	if err != nil {
 		return fmt.Errorf("encoding the status: %w", err)
 	}
+	var patch resourcePatch
+	if patch.Status, err = jsonpatch.CreateMergePatch(object.StatusJSON(w.resource), next); err != nil {
+		return fmt.Errorf("comparing the status: %w", err)
+	}
 	if string(patch.Status) != "{}" {
-		err = w.send(patch, func(target client.Object, body client.Patch) error {
+		err = w.send(patch, next, func(target client.Object, body client.Patch) error {
 			return w.r.writer.Status().Patch(ctx, target, body, fieldOwner)
 		})
 	}
@@ -93,36 +99,26 @@ func (w *resourceRecord) Save(ctx context.Context, status *v1alpha1.ChartRelease
 	return err
 }
 
-func mergePatch(from, to any) ([]byte, error) {
-	if _, isObject := from.(map[string]any); !isObject {
-		from = struct{}{}
-	}
-	before, err := json.Marshal(from)
-	if err != nil {
-		return nil, err
-	}
-	after, err := json.Marshal(to)
-	if err != nil {
-		return nil, err
-	}
-	return jsonpatch.CreateMergePatch(before, after)
-}
-
-func (w *resourceRecord) send(patch resourcePatch, write func(client.Object, client.Patch) error) error {
+// send asks only for metadata in answer: the patch's preconditions say what the rest is.
+func (w *resourceRecord) send(patch resourcePatch, status []byte, write func(client.Object, client.Patch) error) error {
 	patch.Metadata.UID, patch.Metadata.ResourceVersion = w.resource.GetUID(), w.resource.GetResourceVersion()
 	body, err := json.Marshal(patch)
 	if err != nil {
 		return fmt.Errorf("encoding a patch: %w", err)
 	}
-	target := w.blank()
-	if err := write(target, client.RawPatch(types.MergePatchType, body)); apierrors.IsNotFound(err) {
+	answer := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: w.resource.GetNamespace(), Name: w.resource.GetName()}}
+	answer.SetGroupVersionKind(w.adapter.kind())
+	if err := write(answer, client.RawPatch(types.MergePatchType, body)); apierrors.IsNotFound(err) {
 		return apierrors.NewConflict(schema.GroupResource{Resource: w.resource.GetKind()}, w.resource.GetName(), err) // It went since it was read.
 	} else if err != nil {
 		return err
 	}
-	target.SetManagedFields(nil)
-	w.resource = target
-	w.r.written.Store(ownerOf(target), target)
+	written := object.WithStatus(w.resource, status)
+	written.Object["metadata"] = runtime.DeepCopyJSONValue(written.Object["metadata"]) // The cache has the original.
+	written.SetResourceVersion(answer.ResourceVersion)
+	written.SetFinalizers(answer.Finalizers)
+	w.resource = written
+	w.r.written.Store(ownerOf(written), written)
 	return nil
 }
 

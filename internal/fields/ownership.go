@@ -1,6 +1,7 @@
 package fields
 
 import (
+	"encoding/json"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -44,9 +45,28 @@ func Of(live *unstructured.Unstructured) Ownership {
 // Fingerprint digests the set of fields that Refit owns. A field that another
 // writer changes or removes leaves that set, so metadata alone shows drift.
 func Fingerprint(obj metav1.Object) string {
+	if whole, ok := obj.(*unstructured.Unstructured); ok {
+		return fingerprintOfTree(whole)
+	}
 	for _, entry := range obj.GetManagedFields() {
 		if isOurs(entry) && entry.FieldsV1 != nil {
 			return canonicalHash(entry.FieldsV1.GetRawBytes())
+		}
+	}
+	return ""
+}
+
+// fingerprintOfTree spares every watch event the conversion of all other managers' entries.
+func fingerprintOfTree(obj *unstructured.Unstructured) string {
+	managed, _ := Pointer{"metadata", "managedFields"}.Get(obj.Object)
+	entries, _ := managed.([]any)
+	for _, item := range entries {
+		entry, _ := item.(map[string]any)
+		text := func(key string) string { return Pointer{key}.Text(entry) }
+		who := metav1.ManagedFieldsEntry{Manager: text("manager"), Operation: metav1.ManagedFieldsOperationType(text("operation")), Subresource: text("subresource")}
+		if isOurs(who) && entry["fieldsV1"] != nil {
+			sorted, _ := json.Marshal(entry["fieldsV1"]) // Decoded JSON always encodes.
+			return object.Hash(sorted)
 		}
 	}
 	return ""

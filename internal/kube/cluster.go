@@ -65,7 +65,7 @@ func NewCluster(life context.Context, config *rest.Config, options Options) (*Cl
 	}
 	c := &Cluster{life: life, options: options}
 	c.watches = newWatches(c)
-	if c.dynamic, err = dynamic.NewForConfigAndClient(config, httpClient); err != nil {
+	if c.dynamic, err = newDynamic(config, httpClient); err != nil {
 		return nil, err
 	}
 	if c.metadata, err = metadata.NewForConfigAndClient(config, httpClient); err != nil {

@@ -74,7 +74,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 func (o Options) manager() manager.Options {
 	options := manager.Options{
 		Logger:                 o.Log,
-		Cache:                  cache.Options{DefaultTransform: cache.TransformStripManagedFields(), SyncPeriod: new(time.Duration(0))},
+		Cache:                  cache.Options{DefaultTransform: object.Pack, SyncPeriod: new(time.Duration(0))},
 		HealthProbeBindAddress: o.ProbeAddress,
 		Metrics:                metricsserver.Options{BindAddress: o.MetricsAddress, SecureServing: o.MetricsSecure},
 		LeaderElection:         o.LeaderElect, LeaderElectionID: o.LeaderElectionID, LeaderElectionNamespace: cmp.Or(o.LeaderElectionNamespace, o.Namespace),
