@@ -60,7 +60,21 @@ func byKstatus(obj *unstructured.Unstructured) Health {
 	if err != nil || result.Status == status.CurrentStatus {
 		return Health{} // A status that kstatus cannot read says nothing about readiness.
 	}
-	return Health{Awaited: cmp.Or(result.Message, result.Status.String()), Failed: result.Status == status.FailedStatus}
+	return Health{Awaited: cmp.Or(replicaFailure(obj), result.Message, result.Status.String()), Failed: result.Status == status.FailedStatus}
+}
+
+// replicaFailure says why a workload's pods are refused, where a count would not.
+func replicaFailure(obj *unstructured.Unstructured) string {
+	read, err := status.GetObjectWithConditions(obj.Object)
+	if err != nil {
+		return ""
+	}
+	for _, condition := range read.Status.Conditions {
+		if condition.Type == "ReplicaFailure" && condition.Status == "True" {
+			return condition.Message
+		}
+	}
+	return ""
 }
 
 func ofJob(job *unstructured.Unstructured) Health {

@@ -31,6 +31,12 @@ import (
 // quick are the charts that run without REFIT_ALL_CHARTS: between them, selector changes, hooks, CRDs and generated passwords.
 var quick = []string{"podinfo", "coredns", "argo-rollouts", "ingress-nginx", "mariadb"}
 
+// prerequisites are what a chart's pods need and the chart does not make in the namespace "test".
+// Helm does not wait for pods, and so does not miss them.
+var prerequisites = map[string]string{
+	"istiod": "{apiVersion: v1, kind: ServiceAccount, metadata: {name: istiod}}", // The chart puts it in istio-system.
+}
+
 // Each chart has a cluster to itself, as some register webhooks and APIs that nothing serves.
 var clusters = make(chan struct{}, 2)
 
@@ -66,6 +72,7 @@ func (p pair) run(t *testing.T) {
 	env.CaseIn(t, "istio-system")
 	c := env.CaseIn(t, "test")
 	c.Patience = 10 * time.Minute // Large CRDs keep a small API server busy.
+	c.Apply(prerequisites[p.name])
 	setup := harness.Setup{Charts: []fs.FS{os.DirFS(p.dir)}, Tune: func(o *operator.Options) { o.WatchNamespaces = nil }}
 	running := c.Start(setup)
 	spec := "chart: {name: " + p.name + "}" + p.values(c)

@@ -71,3 +71,10 @@ func TestPruningWaitsForReadiness(t *testing.T) {
 	c.Must(c.Absent("old", &corev1.ConfigMap{}))
 	c.Event("Pruned", "ConfigMap "+c.Namespace+"/old")
 }
+
+func TestRefusedPodsAreExplained(t *testing.T) {
+	c := begin(t)
+	c.Run(harness.Chart("app", "1.0.0", worker+"      serviceAccountName: missing"))
+	c.Release("app", "chart: {name: app}")
+	c.Condition("app", v1alpha1.ConditionReady, v1alpha1.ReasonProgressing, `serviceaccount "missing" not found`)
+}
