@@ -1,0 +1,107 @@
+// Bench measures Refit, operator-sdk's helm-operator and a bare client on the
+// test cluster, and prints Markdown tables. It needs Linux's /proc.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"regexp"
+	"syscall"
+
+	"github.com/go-logr/logr"
+	"k8s.io/klog/v2"
+	runtimelog "sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/refit-operator/refit/test/internal/cluster"
+	"github.com/refit-operator/refit/test/internal/harness"
+)
+
+// The operator's versions: the first, one that renders the same, and one whose catalog changes the image.
+const (
+	firstVersion = "0.1.0"
+	sameVersion  = "0.1.1"
+	nextVersion  = "0.2.0"
+)
+
+type bench struct {
+	dir string
+	// programs holds the path of refit by version.
+	programs map[string]string
+}
+
+func main() {
+	only := flag.String("run", "", "measure only the scenarios whose names match this regular expression")
+	brief := flag.Bool("brief", false, "leave out the idle minute, the restart and drift repair")
+	plot := flag.String("plot", "", "write the plot of growth to this SVG file")
+	flag.Parse()
+	log.SetFlags(log.Ltime)
+	runtimelog.SetLogger(logr.Discard())
+	klog.SetLogger(logr.Discard())
+	if err := run(*only, *brief, *plot); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(only string, brief bool, plot string) error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	chosen, err := regexp.Compile(only)
+	if err != nil {
+		return fmt.Errorf("-run: %w", err)
+	}
+	b := &bench{programs: map[string]string{}}
+	if b.dir, err = os.MkdirTemp("", "refit-bench-"); err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(b.dir) }()
+	if err := b.build(ctx); err != nil {
+		return err
+	}
+	if os.Getenv("CHARTS") == "" {
+		log.Printf("CHARTS is not set, so %s is skipped", realChart)
+	}
+	measured := results{}
+	defer measured.print(os.Stdout) // What was measured before a failure is worth seeing.
+	for _, s := range scenarios() {
+		if !chosen.MatchString(s.name) {
+			continue
+		}
+		s.thorough = s.thorough && !brief
+		log.Printf("Measuring %s", s.name)
+		if measured[s.name], err = b.measure(ctx, s); err != nil {
+			return fmt.Errorf("%s: %w", s.name, err)
+		}
+	}
+	if plot == "" {
+		return nil
+	}
+	return os.WriteFile(plot, measured.plot(), 0o644) //nolint:gosec // It is a picture for the docs.
+}
+
+func (b *bench) build(ctx context.Context) (err error) {
+	for _, version := range []string{firstVersion, sameVersion, nextVersion} {
+		log.Printf("Building refit %s", version)
+		if b.programs[version], err = harness.Build(ctx, b.dir, version); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// measure gives each scenario a new cluster, so that none pays for what another left.
+func (b *bench) measure(ctx context.Context, s scenario) (result result, err error) {
+	env, err := harness.StartEnv(ctx, cluster.Options{})
+	if err != nil {
+		return result, err
+	}
+	defer env.Stop()
+	r := &trial{bench: b, scenario: s, Env: env}
+	if err := r.prepare(ctx); err != nil {
+		return result, err
+	}
+	return s.contender(r, ctx)
+}
