@@ -247,7 +247,7 @@ spec:
               suspend:
                 description: |-
                   Suspend stops all writes to the release's objects, drift repair included.
-                  Deleting a suspended release waits until it is resumed.
+                  Deleting a suspended release still uninstalls it.
                 type: boolean
               target:
                 description: Target installs the chart in another namespace or cluster.
@@ -290,6 +290,7 @@ spec:
                 type: string
               values:
                 description: Values override the chart's defaults and valuesFrom.
+                nullable: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               valuesFrom:
@@ -555,8 +556,8 @@ spec:
                           type: string
                         request:
                           description: |-
-                            Request is a salted digest of the user's choices: chart, version, values
-                            and request annotations.
+                            Request is a digest of the user's choices: chart, version, inline values,
+                            the revisions of valuesFrom, and request annotations.
                           type: string
                       required:
                       - chart
@@ -573,8 +574,8 @@ spec:
                     phase:
                       description: |-
                         Phase is PreHooks, Applying, PostHooks or Finishing while the revision is
-                        under way, then Deployed, and at last Superseded. One that never finished
-                        ends as Abandoned. An uninstall goes through PreDelete, Deleting and
+                        under way, then Deployed, and at last Superseded. One that was given up
+                        after it began to apply ends as Abandoned. An uninstall goes through PreDelete, Deleting and
                         PostDelete.
                       type: string
                     rollout:
@@ -616,8 +617,8 @@ spec:
                       type: string
                     applied:
                       description: |-
-                        Applied is a salted digest of what Refit applied and which fields it then
-                        owned. While the object's metadata yields the same, it has not drifted.
+                        Applied is a digest of the set of fields that Refit owned after its last
+                        apply. While the object's metadata yields the same, it has not drifted.
                       type: string
                     kind:
                       description: Kind is the object's kind.
