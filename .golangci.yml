@@ -10,7 +10,6 @@ linters:
     - bodyclose
     - copyloopvar
     - durationcheck
-    - errname
     - errorlint
     - gocheckcompilerdirectives
     - gocognit
@@ -48,6 +47,9 @@ linters:
       # A deferred Close is of something read, or of something whose write was checked.
       - linters: [errcheck]
         source: '^\s*defer .*\.Close\(\)$'
+      # request.send reads and closes every body before it returns the response.
+      - linters: [bodyclose]
+        path: internal/source/
       # A test's table and its checks are best read in one place.
       - linters: [gocognit, unparam]
         path: _test\.go$

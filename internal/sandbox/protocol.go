@@ -76,7 +76,7 @@ func (f *failure) Is(target error) bool { return f.Sentinel >= 0 && target == se
 var decoding = func() cbor.DecMode {
 	mode, err := cbor.DecOptions{
 		DefaultMapType:   reflect.TypeFor[map[string]any](),
-		IntDec:           cbor.IntDecConvertSigned,
+		IntDec:           cbor.IntDecConvertSignedOrFail,
 		UTF8:             cbor.UTF8DecodeInvalid,
 		MaxNestedLevels:  math.MaxUint16,
 		MaxArrayElements: math.MaxInt32,

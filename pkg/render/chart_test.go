@@ -68,7 +68,7 @@ func TestBadArchives(t *testing.T) {
 		"outside the chart":        {archiveOf(file{"../../a", nil}), nil},
 		"archive is larger":        {make([]byte, maxArchiveBytes+1), ErrLimit},
 		"unpacked chart is larger": {archiveOf(subcharts...), ErrLimit},
-		"10000 files":              {archiveOf(append(many, file{"charts/a.tgz", archiveOf(many...)})...), ErrLimit},
+		"10000 files":              {archiveOf(append([]file{{"charts/a.tgz", archiveOf(many...)}}, many...)...), ErrLimit},
 		"32 folders":               {archiveOf(file{strings.Repeat("a/", 32) + "a", nil}), ErrLimit},
 		"4 MiB in all":             {archiveOf(file{"charts/a/values.yaml", make([]byte, maxValuesBytes)}), ErrLimit},
 	} {

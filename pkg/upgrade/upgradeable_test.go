@@ -8,7 +8,7 @@ import (
 
 func TestUpgradeable(t *testing.T) {
 	now := time.Unix(1_000_000, 0)
-	ago := func(minutes time.Duration) time.Time { return now.Add(-minutes * time.Minute) }
+	ago := func(minutes int) time.Time { return now.Add(-time.Duration(minutes) * time.Minute) }
 	for _, tt := range []struct {
 		name    string
 		work    []Work

@@ -195,7 +195,7 @@ func TestPlanExplainsBadInput(t *testing.T) {
 		{"", []string{"--all", "web"}, "takes no name"},
 		{"", []string{"-f", "-"}, "no ChartRelease is in standard input"},
 		{"", []string{"-f", "-", "-o", "xml"}, "json or yaml"},
-		{release("web", "chart: {name: hello}, verison: 1.0.0"), []string{"-f", "-"}, `unknown field "spec.verison"`},
+		{release("web", "chart: {name: hello}, vrsn: 1.0.0"), []string{"-f", "-"}, `unknown field "spec.vrsn"`},
 		{release("web", "chart: {name: hello}, version: 1.0"), []string{"-f", "-"}, "put the value in quotes"},
 		{release("web", "chart: {name: hello}, version: 1.0.0, management: Automatic"), []string{"-f", "-"}, "version cannot be set when management is Automatic"},
 		{release("web", "chart: {name: hello}, version: 9.0.0"), []string{"-f", "-"}, "Refused (VersionNotFound)"},
