@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -117,7 +118,7 @@ func (p *Pool) Render(ctx context.Context, chart *render.Chart, in render.Input)
 	}
 	defer p.slow.leave()
 	began := time.Now()
-	result, err := p.renderOnWorker(ctx, chart, in)
+	result, err := p.renderOnWorker(ctx, chart, in, func() {})
 	if time.Since(began) < p.limits.patience {
 		p.knownSlow.Remove(job)
 	}
@@ -133,7 +134,7 @@ func (p *Pool) renderInFastLane(ctx context.Context, chart *render.Chart, in ren
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
 	movedTo := make(chan lane, 1)
-	impatience := time.AfterFunc(p.limits.patience, func() {
+	impatience := time.AfterFunc(math.MaxInt64, func() {
 		if p.slow.tryEnter() {
 			p.fast.leave()
 			movedTo <- p.slow
@@ -149,10 +150,12 @@ func (p *Pool) renderInFastLane(ctx context.Context, chart *render.Chart, in ren
 			(<-movedTo).leave()
 		}
 	}()
-	return p.renderOnWorker(ctx, chart, in)
+	// On a busy node, a worker's start alone can outlast the patience, and that is not the chart's doing.
+	return p.renderOnWorker(ctx, chart, in, sync.OnceFunc(func() { impatience.Reset(p.limits.patience) }))
 }
 
-func (p *Pool) renderOnWorker(ctx context.Context, chart *render.Chart, in render.Input) (*render.Result, error) {
+// renderOnWorker calls started once the worker is known to run, and perhaps again.
+func (p *Pool) renderOnWorker(ctx context.Context, chart *render.Chart, in render.Input, started func()) (*render.Result, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, p.limits.time,
 		fmt.Errorf("%w: rendering took more than %v; look for a loop in the chart's templates", render.ErrLimit, p.limits.time))
 	defer cancel()
@@ -161,7 +164,10 @@ func (p *Pool) renderOnWorker(ctx context.Context, chart *render.Chart, in rende
 		if err != nil {
 			return nil, err
 		}
-		result, err := worker.render(ctx, chart, in)
+		if reused {
+			started()
+		}
+		result, err := worker.render(ctx, chart, in, started)
 		p.put(worker)
 		// A worker may have been killed from outside while it was idle.
 		if !reused || !errors.Is(err, errWorkerLost) {

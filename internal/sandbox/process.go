@@ -89,10 +89,10 @@ func (p *process) hasExited() bool {
 	}
 }
 
-// render returns with the worker either ready for more or gone.
-func (p *process) render(ctx context.Context, chart *render.Chart, in render.Input) (*render.Result, error) {
+// render returns with the worker either ready for more or gone. It calls heard at each of its answers.
+func (p *process) render(ctx context.Context, chart *render.Chart, in render.Input, heard func()) (*render.Result, error) {
 	spare := context.AfterFunc(ctx, p.kill)
-	done, pipeErr := p.converse(ctx, chart, in)
+	done, pipeErr := p.converse(ctx, chart, in, heard)
 	if spared := spare(); !spared || pipeErr != nil {
 		p.kill()
 		<-p.exited
@@ -113,13 +113,14 @@ type outcome struct {
 
 // converse sends a job and answers the worker's questions until it is done. The
 // error is that of the pipe.
-func (p *process) converse(ctx context.Context, chart *render.Chart, in render.Input) (outcome, error) {
+func (p *process) converse(ctx context.Context, chart *render.Chart, in render.Input, heard func()) (outcome, error) {
 	var lookupErr error
 	for next := (request{Job: newJob(chart, in)}); ; {
 		var answer reply
 		err := p.send(next)
 		if err == nil {
 			err = p.receive(&answer)
+			heard()
 		}
 		switch {
 		case lookupErr != nil:

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -92,26 +93,27 @@ func TestEndlessTemplatesCostOnlyTheirReleases(t *testing.T) {
 	for i := range loops {
 		c.Release(fmt.Sprint("loop-", i), "chart: {name: loop, repository: '"+url+"'}")
 	}
-	someLoop := func(reason, part string) func() error {
+	atLeast := func(count int, reason, part string) func() error {
 		return func() error {
 			var releases v1alpha1.ChartReleaseList
 			c.List(&releases)
-			for _, release := range releases.Items {
-				if ready := meta.FindStatusCondition(release.Status.Conditions, v1alpha1.ConditionReady); ready != nil && ready.Reason == reason && strings.Contains(ready.Message, part) {
-					return nil
-				}
+			others := func(release v1alpha1.ChartRelease) bool {
+				ready := meta.FindStatusCondition(release.Status.Conditions, v1alpha1.ConditionReady)
+				return ready == nil || ready.Reason != reason || !strings.Contains(ready.Message, part)
 			}
-			return fmt.Errorf("no release has %s with %q", reason, part)
+			if found := len(slices.DeleteFunc(releases.Items, others)); found < count {
+				return fmt.Errorf("%d releases have %s with %q", found, reason, part)
+			}
+			return nil
 		}
 	}
-	c.Eventually("a loop to wait for its turn", someLoop(v1alpha1.ReasonProgressing, "slow to render"))
+	c.Eventually("a loop to wait for its turn", atLeast(1, v1alpha1.ReasonProgressing, "slow to render"))
 	c.Deploy("good", "chart: {name: good, repository: '"+url+"'}")
-	timedOut := someLoop(v1alpha1.ReasonLimitExceeded, "took more than 30s")
-	if timedOut() == nil {
-		t.Error("the good release had to wait until a loop was stopped")
+	if atLeast(loops-1, v1alpha1.ReasonLimitExceeded, "")() == nil {
+		t.Error("the good release had to wait behind the loops")
 	}
 	if os.Getenv("REFIT_LONG") != "" { // Waiting for the limit keeps two cores busy.
-		c.Eventually("a loop to be stopped", timedOut)
+		c.Eventually("a loop to be stopped", atLeast(1, v1alpha1.ReasonLimitExceeded, "took more than 30s"))
 	}
 }
 
