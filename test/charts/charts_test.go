@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -85,7 +86,13 @@ func (p pair) run(t *testing.T) {
 	c.Event("Upgraded")
 	for _, recreated := range p.recreated {
 		kind, name, _ := strings.Cut(recreated, "/")
-		c.Event("Recreating", kind+" test/"+name+" ")
+		// A chart may render a Job on install only. Then an upgrade prunes it.
+		listed := func(child v1alpha1.Child) bool { return child.Kind == kind && child.Name == name }
+		if kind != "Job" || slices.ContainsFunc(release.Status.Inventory, listed) {
+			c.Event("Recreating", kind+" test/"+name+" ")
+		} else {
+			c.Must(c.Absent(name, &batchv1.Job{}))
+		}
 	}
 	t.Logf("%d revisions; warnings: %q", release.Status.History[0].Number, release.Status.Warnings)
 
