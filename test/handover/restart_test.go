@@ -1,0 +1,250 @@
+package handover
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"path"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/test/internal/harness"
+)
+
+var errCut = errors.New("the operator is stopped")
+
+// limit reports whether an operator has written enough.
+type limit func(writes []string) bool
+
+func after(count int) limit { return func(writes []string) bool { return len(writes) >= count } }
+
+// upTo is reached once writes that begin with each of prefixes have been made, in that order.
+func upTo(prefixes ...string) limit {
+	return func(writes []string) bool {
+		rest := prefixes
+		for _, write := range writes {
+			if len(rest) > 0 && strings.HasPrefix(write, rest[0]) {
+				rest = rest[1:]
+			}
+		}
+		return len(rest) == 0
+	}
+}
+
+// fuse lets an operator write up to a limit. The last write is stored, but its
+// answer is lost and no other follows, as if the process had been killed.
+type fuse struct {
+	mu      sync.Mutex
+	reached limit
+	writes  []string
+}
+
+func (f *fuse) setup() harness.Setup {
+	return harness.Setup{Wrap: func(next http.RoundTripper) http.RoundTripper { return fused{f, next} }}
+}
+
+func (f *fuse) blown() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.reached(f.writes)
+}
+
+type fused struct {
+	*fuse
+	next http.RoundTripper
+}
+
+func (f fused) RoundTrip(request *http.Request) (*http.Response, error) {
+	url := request.URL
+	if request.Method == http.MethodGet || url.Query().Has("dryRun") || strings.Contains(url.Path, "/authorization.k8s.io/") || strings.Contains(url.Path, "/events") {
+		return f.next.RoundTrip(request)
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.reached(f.writes) {
+		return nil, errCut
+	}
+	response, err := f.next.RoundTrip(request)
+	if err != nil || response.StatusCode >= http.StatusMultipleChoices {
+		return response, err
+	}
+	f.writes = append(f.writes, request.Method+" "+path.Join(path.Base(path.Dir(url.Path)), path.Base(url.Path)))
+	if f.reached(f.writes) {
+		return nil, errors.Join(errCut, response.Body.Close())
+	}
+	return response, nil
+}
+
+// runUntil runs an operator until it has reached a limit, or the release
+// is ready. It returns the writes, and whether the operator was stopped by them.
+func (s *scene) runUntil(reached limit) (made []string, stopped bool) {
+	s.T.Helper()
+	f := &fuse{reached: reached}
+	s.restart(f.setup())
+	s.Await(release, "to be ready, or its operator to stop", func(r *v1alpha1.ChartRelease) error {
+		ready := meta.FindStatusCondition(r.Status.Conditions, v1alpha1.ConditionReady)
+		if stopped = f.blown(); stopped || (ready.Reason == v1alpha1.ReasonDeployed && ready.ObservedGeneration == r.Generation) {
+			return nil
+		}
+		return errors.New(ready.Message)
+	})
+	s.operator.Stop()
+	return f.writes, stopped
+}
+
+// interrupted asks for a change while no operator runs, lets interrupt run
+// operators, and requires that a last one ends as if nothing had happened.
+func (s *scene) interrupted(c change, interrupt func()) {
+	s.T.Helper()
+	kept := s.serving(c.from.manifest(), replicas, rollingFloor[c.to.kind])
+	s.operator.Stop()
+	since, asPlanned := time.Now(), s.AsPlanned(release, specFor(c.to.manifest()), charts...)
+	s.request(c.to.manifest())
+	interrupt()
+	s.restart(harness.Setup{})
+	s.settled()
+	asPlanned()
+	s.runs(c.to)
+	s.hasNoHistory()
+	s.deletedOnce(since, c.to.kind)
+	kept()
+}
+
+// restartCases is a hard change of each kind, and in a long run the whole matrix.
+func restartCases() (all []change) {
+	for _, kind := range workloadKinds {
+		if all = append(all, hardChange(kind)); long {
+			all = append(all, selectorChanges(kind)...)
+		}
+	}
+	return all
+}
+
+// mostWrites is far more than a handover makes.
+const mostWrites = 150
+
+func TestRestartAfterEveryWrite(t *testing.T) {
+	t.Parallel()
+	for _, c := range restartCases() {
+		t.Run(c.name, func(t *testing.T) {
+			s := begin(t)
+			var all []string
+			s.interrupted(c, func() {
+				for stopped := true; stopped; {
+					var made []string
+					made, stopped = s.runUntil(after(1))
+					if all = append(all, made...); len(all) > mostWrites {
+						t.Fatalf("the handover does not end: %q", all)
+					}
+				}
+			})
+			t.Logf("stopped after each of %d writes: %q", len(all), all)
+			s.Contains(strings.Join(all, ","), "DELETE "+strings.ToLower(c.to.kind)+"s/web")
+		})
+	}
+}
+
+// afterEachWrite runs test for one write, then two, and so on while the handover has that many.
+func afterEachWrite(t *testing.T, test func(s *scene, writes int) (stopped bool)) {
+	t.Parallel()
+	const lanes = 4
+	for lane := range lanes {
+		t.Run(fmt.Sprint("lane ", lane), func(t *testing.T) {
+			t.Parallel()
+			for writes, more := 1+lane, true; more && writes < mostWrites; writes += lanes {
+				more = false
+				t.Run(fmt.Sprint("write ", writes), func(t *testing.T) { more = test(newScene(t, harness.Setup{}), writes) })
+			}
+		})
+	}
+}
+
+func needsLong(t *testing.T) {
+	t.Helper()
+	if !long {
+		t.Skip("set REFIT_LONG=1 to run it")
+	}
+}
+
+func TestRestartAfterOneWrite(t *testing.T) {
+	needsLong(t)
+	t.Parallel()
+	for _, c := range restartCases() {
+		t.Run(c.name, func(t *testing.T) {
+			afterEachWrite(t, func(s *scene, writes int) (stopped bool) {
+				s.interrupted(c, func() { _, stopped = s.runUntil(after(writes)) })
+				return stopped
+			})
+		})
+	}
+}
+
+// changeOfMind stops a handover after some writes, and then reverts it, moves on, or uninstalls.
+func (s *scene) changeOfMind(kind, mind string, reached limit) (stopped bool) {
+	s.T.Helper()
+	c := hardChange(kind)
+	c.to.spec = c.from.spec // A claim that has grown cannot be reverted.
+	kept := s.serving(c.from.manifest(), replicas, rollingFloor[kind])
+	s.operator.Stop()
+	s.Edit("billing", "web", blank(kind), "metadata: {labels: {team: blue}}")
+	s.request(c.to.manifest())
+	made, stopped := s.runUntil(reached)
+	s.T.Logf("stopped after %q", made)
+	last := c.from
+	switch mind {
+	case "uninstall":
+		s.Delete(release, &v1alpha1.ChartRelease{})
+		s.restart(harness.Setup{})
+		s.uninstall()
+		return stopped
+	case "third":
+		last = c.to.next("app=web,component=leader")
+	}
+	asPlanned := s.AsPlanned(release, specFor(last.manifest()), charts...)
+	s.request(last.manifest())
+	s.restart(harness.Setup{})
+	s.settled()
+	asPlanned()
+	s.runs(last)
+	s.Contains(asJSON(s.object(kind, "web")), `"team":"blue"`, `"manager":"billing"`)
+	kept()
+	return stopped
+}
+
+func TestChangeOfMindWhileThereIsNoWorkload(t *testing.T) {
+	t.Parallel()
+	for _, kind := range workloadKinds {
+		deleted := "DELETE " + strings.ToLower(kind) + "s/web"
+		onePodRelabelled, serviceHalfSwitched := upTo(deleted, "PATCH pods/"), upTo(deleted, "PATCH services/")
+		for mind, reached := range map[string]limit{"revert": serviceHalfSwitched, "third": onePodRelabelled, "uninstall": onePodRelabelled} {
+			t.Run(kind+"/"+mind, func(t *testing.T) {
+				if !begin(t).changeOfMind(kind, mind, reached) {
+					t.Error("the operator was never stopped")
+				}
+			})
+		}
+	}
+}
+
+func TestThirdVersionRightAfterTheSuccessorIsMade(t *testing.T) {
+	if !begin(t).changeOfMind(deployment, "third", upTo("DELETE deployments/web", "PATCH deployments/web")) {
+		t.Error("the operator was never stopped")
+	}
+}
+
+func TestChangeOfMindAfterEachWrite(t *testing.T) {
+	needsLong(t)
+	t.Parallel()
+	for _, kind := range workloadKinds {
+		for _, mind := range []string{"revert", "third", "uninstall"} {
+			t.Run(kind+"/"+mind, func(t *testing.T) {
+				afterEachWrite(t, func(s *scene, writes int) bool { return s.changeOfMind(kind, mind, after(writes)) })
+			})
+		}
+	}
+}

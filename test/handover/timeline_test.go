@@ -1,0 +1,172 @@
+package handover
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/watch"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// timeline holds every change of a namespace's pods and followers. They are in
+// one etcd, so resource versions order them and each state can be examined.
+type timeline struct {
+	s       *scene
+	start   moment
+	mu      sync.Mutex
+	changes []watch.Event
+}
+
+// moment is the objects at one resource version.
+type moment map[types.UID]client.Object
+
+func recordedKinds() []client.ObjectList {
+	return []client.ObjectList{&corev1.PodList{}, &corev1.ServiceList{}, &policyv1.PodDisruptionBudgetList{}, &networkingv1.NetworkPolicyList{}}
+}
+
+func (s *scene) record() *timeline {
+	s.T.Helper()
+	past := &timeline{s: s, start: moment{}}
+	for _, list := range recordedKinds() {
+		s.listInto(past.start, list)
+		from := &client.ListOptions{Namespace: s.Namespace, Raw: &metav1.ListOptions{ResourceVersion: list.GetResourceVersion()}}
+		changes, err := s.Client.Watch(s.T.Context(), list, from)
+		s.Must(err)
+		go past.follow(changes)
+	}
+	return past
+}
+
+func (s *scene) listInto(now moment, list client.ObjectList) {
+	s.List(list)
+	for _, item := range must(meta.ExtractList(list)) {
+		now[item.(client.Object).GetUID()] = item.(client.Object)
+	}
+}
+
+func (t *timeline) follow(changes watch.Interface) {
+	for change := range changes.ResultChan() {
+		if _, isObject := change.Object.(client.Object); isObject {
+			t.mu.Lock()
+			t.changes = append(t.changes, change)
+			t.mu.Unlock()
+		}
+	}
+}
+
+// moments returns each state so far, in order.
+func (t *timeline) moments() []moment {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	version := func(change watch.Event) int {
+		return must(strconv.Atoi(change.Object.(client.Object).GetResourceVersion()))
+	}
+	slices.SortFunc(t.changes, func(a, b watch.Event) int { return cmp.Compare(version(a), version(b)) })
+	all := []moment{t.start}
+	for _, change := range t.changes {
+		now, obj := maps.Clone(all[len(all)-1]), change.Object.(client.Object)
+		if now[obj.GetUID()] = obj; change.Type == watch.Deleted {
+			delete(now, obj.GetUID())
+		}
+		all = append(all, now)
+	}
+	return all
+}
+
+// always requires that check has held at every moment.
+func (t *timeline) always(what string, check func(moment) error) {
+	t.s.T.Helper()
+	var all []moment
+	t.s.Eventually("the watches to catch up", func() error {
+		now := moment{}
+		for _, list := range recordedKinds() {
+			t.s.listInto(now, list)
+		}
+		all = t.moments()
+		if !maps.EqualFunc(now, all[len(all)-1], func(a, b client.Object) bool { return a.GetResourceVersion() == b.GetResourceVersion() }) {
+			return fmt.Errorf("they have seen %d changes", len(all)-1)
+		}
+		return nil
+	})
+	for i, now := range all {
+		if err := check(maps.Clone(now)); err != nil {
+			t.s.T.Errorf("%s, but after change %d of %d: %v", what, i, len(all)-1, err)
+			return
+		}
+	}
+}
+
+// pods returns the release's pods, also those that are terminating.
+func (m moment) pods() (pods []*corev1.Pod) {
+	for _, obj := range m {
+		if pod, isPod := obj.(*corev1.Pod); isPod && !isStranger(pod) {
+			pods = append(pods, pod)
+		}
+	}
+	return pods
+}
+
+// covered finds a ready pod that a follower named web misses.
+func (m moment) covered() error {
+	for _, pod := range slices.DeleteFunc(m.pods(), func(pod *corev1.Pod) bool { return !isReady(pod) }) {
+		for _, follower := range m {
+			if follower.GetName() == "web" && !covers(follower, pod) {
+				return fmt.Errorf("pod %s with the labels %v is missed by %s", pod.Name, pod.Labels, asJSON(follower))
+			}
+		}
+	}
+	return nil
+}
+
+func covers(follower client.Object, pod *corev1.Pod) bool {
+	selects := func(selector *metav1.LabelSelector) bool {
+		return must(metav1.LabelSelectorAsSelector(selector)).Matches(labels.Set(pod.Labels))
+	}
+	switch follower := follower.(type) {
+	case *corev1.Service:
+		return selects(&metav1.LabelSelector{MatchLabels: follower.Spec.Selector})
+	case *policyv1.PodDisruptionBudget:
+		return selects(follower.Spec.Selector)
+	case *networkingv1.NetworkPolicy:
+		rule, port := follower.Spec.Ingress[0], pod.Spec.Containers[0].Ports[0]
+		return selects(&follower.Spec.PodSelector) &&
+			slices.ContainsFunc(rule.From, func(peer networkingv1.NetworkPolicyPeer) bool { return selects(peer.PodSelector) }) &&
+			slices.ContainsFunc(rule.Ports, func(open networkingv1.NetworkPolicyPort) bool {
+				return *open.Port == intstr.FromString(port.Name) || *open.Port == intstr.FromInt32(port.ContainerPort)
+			})
+	default:
+		return true
+	}
+}
+
+// distinct returns how many values of key the pods have.
+func (m moment) distinct(key func(*corev1.Pod) string) int {
+	values := map[string]bool{}
+	for _, pod := range m.pods() {
+		values[key(pod)] = true
+	}
+	return len(values)
+}
+
+func imageOf(pod *corev1.Pod) string { return pod.Spec.Containers[0].Image }
+
+func atMostPods(limit int) func(moment) error {
+	return func(now moment) error {
+		if count := len(now.pods()); count > limit {
+			return fmt.Errorf("there are %d", count)
+		}
+		return nil
+	}
+}
