@@ -5,12 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/engine"
 	"github.com/refit-operator/refit/internal/fault"
-	"github.com/refit-operator/refit/internal/fields"
 	"github.com/refit-operator/refit/internal/object"
 	"github.com/refit-operator/refit/internal/plan"
 	"github.com/refit-operator/refit/internal/recreate"
@@ -167,22 +164,8 @@ func replacementOf(step *plan.Step, clean func(string) string) *Replacement {
 		replacement.ForcedBy = append(replacement.ForcedBy, change)
 	}
 	if method.KeepsPods {
-		replacement.Gap = gapOf(step.Intent)
+		replacement.Gap = gapOf(step.Live, step.Intent)
 		replacement.PodsStayUp = new(replacement.Gap == "")
 	}
 	return replacement
-}
-
-// gapOf says why a workload's own way of replacing pods leaves a time without any, or "".
-func gapOf(workload *unstructured.Unstructured) string {
-	text := func(path string) string { return fields.ParsePointer(path).Text(workload.Object) }
-	replicas, given, _ := unstructured.NestedInt64(workload.Object, "spec", "replicas")
-	switch kind := workload.GroupVersionKind().GroupKind(); {
-	case kind == object.Deployment && text("/spec/strategy/type") == "Recreate":
-		return "the strategy Recreate stops all pods before it starts new ones"
-	case kind == object.StatefulSet && (replicas == 1 || !given) && text("/spec/updateStrategy/type") != "OnDelete":
-		return "a StatefulSet stops its only pod before it starts the new one"
-	default:
-		return ""
-	}
 }
