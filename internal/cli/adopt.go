@@ -26,7 +26,7 @@ func newAdoptCommand() *cobra.Command {
 Nothing changes until you apply it.`,
 		Example: `  refit adopt web --repository oci://registry.example.com/charts > web.yaml
   refit plan -f web.yaml`,
-		Args: cobra.ExactArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
+		Args: takes(1, "the name of one Helm release"), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: flags.run,
 	}
 	flags.connection.bind(cmd)

@@ -30,7 +30,7 @@ It also warns of version labels in selectors, which would make every later upgra
 It exits with 0 if no immutable field changes, 1 if one does, and 2 for an error.`,
 		Example: `  refit check web-1.4.0.tgz ./web
   refit check old/ new/ -f ci/values.yaml --set persistence.enabled=true --strict`,
-		Args: cobra.ExactArgs(2),
+		Args: takes(2, "the old and the new chart"),
 		RunE: flags.run,
 	}
 	set := cmd.Flags()

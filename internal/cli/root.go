@@ -66,6 +66,16 @@ func invocation(args []string) (name string, rest []string) {
 	return host + " " + plugin, rest
 }
 
+// takes requires count arguments, and says what they are.
+func takes(count int, what string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) != count {
+			return errors.New("give " + what + "; see `" + cmd.CommandPath() + " --help`")
+		}
+		return nil
+	}
+}
+
 func newRootCommand(name string) *cobra.Command {
 	root := &cobra.Command{
 		Use:   operatorName,

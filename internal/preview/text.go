@@ -161,12 +161,17 @@ func (f Field) print(out *console.Printer) {
 		out.Line(console.Green, "%s+ %s: %s", detail, f.Path, shorten(f.To))
 	case f.To == nil:
 		out.Line(console.Red, "%s- %s: %s", detail, f.Path, shorten(f.From))
-	case json.Unmarshal(f.From, &from) == nil && json.Unmarshal(f.To, &to) == nil && from != to && strings.Contains(from+to, "\n"):
+	case json.Unmarshal(f.From, &from) == nil && json.Unmarshal(f.To, &to) == nil && differInLines(from, to):
 		out.Line(console.Plain, "%s~ %s:", detail, f.Path)
 		printLines(out, strings.Split(strings.TrimSuffix(from, "\n"), "\n"), strings.Split(strings.TrimSuffix(to, "\n"), "\n"))
 	default:
 		out.Line(console.Plain, "%s~ %s: %s -> %s", detail, f.Path, f.From, f.To)
 	}
+}
+
+// differInLines is false for texts that differ only in their last line end, which a list of lines would not show.
+func differInLines(from, to string) bool {
+	return strings.Contains(from+to, "\n") && strings.TrimSuffix(from, "\n") != strings.TrimSuffix(to, "\n")
 }
 
 func printLines(out *console.Printer, from, to []string) {

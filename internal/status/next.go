@@ -1,6 +1,7 @@
 package status
 
 import (
+	"fmt"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -46,7 +47,7 @@ var remedies = map[string]string{
 }
 
 func next(release Summary, upToDate metav1.Condition) string {
-	remedy := remedies[release.Reason]
+	remedy, name := remedies[release.Reason], release.Name+" -n "+release.Namespace
 	switch {
 	case remedy != "":
 	case release.Stalled:
@@ -54,7 +55,7 @@ func next(release Summary, upToDate metav1.Condition) string {
 	case upToDate.Reason == v1alpha1.ReasonRolloutQueued, upToDate.Reason == v1alpha1.ReasonRolloutHalted:
 		return "An upgrade is due: " + upToDate.Message + "."
 	case release.Available != "" && release.Ready == metav1.ConditionTrue:
-		remedy = release.Available + " is available: `refit plan RELEASE --version " + release.Available + "` shows what it would change."
+		return fmt.Sprintf("%[1]s is available: `refit plan %[2]s --version %[1]s` shows what it would change.", release.Available, name)
 	}
-	return strings.ReplaceAll(remedy, "RELEASE", release.Name+" -n "+release.Namespace)
+	return strings.ReplaceAll(remedy, "RELEASE", name)
 }
