@@ -2,14 +2,13 @@ package packaging
 
 import (
 	"crypto/tls"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"slices"
 	"strings"
 	"testing"
 	"time"
-
-	"sigs.k8s.io/yaml"
 
 	"github.com/refit-operator/refit/test/internal/cluster"
 	"github.com/refit-operator/refit/test/internal/harness"
@@ -25,13 +24,12 @@ func testImage(t *testing.T, c *cluster.Cluster) {
 		registry.Host+"/refit:"+harness.FirstVersion))
 	expectServing(shop, registry.Follow(shop, "refit-system", "refit"), "refit")
 
-	var examples []any
-	check(t, yaml.Unmarshal([]byte(loadBundle(t).CSV.Annotations["alm-examples"]), &examples))
-	list, err := yaml.Marshal(map[string]any{"apiVersion": "v1", "kind": "List", "items": examples})
-	check(t, err)
+	var examples []json.RawMessage
+	check(t, json.Unmarshal([]byte(loadBundle(t).CSV.Annotations["alm-examples"]), &examples))
 	kubectl(t, c, "label", "namespace", "shop", "pod-security.kubernetes.io/enforce=restricted")
-	_, err = c.Kubectl(t.Context(), string(list), "-n", "shop", "create", "-f-")
-	check(t, err)
+	for _, example := range examples {
+		shop.Apply(string(example))
+	}
 
 	// A handover in each of the three ways in which a release gets its rights.
 	shop.Kubectl("create", "serviceaccount", "deployer")
