@@ -47,6 +47,8 @@ func (p *Planner) place(objects []manifest.Object) ([]*Step, error) {
 		resource, err := apis.Resource(obj.Ref.GVK())
 		if own, coming := defined[obj.Ref.GVK()]; errors.Is(err, kube.ErrNotServed) {
 			p.placeUnserved(step, own, coming)
+		} else if err != nil && p.Settled {
+			p.placeUnreachable(step, err)
 		} else if err != nil {
 			return nil, fault.Refused(obj.Ref, err)
 		} else {
@@ -73,6 +75,16 @@ func (p *Planner) placeUnserved(step *Step, resource kube.Resource, coming bool)
 	if coming || p.AfterHooks {
 		step.Action = Defer
 	}
+}
+
+// placeUnreachable sets aside a deployed object whose aggregated API is dead, so that the
+// others stay in repair: one of them may be that API's server. It keeps its recorded identity.
+func (p *Planner) placeUnreachable(step *Step, cause error) {
+	_, namespaced := p.Inventory[placeAs(kube.Resource{Namespaced: true}, step.Ref, p.Namespace).Key()]
+	step.Ref = placeAs(kube.Resource{Namespaced: namespaced}, step.Ref, p.Namespace)
+	step.refuse(fault.Stalled(v1alpha1.ReasonKindNotServed,
+		"%s cannot be checked, because %w. See why with kubectl describe apiservice %s.%s",
+		step.Ref, cause, step.Ref.GVK().Version, step.Ref.GVK().Group))
 }
 
 // kindsOf returns the cluster's APIs and, if they lack a kind, those that the revision's own CRDs define.

@@ -113,6 +113,28 @@ func TestDeadAggregatedAPI(t *testing.T) {
 	c.Eventually("the pruning once the API is really gone", func() error { return c.Absent("scraper", &corev1.ConfigMap{}) })
 }
 
+func TestOwnObjectInDeadAggregatedAPI(t *testing.T) {
+	c := begin(t)
+	k := kindOf(c)
+	c.Apply(k.crd("", "size", "v1"))
+	install(c, "a: 1", settings, k.widget("v1", "", "size: 1"))
+	inventory := c.Ready("app").Status.Inventory
+
+	// The CRD stands in for the API's server, until its APIService leads nowhere.
+	c.Kubectl("patch", "apiservice", "v1."+k.group, "--type=merge", "-p", fmt.Sprintf(
+		`{"metadata": {"labels": null}, "spec": {"insecureSkipTLSVerify": true, "service": {"namespace": %q, "name": "missing"}}}`, c.Namespace))
+	awaitDiscovery(c, k.group, true)
+	c.Delete("settings", &corev1.ConfigMap{})
+	awaitData(c, "settings", "a", "1")
+	c.Stalled("app", v1alpha1.ReasonKindNotServed, "Widget", "does not answer")
+
+	c.Kubectl("delete", "apiservice", "v1."+k.group)
+	after := c.Ready("app").Status.Inventory
+	equal(c, "the size of the inventory", len(after), len(inventory))
+	isWidget := func(child v1alpha1.Child) bool { return child.Kind == "Widget" }
+	equal(c, "the widget's record", after[slices.IndexFunc(after, isWidget)], inventory[slices.IndexFunc(inventory, isWidget)])
+}
+
 func TestChartThatProvidesAnAPIUnlessItExists(t *testing.T) {
 	c := begin(t)
 	group := kindOf(c).group
