@@ -20,8 +20,9 @@ type Packaged struct {
 	Values map[string]any
 	// Overrides win over Values.
 	Overrides map[string]any
-	// Follows is true if Spec.Version is the operator's choice too.
-	Follows bool
+	// Choice is what the user wrote about versions, whether or not the operator heeds it.
+	// So it is no edit when an operator goes from several versions to one.
+	Choice string
 	// Invalid says why the user's choices cannot be used. What is deployed stays in repair.
 	Invalid error
 	// Period is the longest time between two passes, or zero.
@@ -39,8 +40,8 @@ func (p *pass) packagedRequest() (*request, error) {
 		return nil, fault.Stalled(v1alpha1.ReasonInvalidSpec, "the values are not JSON: %w", err)
 	}
 	parts := []string{string(values), p.Annotations[v1alpha1.AnnotationRetry], p.Annotations[v1alpha1.AnnotationRenewGenerated]}
-	if choice := string(p.Spec.Management) + p.Spec.Version + p.Spec.VersionRange; choice != "" && !p.Packaged.Follows {
-		parts = append(parts, choice)
+	if p.Packaged.Choice != "" {
+		parts = append(parts, p.Packaged.Choice)
 	}
 	return &request{packaged: p.Packaged, digest: object.Hash(parts...)}, nil
 }

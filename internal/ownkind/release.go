@@ -40,7 +40,8 @@ func Read(watch watches.Watch, resource *unstructured.Unstructured, release *eng
 	values, badValues := valuesOf(resource)
 	period, badPeriod := periodOf(watch, release.Annotations)
 	release.Packaged = &engine.Packaged{
-		Values: values, Overrides: watch.Overrides.Values, Follows: watch.Charts.Only != "", Period: period, Rerender: watch.Rerender,
+		Values: values, Overrides: watch.Overrides.Values, Period: period, Rerender: watch.Rerender,
+		Choice:  release.Annotations[watches.AnnotationManagement] + release.Annotations[watches.AnnotationVersion] + release.Annotations[watches.AnnotationVersionRange],
 		Invalid: cmp.Or(checkName(resource.GetName()), badValues, badPeriod, readVersion(watch, release.Annotations, &release.Spec)),
 	}
 	if err := readOptions(release.Annotations, &release.Spec); err != nil {

@@ -104,6 +104,22 @@ func TestAFolderOfVersions(t *testing.T) {
 	p.comesToSay("pinned", "2.0.0")
 }
 
+func TestFromAFolderToOneChartInWaves(t *testing.T) {
+	p := begin(t)
+	p.scaffold()
+	p.chartIn("helm-charts/web/1.0.0", "1.0.0", settings(chartVersion))
+	first := p.refit()
+	p.put("name: pinned, annotations: {refit.dev/version: 1.0.0}", "{}")
+	p.stamped("pinned", "0.1.0")
+	first.stop()
+
+	p.Must(os.RemoveAll(filepath.Join(p.dir, "helm-charts")))
+	p.chart("2.0.0", settings(chartVersion))
+	p.refit("--operator-version=0.2.0")
+	moved := p.stamped("pinned", "0.2.0").Status.History[0]
+	p.equal("the version, and whether it went in a rollout", []any{moved.Chart.Version, moved.Rollout != ""}, []any{"2.0.0", true})
+}
+
 func TestOverridesWin(t *testing.T) {
 	p := begin(t)
 	p.scaffold()
