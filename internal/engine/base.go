@@ -36,7 +36,7 @@ func (p *pass) findBase(ctx context.Context) (base, error) {
 		if err != nil {
 			return base{}, err
 		}
-		if release != nil {
+		if p.helms = release; release != nil {
 			return base{
 				number: release.Revision, upgrade: release.Revision > 1, helm: release,
 				chartName: release.Chart.Metadata.Name, version: release.Chart.Metadata.Version, finished: release.Deployed(),

@@ -11,6 +11,7 @@ import (
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/helmrelease"
 	"github.com/refit-operator/refit/internal/revision"
+	"github.com/refit-operator/refit/pkg/render"
 )
 
 // findHelms returns the Helm release that this one takes over, or nil. A packaged
@@ -40,6 +41,22 @@ func (p *pass) checkKeptValues(release *helmrelease.Release) error {
 	return fault.Stalled(v1alpha1.ReasonInvalidSpec,
 		"the spec is empty, but the release runs with earlier values that Helm kept: copy them from `helm get values %s -n %s` into the spec, or set any value to give them up",
 		p.releaseName(), p.targetNamespace())
+}
+
+// changesHelms reports whether a packaged chart was edited under the version that Helm
+// deployed. Vendors of such charts often leave the version alone.
+func (p *pass) changesHelms(again *revision.Revision) bool {
+	return p.Packaged != nil && p.helms != nil && !p.helms.HasObjects(again.Objects)
+}
+
+// isUneditedSinceHelm reports whether a packaged release asks for no value that Helm did not
+// deploy. A value that is gone is not taken for an edit, as it may have been an override.
+func (p *pass) isUneditedSinceHelm() bool {
+	if p.Packaged == nil || p.helms == nil || !p.helms.Deployed() {
+		return false
+	}
+	before := helmrelease.Release{Values: render.MergeValues(p.helms.Values, p.Packaged.Overrides)}
+	return before.HasValues(render.MergeValues(render.MergeValues(p.helms.Values, p.Packaged.Values), p.Packaged.Overrides))
 }
 
 // inheritUninstall puts on record what an earlier operator installed with Helm

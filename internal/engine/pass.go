@@ -8,6 +8,7 @@ import (
 
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/fault"
+	"github.com/refit-operator/refit/internal/helmrelease"
 	"github.com/refit-operator/refit/internal/kube"
 	"github.com/refit-operator/refit/internal/plan"
 	"github.com/refit-operator/refit/internal/recreate"
@@ -43,6 +44,8 @@ type pass struct {
 
 	request *request
 	journal *recreate.Journal
+	// helms is the Helm release that the first revision takes over.
+	helms *helmrelease.Release
 	// preflight is the plan that let the revision begin, until it is run.
 	preflight *plan.Plan
 
@@ -107,6 +110,9 @@ func (p *pass) run(ctx context.Context) error {
 		}
 	}
 	blocked := p.tryAdvance(ctx)
+	if p.head() == nil && p.queued {
+		return fault.Waiting("its turn to be upgraded. Until then it runs as Helm left it")
+	}
 	if p.head() == nil || errors.Is(blocked, errNotSaved) {
 		return blocked
 	}

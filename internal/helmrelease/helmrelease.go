@@ -14,12 +14,10 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/fault"
@@ -60,29 +58,6 @@ func (r *Release) HasValues(values map[string]any) bool {
 	var recorded map[string]any
 	encoded, err := json.Marshal(values)
 	return err == nil && json.Unmarshal(encoded, &recorded) == nil && (len(recorded)+len(r.Values) == 0 || reflect.DeepEqual(recorded, r.Values))
-}
-
-// Objects returns the objects of the release's manifest, with the namespaces that it gives.
-func (r *Release) Objects() (refs []object.Ref) {
-	decoder := yaml.NewYAMLToJSONDecoder(strings.NewReader(r.Manifest))
-	for {
-		var document header
-		if err := decoder.Decode(&document); err != nil {
-			return refs // Helm applied this manifest, so only its end fails to parse.
-		}
-		for _, h := range append(document.Items, document) {
-			if h.Kind != "" && h.Metadata.Name != "" {
-				refs = append(refs, object.Ref{APIVersion: h.APIVersion, Kind: h.Kind, Namespace: h.Metadata.Namespace, Name: h.Metadata.Name})
-			}
-		}
-	}
-}
-
-// header identifies an object, or those of a List.
-type header struct {
-	metav1.TypeMeta
-	Metadata struct{ Name, Namespace string }
-	Items    []header
 }
 
 // Of returns the Helm release that obj is annotated as belonging to.
