@@ -77,6 +77,7 @@ func (p *pass) choose(ctx context.Context, installed string) (chosen choice, err
 		chosen.version, err = asked.Version, nil
 	}
 	if err != nil {
+		p.Status.AvailableVersion = upgrade.Newer(installed, known)
 		return chosen, fault.Worst(chosen.unlisted, stallFor(fmt.Errorf("chart %s: %w", p.Spec.Chart.Name, err), v1alpha1.ReasonVersionNotFound))
 	}
 	chosen.newer = upgrade.Newer(chosen.version, known)
@@ -91,6 +92,9 @@ func (p *pass) digestOf(ctx context.Context, chosen choice) (string, error) {
 			return digest, nil
 		}
 	} else if head := p.head(); p.isUnedited() && upgrade.SameVersion(head.Chart.Version, chosen.version) {
+		if head.Operation == v1alpha1.OperationRollback {
+			return head.Chart.Digest, nil // Its inputs are those that failed.
+		}
 		return head.Inputs.Chart, nil
 	}
 	chart, err := p.fetchChart(ctx, chosen)

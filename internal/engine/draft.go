@@ -56,7 +56,7 @@ func (p *pass) draft(ctx context.Context, chart *render.Chart, from base, inputs
 		plan.ForgetFailedRuns(p.Status.Inventory)
 	}
 	inputs.Chart, inputs.APIs = p.chartInput(chart.Digest()), d.apisDigest
-	if from.installed(chart.Name()) == chart.Version() && !p.isRetry(from) {
+	if from.installed(chart.Name()) == chart.Version() && !p.isRetry(from, inputs) {
 		again, err := d.render(ctx, d.asBase())
 		if err == nil && d.repeatedBy(again, inputs) {
 			return &draft{Revision: again, inputs: inputs, repeats: true, same: true, sameObjects: true}, nil
@@ -74,10 +74,11 @@ func (p *pass) draft(ctx context.Context, chart *render.Chart, from base, inputs
 	return &draft{Revision: next, inputs: inputs, same: known && d.before.Same(next), sameObjects: known && d.before.SameObjects(next)}, nil
 }
 
-// isRetry reports whether an edit follows a failure. That calls for a new revision even if it renders the same.
-func (p *pass) isRetry(from base) bool {
+// isRetry reports whether an edit or another chart follows a failure. That calls for a new revision even if it renders the same.
+func (p *pass) isRetry(from base, inputs v1alpha1.Inputs) bool {
 	head := p.head()
-	return head != nil && head.Failure != nil && !p.isUnedited() && (from.record != head || head.Operation != v1alpha1.OperationRollback)
+	return head != nil && head.Failure != nil && (!p.isUnedited() || head.Inputs.Chart != inputs.Chart) &&
+		(from.record != head || head.Operation != v1alpha1.OperationRollback)
 }
 
 func (p *pass) startDrafting(ctx context.Context, chart *render.Chart, from base) (*drafting, error) {

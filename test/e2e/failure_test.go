@@ -109,7 +109,9 @@ func TestAVersionThatLeftTheCatalogKeepsRunning(t *testing.T) {
 	first.Stop()
 	c.Start(harness.Setup{Version: "0.2.0", Charts: charts(settings("2.0.0"))})
 	c.Condition("app", v1alpha1.ConditionUpToDate, v1alpha1.ReasonVersionNotFound, "keeps running", "1.0.0", "2.0.0")
-	c.Stamped("app", "0.2.0")
+	if release := c.Stamped("app", "0.2.0"); release.Status.AvailableVersion != "2.0.0" {
+		t.Errorf("%q is reported as available", release.Status.AvailableVersion)
+	}
 
 	c.Delete("app", &corev1.ConfigMap{})
 	c.Event("DriftRepaired")
