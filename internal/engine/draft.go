@@ -184,7 +184,7 @@ func (d *drafting) repeatedBy(again *revision.Revision, inputs v1alpha1.Inputs) 
 	case d.base.record != nil: // Its content is lost.
 		return d.isUnedited() && d.chartInput(d.base.record.Chart.Digest) == inputs.Chart
 	default:
-		return d.base.helmHasValues(d.drafter.Input.Values)
+		return d.base.helmHasValues(d.drafter.Input.Values) && !d.changesHelms(again)
 	}
 }
 

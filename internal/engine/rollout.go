@@ -16,7 +16,11 @@ import (
 // rolloutOf names the fleet rollout that a change is part of. It returns "" for
 // a change that must not queue: the user's own, a fix, or one that touches no object.
 func (p *pass) rolloutOf(next *draft) string {
+	id := next.ChartName + "-" + next.Chart.Version + "-" + object.Hash(next.inputs.Operator, next.inputs.Chart)[:6]
 	head := p.head()
+	if head == nil && !next.sameObjects && p.isUneditedSinceHelm() {
+		return id
+	}
 	if head == nil || next.sameObjects || !p.isUnedited() || head.Phase != v1alpha1.PhaseDeployed {
 		return ""
 	}
@@ -24,7 +28,7 @@ func (p *pass) rolloutOf(next *draft) string {
 	if err != nil || stamp.Generation != p.Generation || (head.Inputs.Operator == next.inputs.Operator && head.Inputs.Chart == next.inputs.Chart) {
 		return ""
 	}
-	return next.ChartName + "-" + next.Chart.Version + "-" + object.Hash(next.inputs.Operator, next.inputs.Chart)[:6]
+	return id
 }
 
 // place is what a queued release remembers, so that it is not rendered again while it waits.
