@@ -24,7 +24,7 @@ type request struct {
 	packaged *Packaged
 	// hidden is true once the values from Secrets have been noted for redaction.
 	hidden bool
-	// digest covers referenced objects by revision, not content, so it tells nothing of a Secret.
+	// digest is in status. Referenced values are salted with their object's UID, so it is no help in guessing a Secret.
 	digest string
 }
 
@@ -71,7 +71,6 @@ func (p *pass) readValuesFile(ctx context.Context, reference v1alpha1.ValuesRefe
 	}
 	found := false
 	if input != nil {
-		revision = string(input.GetUID()) + input.GetResourceVersion()
 		if file.secret {
 			secret, err := object.As[corev1.Secret](input)
 			if err != nil {
@@ -86,7 +85,9 @@ func (p *pass) readValuesFile(ctx context.Context, reference v1alpha1.ValuesRefe
 			file.content, found = configMapValue(configMap, key)
 		}
 	}
-	if !found && !reference.Optional {
+	if found {
+		revision = object.Hash(string(input.GetUID()), string(file.content))
+	} else if !reference.Optional {
 		err = fault.Stalled(v1alpha1.ReasonReferenceNotFound, "spec.valuesFrom names the %s, which does not exist: create it, or mark it optional", file.origin)
 	}
 	return file, revision, err

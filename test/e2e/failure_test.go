@@ -139,3 +139,15 @@ func TestAnOlderOperatorChangesNothing(t *testing.T) {
 	c.Stamped("app", "0.9.0")
 	c.Must(c.Read("app", &corev1.ConfigMap{}))
 }
+
+func TestTouchingAValuesObjectIsNoEdit(t *testing.T) {
+	c := begin(t)
+	c.Run(harness.Chart("app", "1.0.0", sharedName))
+	c.Apply("{apiVersion: v1, kind: Secret, metadata: {name: values}, stringData: {values.yaml: 'edit: 1'}}")
+	const spec = "chart: {name: app}, valuesFrom: [{kind: Secret, name: values}]"
+	before := c.Deploy("app", spec).Status.History[0].Inputs
+	c.Edit("their-syncer", "values", &corev1.Secret{}, "{metadata: {annotations: {synced: again}}, stringData: {other: key}}")
+	if after := c.Deploy("app", spec+", timeout: 5m").Status.History[0].Inputs; after != before {
+		t.Errorf("the inputs moved from %+v to %+v, which would retry a failed revision", before, after)
+	}
+}
