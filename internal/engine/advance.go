@@ -155,8 +155,8 @@ func (p *pass) confirm(ctx context.Context, record *v1alpha1.Revision, again *dr
 	if err != nil {
 		return err
 	}
-	if record.Operation == v1alpha1.OperationRollback && !p.isUnedited() {
-		record.Failure, record.Rollout = nil, "" // The spec now asks for what was rolled back to.
+	if record.Operation == v1alpha1.OperationRollback && (!p.isUnedited() || record.Inputs.Chart != again.inputs.Chart) {
+		record.Failure, record.Rollout = nil, "" // The spec, or the catalog, now asks for what was rolled back to.
 	}
 	record.Chart, p.head().Inputs = again.Chart, again.inputs
 	return nil

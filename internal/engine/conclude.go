@@ -65,6 +65,7 @@ func (p *pass) conclude(ctx context.Context, outcome error) (time.Duration, erro
 		return 0, nil
 	}
 	outcome = p.explainOutage(outcome)
+	p.noteStranded(outcome)
 	passing := outcome != nil && !errors.Is(outcome, errSuspended) && !fault.IsWait(outcome) && fault.ReasonOf(outcome) == ""
 	switch {
 	case errors.Is(outcome, kube.ErrBusy), p.isPremature(outcome):
@@ -182,6 +183,9 @@ func (p *pass) report(outcome error) {
 		p.setReady(metav1.ConditionFalse, v1alpha1.ConditionReconciling, v1alpha1.ReasonUninstalling, "uninstalling: "+outcome.Error())
 	case head != nil && head.Failure != nil && (p.isUnedited() || outcome == nil) && !isRollingBack(head):
 		p.setReady(metav1.ConditionFalse, v1alpha1.ConditionStalled, head.Failure.Reason, head.Failure.Message)
+	case fault.IsWait(outcome) && head != nil && isRollingBack(head) && p.timeLeft(head) <= 0:
+		p.setReady(metav1.ConditionFalse, v1alpha1.ConditionStalled, v1alpha1.ReasonTimedOut,
+			fmt.Sprintf("the rollback to %s %s is not ready after %s: %v", head.ChartName, head.Chart.Version, p.timeout(), outcome))
 	case outcome != nil && !fault.IsWait(outcome):
 		p.setReady(metav1.ConditionFalse, v1alpha1.ConditionReconciling, v1alpha1.ReasonRetrying, outcome.Error())
 	case outcome != nil && head != nil && head.Phase == v1alpha1.PhaseDeployed && p.isUnedited():

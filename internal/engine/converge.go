@@ -27,6 +27,7 @@ func (p *pass) converge(ctx context.Context) error {
 		err = p.maintain(ctx, record)
 	case v1alpha1.PhaseAbandoned:
 	default:
+		p.restartClock(record)
 		err = p.noteDeadline(record, p.drive(ctx, record))
 	}
 	if head := p.head(); p.shouldRollBack(head) && !errors.Is(err, errNotSaved) && !apierrors.IsConflict(err) {
@@ -174,12 +175,39 @@ func (p *pass) announce(record *v1alpha1.Revision) {
 	p.event(corev1.EventTypeNormal, reason, "%s", message)
 }
 
+// restartClock gives a revision its whole timeout again after a suspension, in which it could not go on.
+func (p *pass) restartClock(record *v1alpha1.Revision) {
+	if reasonOf(p.saved, v1alpha1.ConditionReady) == v1alpha1.ReasonSuspended && (record.Failure == nil || isRollingBack(record)) {
+		record.StartedAt = metav1.Now().Rfc3339Copy()
+	}
+}
+
+func (p *pass) timeLeft(record *v1alpha1.Revision) time.Duration {
+	return time.Until(record.StartedAt.Add(p.timeout()))
+}
+
+// noteStranded keeps the deadline of a revision whose cluster the pass could not
+// connect to. Otherwise it would hold its place in a rollout for ever.
+func (p *pass) noteStranded(outcome error) {
+	head, reason := p.head(), fault.ReasonOf(outcome)
+	if head != nil && head.Phase != v1alpha1.PhaseDeployed && p.view == nil && !p.Deleting && reason != "" && reason != v1alpha1.ReasonNewerOperator {
+		_ = p.noteDeadline(head, outcome) // It returns outcome.
+	}
+}
+
 // noteDeadline marks a revision that is overdue. Work on it goes on: it may yet finish.
 func (p *pass) noteDeadline(record *v1alpha1.Revision, err error) error {
-	if err == nil || gaveUp(record) || apierrors.IsConflict(err) {
+	if err == nil || apierrors.IsConflict(err) {
 		return err
 	}
-	if left := time.Until(record.StartedAt.Add(p.timeout())); left > 0 {
+	left := p.timeLeft(record)
+	if isRollingBack(record) {
+		p.lookAgain(left) // Its Failure is the upgrade's, so report tells that it is overdue.
+	}
+	if gaveUp(record) {
+		return err
+	}
+	if left > 0 {
 		record.Failure = nil // The timeout may have been raised.
 		p.lookAgain(left)
 		return err
