@@ -54,9 +54,10 @@ generate: ## Write the deep copies, the CRD and docs/api.md from api/
 	go run ./hack/apidocs manifests/crd/refit.dev_chartreleases.yaml docs/api.md
 
 .PHONY: test
-test: ## Run all tests; CHARTS is a folder of third-party charts
+test: ## Run all tests; CHARTS is a folder of third-party charts, RACE a package for the race detector
 	$(if $(CHARTS),,@echo 'CHARTS is not set, so the tests of third-party charts are skipped.')
-	go test -count=1 -timeout=30m ./...
+	go test -count=1 -timeout=30m -ldflags='-s -w' $$(go list ./... $(if $(RACE),| grep -v '/$(RACE)$$'))
+	$(if $(RACE),go test -count=1 -timeout=30m -ldflags='-s -w' -race ./$(RACE))
 
 .PHONY: test-charts
 test-charts: ## Install, upgrade and uninstall every chart in CHARTS
