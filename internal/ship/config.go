@@ -18,6 +18,7 @@ import (
 	operatorsv1alpha1 "github.com/operator-framework/api/pkg/operators/v1alpha1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/yaml"
 
@@ -71,10 +72,18 @@ type API struct {
 
 // Example is a way to use the chart. What the examples render decides the operator's rights and related images.
 type Example struct {
-	Name   string         `json:"name"`
-	Values map[string]any `json:"values,omitempty"`
+	Name   string `json:"name"`
+	Values Values `json:"values,omitempty"`
 	// Versions is the range of chart versions that take these values. Empty means all.
 	Versions string `json:"versions,omitempty"`
+}
+
+// Values keep their integers, as those of a resource do. A template prints a large float as 2e+07.
+type Values map[string]any
+
+// UnmarshalJSON decodes as the operator does.
+func (v *Values) UnmarshalJSON(data []byte) error {
+	return utiljson.Unmarshal(data, (*map[string]any)(v))
 }
 
 // Listing is what OperatorHub shows.

@@ -145,7 +145,7 @@ func (r *release) samples() (samples []*unstructured.Unstructured) {
 		if example.suits(newest(r.charts).Version()) {
 			sample := &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{}}}
 			if example.Values != nil {
-				sample.Object["spec"] = example.Values
+				sample.Object["spec"] = map[string]any(example.Values)
 			}
 			sample.SetGroupVersionKind(r.API.gvk())
 			sample.SetName(example.Name)

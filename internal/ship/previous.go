@@ -11,6 +11,7 @@ import (
 	"github.com/Masterminds/semver/v3"
 	"sigs.k8s.io/yaml"
 
+	"github.com/refit-operator/refit/internal/watches"
 	"github.com/refit-operator/refit/pkg/render"
 	"github.com/refit-operator/refit/pkg/upgrade"
 )
@@ -36,6 +37,8 @@ type previous struct {
 	dir    string
 	charts []*render.Chart
 	crd    *definition
+
+	overrideValues map[string]string
 }
 
 func readRecord(dir string) (held record, _ error) {
@@ -67,14 +70,25 @@ func loadPrevious(ctx context.Context, dir string, config *Config) (p *previous,
 	if p.charts, err = loadCharts(ctx, []string{filepath.Join(dir, homeDir, chartsDir)}); err != nil {
 		return nil, err
 	}
-	data, err := os.ReadFile(filepath.Join(dir, crdFile))
-	if err == nil {
-		err = yaml.Unmarshal(data, &p.crd)
-	}
-	if err != nil {
+	if err := readYAML(filepath.Join(dir, crdFile), &p.crd); err != nil {
 		return nil, fmt.Errorf("the CRD of the previous release: %w", err)
 	}
+	var entries []watches.Entry
+	if err := readYAML(filepath.Join(dir, homeDir, watches.FileName), &entries); err != nil {
+		return nil, fmt.Errorf("the watches file of the previous release: %w", err)
+	}
+	if len(entries) > 0 {
+		p.overrideValues = entries[0].OverrideValues
+	}
 	return p, nil
+}
+
+func readYAML(path string, into any) error {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	return yaml.Unmarshal(data, into)
 }
 
 // warnOfUnfollowed looks in dir for a sign that --previous was forgotten.

@@ -43,7 +43,7 @@ func (r *release) tryExamples(ctx context.Context) error {
 }
 
 func (r *release) try(ctx context.Context, chart *render.Chart, example Example) error {
-	in, err := r.input(example)
+	in, err := r.input(example, r.OverrideValues)
 	if err != nil {
 		return err
 	}
@@ -71,10 +71,10 @@ func (r *release) try(ctx context.Context, chart *render.Chart, example Example)
 }
 
 // input describes the first install of an example.
-func (c *Config) input(example Example) (render.Input, error) {
+func (c *Config) input(example Example, overrideValues map[string]string) (render.Input, error) {
 	overrides := map[string]any{}
-	for _, path := range slices.Sorted(maps.Keys(c.OverrideValues)) {
-		if err := strvals.ParseIntoString(path+"="+c.OverrideValues[path], overrides); err != nil {
+	for _, path := range slices.Sorted(maps.Keys(overrideValues)) {
+		if err := strvals.ParseIntoString(path+"="+overrideValues[path], overrides); err != nil {
 			return render.Input{}, fmt.Errorf("overrideValues.%s: %w", path, err)
 		}
 	}
