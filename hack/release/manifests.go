@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 
+	"github.com/Masterminds/semver/v3"
 	"github.com/google/go-containerregistry/pkg/name"
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
@@ -30,6 +31,10 @@ func printManifests(o options) error {
 func writeBundle(o options) error {
 	if len(o.args) == 0 {
 		return errors.New("give the command that runs operator-sdk")
+	}
+	// operator-sdk would say so only once the old bundle is gone.
+	if _, err := semver.StrictNewVersion(o.version); err != nil {
+		return fmt.Errorf("the version %q is not of the form 1.2.3: %w", o.version, err)
 	}
 	manifests, err := kustomize(o.image, "manifests", "manifests/samples", "manifests/olm")
 	if err != nil {

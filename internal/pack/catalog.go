@@ -44,8 +44,10 @@ func (c Catalog) Add(r Release) error {
 	if err != nil {
 		return err
 	}
-	if old, ok := released[b.csv.Name]; ok && !r.Replace && !reflect.DeepEqual(old.objects, b.objects) {
-		return fmt.Errorf("the catalog has another bundle named %s: raise the version, or replace it if it was never published", b.csv.Name)
+	if old, ok := released[b.csv.Name]; ok && !r.Replace {
+		if err := old.checkSame(r); err != nil {
+			return err
+		}
 	}
 	delete(released, b.csv.Name)
 	if err := b.checkCRDs(released); err != nil {
@@ -106,14 +108,32 @@ func (c Catalog) path(elements ...string) string {
 	return filepath.Join(string(c), filepath.Join(elements...)+".yaml")
 }
 
+// recorded is a bundle as the catalog has it.
+type recorded struct {
+	*manifests
+	image string
+}
+
+// checkSame lets a release join more channels only as it was published.
+func (old recorded) checkSame(r Release) error {
+	name := r.Bundle.csv.Name
+	if !reflect.DeepEqual(old.objects, r.Bundle.objects) {
+		return fmt.Errorf("the catalog has another bundle named %s: raise the version, or replace it if it was never published", name)
+	}
+	if old.image != r.Image {
+		return fmt.Errorf("the catalog has %s at the image %q, not %q: name that image, or replace the bundle if it was never published", name, old.image, r.Image)
+	}
+	return nil
+}
+
 // released returns the package's bundles by name.
-func (c Catalog) released(pkg string) (map[string]*manifests, error) {
+func (c Catalog) released(pkg string) (map[string]recorded, error) {
 	dir := filepath.Join(string(c), pkg, "bundles")
 	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	released := map[string]*manifests{}
+	released := map[string]recorded{}
 	for _, entry := range entries {
 		if filepath.Ext(entry.Name()) != ".yaml" {
 			continue
@@ -123,9 +143,11 @@ func (c Catalog) released(pkg string) (map[string]*manifests, error) {
 		if err := readDocument(path, &doc); err != nil {
 			return nil, err
 		}
-		if released[doc.Name], err = doc.manifests(); err != nil {
+		objects, err := doc.manifests()
+		if err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
+		released[doc.Name] = recorded{objects, doc.Image}
 	}
 	return released, nil
 }
@@ -142,7 +164,7 @@ func (c Catalog) describePackage(r Release) (packageDocument, error) {
 }
 
 // checkCRDs looks at every earlier release, since each may skip to this one.
-func (b *Bundle) checkCRDs(released map[string]*manifests) error {
+func (b *Bundle) checkCRDs(released map[string]recorded) error {
 	var errs []error
 	for _, release := range slices.Sorted(maps.Keys(released)) {
 		old := released[release]
@@ -161,7 +183,7 @@ func (b *Bundle) checkCRDs(released map[string]*manifests) error {
 }
 
 // advance appends the bundle, unless the channel has it. The last entry is the head.
-func (d *channelDocument) advance(b *Bundle, released map[string]*manifests) error {
+func (d *channelDocument) advance(b *Bundle, released map[string]recorded) error {
 	if slices.ContainsFunc(d.Entries, func(e channelEntry) bool { return e.Name == b.csv.Name }) {
 		return nil
 	}

@@ -45,6 +45,7 @@ func TestRefusedReleaseChangesNothing(t *testing.T) {
 	for want, release := range map[string]Release{
 		"cannot move to 0.9.0":              {Bundle: testBundle(t, "0.9.0", "string"), Channels: []string{"fast", "stable"}},
 		"another bundle named demo.v1.0.0":  {Bundle: testBundle(t, "1.0.0", "integer"), Channels: []string{"stable"}},
+		`not "example.com/other:1"`:         {Bundle: testBundle(t, "1.0.0", "string"), Channels: []string{"fast"}, Image: "example.com/other:1"},
 		"against the catalog's demo.v1.0.0": {Bundle: testBundle(t, "2.0.0", "integer"), Channels: []string{"fast"}},
 		"is missing":                        {Bundle: must(LoadBundle(withoutCRD)), Channels: []string{"stable"}},
 		"not a DNS name":                    {Bundle: testBundle(t, "2.0.0", "string"), Channels: []string{"../stable"}},
