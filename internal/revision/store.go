@@ -124,9 +124,8 @@ func (s Store) Newest(ctx context.Context, after int) (*Found, error) {
 		if err != nil && !errors.Is(err, ErrLost) {
 			return nil, err
 		}
-		if found := (&Found{Revision: &Revision{}}); err == nil && json.Unmarshal(content, found.Revision) == nil {
-			found.Inherited = head.Annotations[annotationUID] != string(s.UID)
-			return found, nil
+		if found := decodeUnvouched(content); found != nil {
+			return &Found{Revision: found, Inherited: head.Annotations[annotationUID] != string(s.UID)}, nil
 		}
 	}
 	return nil, nil
