@@ -44,9 +44,11 @@ type link struct {
 	cluster *Cluster
 	id      string
 	host    string
+	route   string
 	stop    context.CancelFunc
 	users   int
-	passes  chan struct{}
+	// passes is shared by the links of one route: each namespace has a link of its own.
+	passes chan struct{}
 
 	mu        sync.Mutex
 	down      error
@@ -123,7 +125,8 @@ func (r *Remotes) open(id string, kubeconfig []byte) (*link, error) {
 		return nil, err
 	}
 	life, stop := context.WithCancel(r.life)
-	l := &link{id: id, host: config.Host, stop: stop, down: errConnecting, passes: make(chan struct{}, maxRemotePasses)}
+	l := &link{id: id, host: config.Host, route: routeOf(config), stop: stop, down: errConnecting}
+	l.passes = r.passesOf(l.route)
 	config.UserAgent = rest.DefaultKubernetesUserAgent()
 	config.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
 		ctx, cancel := context.WithTimeout(ctx, dialTimeout)
@@ -138,6 +141,24 @@ func (r *Remotes) open(id string, kubeconfig []byte) (*link, error) {
 	}
 	l.cluster.remote = l
 	return l, nil
+}
+
+// routeOf names a server and the way to it, so that a silent proxy holds up only those who use it.
+func routeOf(config *rest.Config) string {
+	if config.Proxy == nil {
+		return config.Host
+	}
+	via, _ := config.Proxy(&http.Request{}) // A kubeconfig's proxy is the same for every request.
+	return config.Host + " via " + via.String()
+}
+
+func (r *Remotes) passesOf(route string) chan struct{} {
+	for _, l := range r.links {
+		if l.route == route {
+			return l.passes
+		}
+	}
+	return make(chan struct{}, maxRemotePasses)
 }
 
 // guardProxy checks the server's address where the dialer sees only the proxy's.
