@@ -7,7 +7,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
@@ -73,7 +72,8 @@ func (p *pass) remove(ctx context.Context, child v1alpha1.Child) (note string, e
 	if live != nil {
 		note, err = p.removeAs(ctx, p.client, live)
 	}
-	if apierrors.IsForbidden(err) && p.Deleting {
+	// An admission policy's refusal is Forbidden too, and must stand.
+	if p.Deleting && fault.ReasonOf(fault.Refused(ref, err)) == v1alpha1.ReasonPermissionDenied {
 		err = p.removeAsOperator(ctx, ref, child.UID, err)
 	}
 	return note, fault.Refused(ref, err)

@@ -150,12 +150,34 @@ func (p *pass) runDeleteHooks(ctx context.Context, record *v1alpha1.Revision, co
 	if hookFailed(record) {
 		return p.unlessTerminating(ctx, p.cleanFailedHooks(ctx, record, content, when))
 	}
-	err := p.unlessTerminating(ctx, p.runHooks(ctx, record, content, when))
+	err := p.checkHookRemoval(ctx, hooksOf(content, when, operationDelete))
+	if err == nil {
+		err = p.runHooks(ctx, record, content, when)
+	}
+	err = p.unlessTerminating(ctx, err)
 	if fault.ReasonOf(err) == v1alpha1.ReasonPermissionDenied && !p.isPremature(err) {
 		p.event(corev1.EventTypeWarning, "HooksSkipped", "the %s-delete hooks are skipped: %v", when, err)
 		return nil
 	}
 	return err
+}
+
+// checkHookRemoval asks what no plan has asked of delete hooks. Their objects go into the
+// inventory, so the operator would otherwise delete one that the release may only patch.
+func (p *pass) checkHookRemoval(ctx context.Context, hooks []manifest.Hook) error {
+	var rights []kube.Right
+	for _, hook := range hooks {
+		ref := p.place(hook.Ref)
+		if resource, err := p.client.Cluster().APIs().Resource(ref.GVK()); err == nil && ref.GroupKind() != object.CRD {
+			rights = append(rights, kube.RightsTo(resource, ref.Namespace, ref.Name, "delete")...)
+		}
+	}
+	missing, err := p.client.Missing(ctx, rights)
+	if len(missing) == 0 {
+		return err
+	}
+	return fault.Stalled(v1alpha1.ReasonPermissionDenied, "the release, acting as %s, lacks these rights: %s",
+		p.client.Identity(), fault.List(kube.DescribeRights(missing), "; ", 10))
 }
 
 // unlessTerminating returns err unless the target namespace is going, where no pod starts.
