@@ -129,7 +129,7 @@ func (p *pass) resumeHandover(ctx context.Context, content *revision.Revision, c
 	handover, objects := p.newHandover(children), slices.Clone(content.Objects)
 	for i := range objects {
 		objects[i].Ref = p.place(objects[i].Ref)
-		if ref := objects[i].Ref; p.journal.Has(ref.Key()) || recreate.IsFollower(ref.GroupKind()) {
+		if ref := objects[i].Ref; p.journal.Has(ref.Key()) || recreate.IsFollower(ref.GroupKind()) || ref.GroupKind() == object.Deployment {
 			intent, err := objects[i].Intent(p.Owner)
 			if err != nil {
 				return nil, nil, err

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
@@ -77,10 +78,27 @@ func (p *Planner) permitRecreate(ctx context.Context, step *Step) error {
 		return fault.Stalled(v1alpha1.ReasonConsentRequired, "%s, and %s. %s", need, risk, p.howToConsent(step.Ref))
 	}
 	err := recreate.Check(ctx, p.Client, step.Live, step.Intent)
+	if err == nil && recreate.IsWorkload(step.Ref.GroupKind()) {
+		err = p.checkDaemonSets(ctx, step)
+	}
 	if fault.ReasonOf(err) == v1alpha1.ReasonConsentRequired {
 		return fault.Stalled(v1alpha1.ReasonConsentRequired, "%s, but %w. %s", need, err, p.howToConsent(step.Ref))
 	}
 	return err
+}
+
+func (p *Planner) checkDaemonSets(ctx context.Context, step *Step) error {
+	var charted []*unstructured.Unstructured
+	for _, obj := range p.Objects {
+		if obj.Ref.GroupKind() == object.DaemonSet && cmp.Or(obj.Ref.Namespace, p.Namespace) == step.Ref.Namespace {
+			set, err := obj.Decode()
+			if err != nil {
+				return err
+			}
+			charted = append(charted, set)
+		}
+	}
+	return recreate.CheckDaemonSets(ctx, p.Client, step.Live, step.Intent, charted)
 }
 
 func (p *Planner) consents(ref object.Ref) bool {

@@ -58,8 +58,8 @@ func showClaimTemplates(value any) string {
 	return "[" + strings.Join(parts, "; ") + "]"
 }
 
-// checkClaimTemplates refuses a claim that shrinks, and one that is renamed, as
-// its pods would come up with empty volumes.
+// checkClaimTemplates refuses a claim that shrinks, and one that is renamed or
+// exchanged for another volume, as its pods would come up without their data.
 func checkClaimTemplates(old, next *unstructured.Unstructured) error {
 	was, will := claimTemplatesOf(old), claimTemplatesOf(next)
 	named := func(templates []claim, name string) int {
@@ -72,12 +72,29 @@ func checkClaimTemplates(old, next *unstructured.Unstructured) error {
 			return needsConsent("the claim template %s gives way to %s, so pods would start with empty volumes; the old claims would stay",
 				before.Name, will[added].Name)
 		}
+		if _, replaced := volumeOf(next, before.Name); i < 0 && replaced {
+			return needsConsent("the claim template %s gives way to another kind of volume, so pods would start without their data; the old claims would stay", before.Name)
+		}
 		if from := before.Spec.Resources.Requests.Storage(); i >= 0 && will[i].Spec.Resources.Requests.Storage().Cmp(*from) < 0 {
 			return needsConsent("the claim template %s shrinks from %s to %s, which a volume cannot; existing claims would keep their size",
 				before.Name, from, will[i].Spec.Resources.Requests.Storage())
 		}
 	}
+	for _, after := range will {
+		if volume, _ := volumeOf(old, after.Name); named(was, after.Name) < 0 && (volume.PersistentVolumeClaim != nil || volume.HostPath != nil) {
+			return needsConsent("the volume %s gives way to a claim template, so pods would start with empty volumes; the old data would stay where it is", after.Name)
+		}
+	}
 	return nil
+}
+
+func volumeOf(workload *unstructured.Unstructured, name string) (corev1.Volume, bool) {
+	for _, volume := range specOf(workload).Template.Spec.Volumes {
+		if volume.Name == name {
+			return volume, true
+		}
+	}
+	return corev1.Volume{}, false
 }
 
 // growClaims expands the bound claims of set that are smaller than their template.

@@ -25,7 +25,15 @@ type deployment struct{ replace }
 func (deployment) method() Method { return daemonSet{}.method() }
 
 func (deployment) vacate(ctx context.Context, h *Handover, m *mover) error {
+	if m.doomed != nil {
+		if err := h.retireIfContested(ctx, m); err != nil {
+			return err
+		}
+	}
 	if err := h.orphan(ctx, m); err != nil {
+		return err
+	}
+	if err := h.dropHolds(ctx, m); err != nil {
 		return err
 	}
 	retiring := slices.DeleteFunc(slices.Clone(m.replicaSets), m.isStandIn)
@@ -36,13 +44,17 @@ func (deployment) vacate(ctx context.Context, h *Handover, m *mover) error {
 	}
 	var released error
 	for _, set := range retiring {
-		dependents := metav1.DeletePropagationOrphan
-		if *set.Spec.Replicas == 0 {
-			dependents = metav1.DeletePropagationBackground
-		}
-		released = fault.Worst(released, h.deleteReplicaSet(ctx, set, dependents), fault.Polling(quickPoll, "the pods of %s to be released", m.Ref))
+		released = fault.Worst(released, h.deleteReplicaSet(ctx, set, dependentsOf(set)), fault.Polling(quickPoll, "the pods of %s to be released", m.Ref))
 	}
 	return released
+}
+
+// dependentsOf leaves a ReplicaSet's pods running, unless they are on their way out.
+func dependentsOf(set *appsv1.ReplicaSet) metav1.DeletionPropagation {
+	if *set.Spec.Replicas == 0 {
+		return metav1.DeletePropagationBackground
+	}
+	return metav1.DeletePropagationOrphan
 }
 
 func (deployment) finish(ctx context.Context, h *Handover, m *mover) error {
@@ -120,10 +132,14 @@ func (m *mover) standInFor(record ReplicaSet) *appsv1.ReplicaSet {
 	template.Labels = labels.Merge(relabelled(template.Labels, m.relabels), labels.Set{hashLabel: record.standInHash()})
 	selector := *m.will.Selector.DeepCopy()
 	selector.MatchLabels = labels.Merge(selector.MatchLabels, labels.Set{hashLabel: record.standInHash()})
+	own := template.Labels
+	if m.Contested {
+		own = labels.Set{hashLabel: record.standInHash()} // No Deployment selects it until it is granted.
+	}
 	return &appsv1.ReplicaSet{
 		ObjectMeta: metav1.ObjectMeta{
 			Name:   m.Ref.Name + "-" + record.standInHash(),
-			Labels: labels.Merge(template.Labels, labels.Set{LabelHandover: m.mark()}), Annotations: record.Annotations,
+			Labels: labels.Merge(own, labels.Set{LabelHandover: m.mark()}), Annotations: record.Annotations,
 		},
 		Spec: appsv1.ReplicaSetSpec{
 			Replicas: &record.Replicas, MinReadySeconds: record.MinReadySeconds, Selector: &selector, Template: template,

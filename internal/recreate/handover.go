@@ -21,7 +21,7 @@ type Handover struct {
 	Operator kube.Client
 	Owner    object.Owner
 	Journal  *Journal
-	// Desired holds the chart's version of each object in the journal, and of each follower.
+	// Desired holds the chart's version of each object in the journal, each follower and each Deployment.
 	Desired map[object.Key]*unstructured.Unstructured
 	// Followers are the release's objects that select pods, also those that the chart has dropped.
 	Followers []object.Ref
@@ -33,7 +33,7 @@ type Handover struct {
 	Deleted func(object.Ref, []Change)
 
 	movers []*mover
-	// holding names a follower that is kept in an interim form for old pods.
+	// holding says what an object that is kept in an interim form waits for.
 	holding string
 }
 
@@ -50,7 +50,10 @@ func (h *Handover) PassPods(ctx context.Context, doomed map[object.Key]*unstruct
 	}
 	var vacating error
 	for _, m := range movers {
-		if m.doomed = doomed[m.Ref.Key()]; m.doomed != nil || m.vacant() {
+		if m.doomed = doomed[m.Ref.Key()]; m.doomed == nil && m.isGutted() {
+			m.doomed = m.live // Even after a revert, only a successor can take its pods back.
+		}
+		if m.doomed != nil || m.vacant() {
 			vacating = fault.Worst(vacating, h.Paced("vacate", m.doomed != nil, func() error { return m.strategy().vacate(ctx, h, m) }))
 		}
 	}
@@ -60,7 +63,7 @@ func (h *Handover) PassPods(ctx context.Context, doomed map[object.Key]*unstruct
 	if err := h.relabel(ctx, movers); err != nil {
 		return err
 	}
-	return h.makeStandIns(ctx, movers)
+	return fault.Worst(h.makeStandIns(ctx, movers), h.grantStandIns(ctx, movers))
 }
 
 // Forget drops what was read, because the pass is about to write.
@@ -88,7 +91,7 @@ func (h *Handover) Finish(ctx context.Context) error {
 		unfinished = fault.Worst(unfinished, h.finish(ctx, m))
 	}
 	if unfinished == nil && h.holding != "" {
-		unfinished = fault.Polling(slowPoll, "the old pods to be replaced, which %s still reaches by their old port", h.holding)
+		unfinished = fault.Polling(slowPoll, "%s", h.holding)
 	}
 	if unfinished != nil {
 		return unfinished

@@ -33,6 +33,8 @@ type Move struct {
 	Revisions []types.UID `json:"revisions,omitempty"`
 	// ReplicaSets are those of Old that had pods.
 	ReplicaSets []ReplicaSet `json:"replicaSets,omitempty"`
+	// Contested is true if another Deployment would adopt those, were they ever without an owner.
+	Contested bool `json:"contested,omitempty"`
 }
 
 // ReplicaSet is what is needed to make a stand-in for one.

@@ -216,10 +216,10 @@ func (h *Handover) abandon(ctx context.Context, m *mover) error {
 	if m.live != nil && m.live.GetDeletionTimestamp() != nil {
 		return fault.Polling(quickPoll, "the old %s to go", m.Ref)
 	}
-	failed := h.deleteRevisions(ctx, m)
+	failed := fault.Worst(h.deleteRevisions(ctx, m), h.dropHolds(ctx, m))
 	for _, set := range m.replicaSets {
 		switch {
-		case metav1.GetControllerOf(set) != nil:
+		case metav1.GetControllerOf(set) != nil && !isHeld(set):
 		case set.DeletionTimestamp != nil:
 			failed = fault.Worst(failed, fault.Polling(quickPoll, "the old ReplicaSet %s to go", set.Name))
 		default:

@@ -2,6 +2,7 @@ package recreate
 
 import (
 	"context"
+	"fmt"
 	"reflect"
 	"slices"
 
@@ -54,7 +55,8 @@ func (t target) missedBy(old, template corev1.PodSpec) bool {
 }
 
 // Interim returns the followers that cannot take their final form yet, because
-// old pods still run that lack a port which the chart has renamed or moved.
+// old pods still run that lack a port which the chart has renamed or moved. It
+// also returns the Deployments that must not roll yet.
 func (h *Handover) Interim(ctx context.Context) (map[object.Key]*unstructured.Unstructured, error) {
 	movers, err := h.workloads(ctx)
 	if err != nil {
@@ -67,7 +69,12 @@ func (h *Handover) Interim(ctx context.Context) (map[object.Key]*unstructured.Un
 			return nil, fault.Refused(object.RefOf(next), err)
 		}
 		if !reflect.DeepEqual(interim, next) {
-			interims[key], h.holding = interim, object.RefOf(next).String()
+			interims[key], h.holding = interim, fmt.Sprintf("the old pods to be replaced, which %s still reaches by their old port", object.RefOf(next))
+		}
+	}
+	for _, m := range movers {
+		if paused := m.pausedForStandIns(); paused != nil {
+			interims[m.Ref.Key()], h.holding = paused, fmt.Sprintf("the pods of %s to be adopted", m.Ref)
 		}
 	}
 	return interims, nil
