@@ -48,6 +48,7 @@ func newRunCommand() *cobra.Command {
 
 WATCH_NAMESPACE, a comma-separated list, limits the namespaces whose releases are served.
 OPERATOR_NAMESPACE is the operator's own; the default is the pod's, else the context's.
+REFIT_<FLAG>, such as REFIT_TRUSTED_NAMESPACES, sets a flag that is not on the command line.
 
 With a watches file, which is ./watches.yaml if that exists, it serves the kinds listed
 there instead of ChartRelease, and has the flags and defaults of helm-operator.`,
@@ -88,6 +89,9 @@ func (f *runFlags) bind(set *pflag.FlagSet) {
 }
 
 func (f *runFlags) run(ctx context.Context, set *pflag.FlagSet) error {
+	if err := setFromEnvironment(set); err != nil {
+		return err
+	}
 	f.Log = zap.New(zap.UseFlagOptions(&f.logging))
 	runtimelog.SetLogger(f.Log)
 	klog.SetLogger(f.Log)
