@@ -39,6 +39,7 @@ func Write(ctx context.Context, client kube.Client, intent, live *unstructured.U
 	if live == nil {
 		return applyKnown(ctx, client, intent, nil)
 	}
+	adopting := object.OwnerOf(live) != object.OwnerOf(intent)
 	live, err := prepare(ctx, client, intent, live)
 	if err != nil {
 		return Result{}, err
@@ -53,9 +54,9 @@ func Write(ctx context.Context, client kube.Client, intent, live *unstructured.U
 	if err != nil {
 		return Result{}, err
 	}
-	// A tool that restored the object shares its fields, and would keep those that the chart later drops.
+	// A tool that restored the object, or whose keys were spared, shares its fields, and would keep those that the chart later drops.
 	result.Object, err = SetManagers(ctx, client, result.Object, func(o fields.Ownership) ([]metav1.ManagedFieldsEntry, error) {
-		return o.Unshare(fields.Manager.Restored)
+		return o.Unshare(func(m fields.Manager) bool { return m.Restored() || (adopting && isFormer(o, m)) })
 	})
 	return result, err
 }
@@ -119,7 +120,15 @@ func prepare(ctx context.Context, client kube.Client, intent, live *unstructured
 // Absorbs reports whether writing intent takes over all the fields that manager owns in live.
 func Absorbs(intent, live *unstructured.Unstructured, manager fields.Manager) bool {
 	adopting := object.OwnerOf(live) != object.OwnerOf(intent)
-	return manager.Manager == fields.PatchManager || (adopting && manager.Subresource == "" && isFormer(fields.Of(live), manager))
+	return manager.Manager == fields.PatchManager ||
+		(adopting && manager.Subresource == "" && isFormer(fields.Of(live), manager) && !holdsData(live, manager))
+}
+
+// holdsData is true for the writers of a Secret or ConfigMap that no chart made. Their keys may exist nowhere else.
+func holdsData(live *unstructured.Unstructured, manager fields.Manager) bool {
+	kind := live.GroupVersionKind().GroupKind()
+	_, byHelm := live.GetAnnotations()["meta.helm.sh/release-name"]
+	return (kind == object.Secret || kind == object.ConfigMap) && !byHelm && !strings.HasPrefix(manager.Manager, "helm")
 }
 
 // isFormer also knows Helm by its annotation: embedded in another program, it writes under that program's name.

@@ -183,7 +183,7 @@ func (p *pass) begin(ctx context.Context, from base, next *draft, rollout string
 	}
 	record.Secret, record.Digest = location.Secret, location.Digest
 	p.push(record)
-	p.Status.Warnings, p.Status.Inventory = nil, sortedChildren(inventory)
+	p.Status.Warnings, p.Status.Inventory = p.warningsOfKept(preflight), sortedChildren(inventory)
 	p.warn(next.Warnings...)
 	p.takeInventory(preflight)
 	p.preflight = preflight

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -190,6 +191,14 @@ func (p *pass) writeStep(ctx context.Context, step *plan.Step) error {
 	step.NoteUnknown(result.Unknown)
 	step.Live, step.Summary = result.Object, kube.Summarize(result.Object)
 	return nil
+}
+
+// warningsOfKept returns the warnings about objects that a plan leaves as they are. Only a write would raise them again.
+func (p *pass) warningsOfKept(made *plan.Plan) []string {
+	kept := made.Select(plan.Keep)
+	return slices.DeleteFunc(slices.Clone(p.Status.Warnings), func(warning string) bool {
+		return !slices.ContainsFunc(kept, func(step *plan.Step) bool { return strings.HasPrefix(warning, step.Ref.String()+" of ") })
+	})
 }
 
 func (p *pass) noteWritten(step *plan.Step) {

@@ -81,7 +81,9 @@ func (p *pass) choose(ctx context.Context, installed string) (chosen choice, err
 		return chosen, fault.Worst(chosen.unlisted, stallFor(fmt.Errorf("chart %s: %w", p.Spec.Chart.Name, err), v1alpha1.ReasonVersionNotFound))
 	}
 	chosen.newer = upgrade.Newer(chosen.version, known)
-	chosen.digest, err = p.digestOf(ctx, chosen)
+	if chosen.digest, err = p.digestOf(ctx, chosen); err != nil && chosen.unlisted == nil {
+		p.Status.AvailableVersion = chosen.newer
+	}
 	return chosen, err
 }
 

@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
@@ -199,6 +200,10 @@ func (p *pass) report(outcome error) {
 		}
 	}
 	p.reportDrift()
+	// A suspended release looks at nothing, and one that is stalled may not run the version that it chose.
+	if errors.Is(outcome, errSuspended) || (reasonOf(&p.Status, v1alpha1.ConditionStalled) != "" && reasonOf(&p.Status, v1alpha1.ConditionUpToDate) == v1alpha1.ReasonCurrent) {
+		meta.RemoveStatusCondition(&p.Status.Conditions, v1alpha1.ConditionUpToDate)
+	}
 }
 
 func isRollingBack(head *v1alpha1.Revision) bool {

@@ -93,7 +93,7 @@ func (p *pass) isWaitWorthSaying(progress fleet.Progress) bool {
 }
 
 func (p *pass) reportHalt(progress fleet.Progress) {
-	message := fmt.Sprintf("the rollout %s has halted (%s). It goes on once the failed releases are mended, or annotated with %s=%[1]s",
+	message := fmt.Sprintf("the rollout %s has halted (%s). It goes on once the failed releases, which `refit status -A` shows stalled, are mended or each annotated with %s=%[1]s",
 		progress.ID, describeTally(progress), v1alpha1.AnnotationResumeRollout)
 	if reasonOf(p.saved, v1alpha1.ConditionUpToDate) != v1alpha1.ReasonRolloutHalted {
 		p.event(corev1.EventTypeWarning, v1alpha1.ReasonRolloutHalted, "%s", message)

@@ -3,6 +3,7 @@ package readiness
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -60,7 +61,16 @@ func byKstatus(obj *unstructured.Unstructured) Health {
 	if err != nil || result.Status == status.CurrentStatus {
 		return Health{} // A status that kstatus cannot read says nothing about readiness.
 	}
-	return Health{Awaited: cmp.Or(replicaFailure(obj), result.Message, result.Status.String()), Failed: result.Status == status.FailedStatus}
+	return Health{Awaited: cmp.Or(replicaFailure(obj), stuckRoll(obj, result.Message), result.Message, result.Status.String()), Failed: result.Status == status.FailedStatus}
+}
+
+// stuckRoll rewords kstatus, which blames a Deployment's old pods while they wait for new ones.
+func stuckRoll(obj *unstructured.Unstructured, message string) string {
+	unavailable, _, _ := unstructured.NestedInt64(obj.Object, "status", "unavailableReplicas")
+	if unavailable == 0 || !strings.HasPrefix(message, "Pending termination") {
+		return ""
+	}
+	return fmt.Sprintf("new pods not ready: %d", unavailable)
 }
 
 // replicaFailure says why a workload's pods are refused, where a count would not.

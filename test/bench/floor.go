@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"time"
 
@@ -52,5 +53,5 @@ func (t *trial) applyAll(ctx context.Context, tag string, generation int64) (mea
 		return measured, err
 	}
 	measured.elapsed = time.Since(began)
-	return measured, t.count(&measured, began)
+	return measured, errors.Join(pause(ctx, trailing), t.count(&measured, began))
 }

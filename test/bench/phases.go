@@ -19,8 +19,8 @@ import (
 
 const (
 	driftSamples = 21
-	// trailing is how long events may still be written after the last release is done.
-	trailing = 5 * time.Second
+	// trailing follows each phase. It lets the cluster settle, and last events count.
+	trailing = 2 * time.Second
 )
 
 // running is an operator's process.
@@ -79,7 +79,12 @@ func (t *trial) phase(ctx context.Context, version launch, measured *sample, aft
 		log := operator.Log()
 		return fmt.Errorf("%w; the log ends with:\n%s", err, log[max(len(log)-4000, 0):])
 	}
-	if *measured, err = t.since(operator, operator.began); err != nil || after == nil {
+	elapsed := time.Since(operator.began)
+	if err := pause(ctx, trailing); err != nil {
+		return err
+	}
+	*measured, err = t.since(operator, operator.began)
+	if measured.elapsed = elapsed; err != nil || after == nil {
 		return err
 	}
 	return after(operator)
@@ -94,9 +99,6 @@ func (t *trial) since(operator running, moment time.Time) (measured sample, err 
 
 // rest measures an idle minute, then returns the median time to repair drift.
 func (t *trial) rest(ctx context.Context, operator running, idle *sample) (time.Duration, error) {
-	if err := pause(ctx, trailing); err != nil {
-		return 0, err
-	}
 	began := time.Now()
 	before, _, err := usage(operator.PID())
 	if err = errors.Join(err, pause(ctx, time.Minute)); err != nil {

@@ -31,7 +31,7 @@ func (s sample) String() string {
 	case s.peak == 0:
 		return fmt.Sprintf("%.1f s, %d requests", s.elapsed.Seconds(), s.requests)
 	default:
-		return fmt.Sprintf("%.1f s, %.1f CPU-s, %d requests", s.elapsed.Seconds(), s.cpu.Seconds(), s.requests)
+		return fmt.Sprintf("%.1f s, %.1f CPU-s, %d requests (%d writes)", s.elapsed.Seconds(), s.cpu.Seconds(), s.requests, s.writes)
 	}
 }
 

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"errors"
+	"strings"
 	"testing"
 	"time"
 
@@ -79,4 +80,14 @@ func TestAnUndecodableResourceStopsNothingElse(t *testing.T) {
 	})
 	c.Contains(c.Kubectl("get", "chartrelease", "odd", "--output=wide"), "suspend")
 	c.Deploy("odd", "chart: {name: settings}")
+}
+
+func TestAWarningLastsAsLongAsItsCause(t *testing.T) {
+	c := begin(t)
+	c.Run(harness.Chart("app", "1.0.0", sharedName+"\n---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: odd}{{ if not .Values.mended }}, bogus: 1{{ end }} }"))
+	c.Deploy("app", "chart: {name: app}")
+	c.Contains(strings.Join(c.Deploy("app", "chart: {name: app}, values: {edit: 1}").Status.Warnings, ""), "bogus")
+	if warnings := c.Deploy("app", "chart: {name: app}, values: {mended: true}").Status.Warnings; len(warnings) > 0 {
+		t.Errorf("after the mend: %q", warnings)
+	}
 }

@@ -158,3 +158,14 @@ func TestDriftIsRepairedAndOthersFieldsSurvive(t *testing.T) {
 		t.Errorf("an upgrade removed others' fields: labels %v, minReadySeconds %d", live.Labels, live.Spec.MinReadySeconds)
 	}
 }
+
+func TestAdoptionKeepsKeysThatNoChartMade(t *testing.T) {
+	c := begin(t)
+	c.Run(harness.Chart("app", "1.0.0", `{apiVersion: v1, kind: ConfigMap, metadata: {name: shared}, data: {{ toJson .Values }} }`))
+	c.Kubectl("create", "configmap", "shared", "--from-literal=both=same", "--from-literal=precious=kept")
+	c.Deploy("app", "chart: {name: app}, adopt: Unowned, values: {both: same, ours: new}")
+	c.Deploy("app", "chart: {name: app}, adopt: Unowned, values: {ours: new}")
+	if data := harness.Get[corev1.ConfigMap](c, "shared").Data; !maps.Equal(data, map[string]string{"precious": "kept", "ours": "new"}) {
+		t.Errorf("the ConfigMap has %v", data)
+	}
+}
