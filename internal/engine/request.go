@@ -85,11 +85,13 @@ func (p *pass) readValuesFile(ctx context.Context, reference v1alpha1.ValuesRefe
 			file.content, found = configMapValue(configMap, key)
 		}
 	}
-	if found {
+	switch {
+	case found:
 		revision = object.Hash(string(input.GetUID()), string(file.content))
-	} else if !reference.Optional && input != nil {
+	case reference.Optional:
+	case input != nil:
 		err = fault.Stalled(v1alpha1.ReasonReferenceNotFound, "spec.valuesFrom names the %s, which has no such key: set key, or mark it optional", file.origin)
-	} else if !reference.Optional {
+	default:
 		err = fault.Stalled(v1alpha1.ReasonReferenceNotFound, "spec.valuesFrom names the %s, which does not exist: create it, or mark it optional", file.origin)
 	}
 	return file, revision, err

@@ -45,13 +45,14 @@ func (p *Planner) place(objects []manifest.Object) ([]*Step, error) {
 	for _, obj := range objects {
 		step := &Step{Object: obj}
 		resource, err := apis.Resource(obj.Ref.GVK())
-		if own, coming := defined[obj.Ref.GVK()]; errors.Is(err, kube.ErrNotServed) {
+		switch own, coming := defined[obj.Ref.GVK()]; {
+		case errors.Is(err, kube.ErrNotServed):
 			p.placeUnserved(step, own, coming)
-		} else if err != nil && p.Settled {
+		case err != nil && p.Settled:
 			p.placeUnreachable(step, err)
-		} else if err != nil {
+		case err != nil:
 			return nil, fault.Refused(obj.Ref, err)
-		} else {
+		default:
 			step.resource, step.placed, step.Ref = resource, true, placeAs(resource, obj.Ref, p.Namespace)
 		}
 		if i, repeated := index[step.Ref.Key()]; repeated {
