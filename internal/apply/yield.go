@@ -35,7 +35,6 @@ var (
 		object.CRD:                {{path: "/spec/conversion/webhook/clientConfig/caBundle", byAnyone: true}},
 		object.APIService:         {{path: "/spec/caBundle", byAnyone: true}},
 		object.Secret:             {{path: "/data/*", byAnyone: true, ifEmpty: true}},
-		object.ConfigMap:          {{path: "/data/*", ifEmpty: true}},
 	}
 )
 

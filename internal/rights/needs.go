@@ -122,6 +122,11 @@ func (n *Needs) addByContent(obj manifest.Object, all []manifest.Object, isHook 
 	if n.grant(release...); n.Operator {
 		n.grant(operator...)
 	}
+	// A handover is safer where it can see who else selects its pods.
+	n.grant(kube.RightsTo(n.resource(object.DaemonSet), obj.Ref.Namespace, "", "list")...)
+	if kind == object.Deployment {
+		n.grant(kube.RightsTo(n.resource(kind), obj.Ref.Namespace, "", "list")...)
+	}
 	if kind != object.DaemonSet {
 		n.grant(kube.RightsTo(n.resource(object.Autoscaler), obj.Ref.Namespace, "", "list")...) // To leave the replicas to it.
 	}
