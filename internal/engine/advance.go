@@ -185,6 +185,9 @@ func (p *pass) begin(ctx context.Context, from base, next *draft, rollout string
 	p.push(record)
 	p.Status.Warnings, p.Status.Inventory = p.warningsOfKept(preflight), sortedChildren(inventory)
 	p.warn(next.Warnings...)
+	for _, step := range preflight.Steps {
+		p.warnOf(step)
+	}
 	p.takeInventory(preflight)
 	p.preflight = preflight
 	return p.checkpoint(ctx)

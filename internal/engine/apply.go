@@ -201,10 +201,14 @@ func (p *pass) warningsOfKept(made *plan.Plan) []string {
 	})
 }
 
-func (p *pass) noteWritten(step *plan.Step) {
+func (p *pass) warnOf(step *plan.Step) {
 	for _, warning := range step.Warnings {
 		p.warn(fmt.Sprintf("%s of %s: %s", step.Ref, step.Template, warning))
 	}
+}
+
+func (p *pass) noteWritten(step *plan.Step) {
+	p.warnOf(step)
 	if !step.Writes() {
 		return
 	}

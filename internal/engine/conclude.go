@@ -142,7 +142,8 @@ func (p *pass) isWorthSaving(outcome error) bool {
 	// That a Job was made must be on record before its TTL can remove it.
 	hasJob := slices.ContainsFunc(p.Status.Inventory, func(child v1alpha1.Child) bool { return refOf(child).GroupKind() == object.Job })
 	left := time.Until(head.StartedAt.Add(quietStart))
-	if left <= 0 || hasJob || !p.isSaved(head) || p.saved.History[0].Inputs != head.Inputs || p.saved.ObservedGeneration != p.Generation ||
+	if left <= 0 || hasJob || !slices.Equal(p.saved.Warnings, p.Status.Warnings) ||
+		!p.isSaved(head) || p.saved.History[0].Inputs != head.Inputs || p.saved.ObservedGeneration != p.Generation ||
 		reasonOf(p.saved, v1alpha1.ConditionReady) != reasonOf(&p.Status, v1alpha1.ConditionReady) {
 		return true
 	}

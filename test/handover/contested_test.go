@@ -71,6 +71,7 @@ func TestOverlapWithARestartAfterEveryWrite(t *testing.T) {
 }
 
 func TestChangeOfMindDuringAnOverlap(t *testing.T) {
+	needsLong(t)
 	t.Parallel()
 	for moment, reached := range map[string]limit{
 		"retired": upTo("DELETE replicasets/"),

@@ -256,6 +256,9 @@ func (s *soak) restartAPIServer() {
 
 // installFresh installs what each release has come to, in a namespace of its own and without faults.
 func (s *soak) installFresh() {
+	// Kubernetes' garbage collector misses an owner that was deleted and made again while it had no watch,
+	// until it restarts. That collects only what names a vanished owner, so it hides nothing that Refit orphaned.
+	s.Must(s.RestartControllerManager(s.T.Context()))
 	var twins []*release
 	for _, r := range s.releases {
 		twin := *r

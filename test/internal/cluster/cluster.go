@@ -94,15 +94,22 @@ func (c *Cluster) Stop() {
 
 // RestartAPIServer kills the API server and returns once its successor is ready
 // at the same address.
-func (c *Cluster) RestartAPIServer(ctx context.Context) error {
+func (c *Cluster) RestartAPIServer(ctx context.Context) error { return c.restart(ctx, apiServer) }
+
+// RestartControllerManager kills the controller manager and starts another.
+func (c *Cluster) RestartControllerManager(ctx context.Context) error {
+	return c.restart(ctx, controllerManager)
+}
+
+func (c *Cluster) restart(ctx context.Context, program string) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	old, ok := c.processes[apiServer]
+	old, ok := c.processes[program]
 	if !ok {
 		return errors.New("the test cluster is stopped")
 	}
 	old.kill()
-	if err := c.run(apiServer, old.args...); err != nil {
+	if err := c.run(program, old.args...); err != nil {
 		return err
 	}
 	return c.await(ctx, "the API server", c.apiServerReady)
