@@ -144,3 +144,13 @@ func (p *process) footprint() (measured footprint, err error) {
 	err = p.answers.Decode(&measured)
 	return measured, err
 }
+
+// standsBy returns an error until the replica's process asks for the lease, which it does once its cache is filled.
+func (r *replica) standsBy() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.current == nil || !strings.Contains(r.log()[r.current.logStart:], "Attempting to acquire leader lease") {
+		return errors.New("it is starting")
+	}
+	return nil
+}

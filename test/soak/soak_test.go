@@ -240,8 +240,11 @@ func (s *soak) failOverToLaggard() {
 	if leading.leading() == nil {
 		leading, standby = standby, leading
 	}
+	// A replica whose first list is held back never stands for election, so the lag must also end by itself.
+	s.Eventually("the standby to have its cache", standby.standsBy)
 	s.proxy.lagging.Store(&standby.name)
 	defer s.proxy.lagging.Store(nil)
+	defer time.AfterFunc(time.Minute, func() { s.proxy.lagging.Store(nil) }).Stop()
 	s.burst()
 	leading.held.Store(true)
 	defer leading.held.Store(false)
