@@ -10,6 +10,7 @@ import (
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/object"
+	"github.com/refit-operator/refit/internal/plan"
 	"github.com/refit-operator/refit/internal/revision"
 )
 
@@ -185,7 +186,7 @@ func (p *pass) begin(ctx context.Context, from base, next *draft, rollout string
 	p.push(record)
 	p.Status.Warnings, p.Status.Inventory = p.warningsOfKept(preflight), sortedChildren(inventory)
 	p.warn(next.Warnings...)
-	for _, step := range preflight.Steps {
+	for _, step := range preflight.Select(plan.Create, plan.Update) { // A deferred step was judged by an old schema.
 		p.warnOf(step)
 	}
 	p.takeInventory(preflight)

@@ -108,14 +108,21 @@ func (t *trial) rest(ctx context.Context, operator running, idle *sample) (time.
 		return 0, err
 	}
 	idle.cpu -= before
-	times := make([]time.Duration, driftSamples)
-	for i := range times {
-		if times[i], err = t.repairTime(ctx, i*t.releases/driftSamples); err != nil {
+	return t.medianRepairTime(ctx)
+}
+
+// medianRepairTime takes fewer samples of an operator that is slow.
+func (t *trial) medianRepairTime(ctx context.Context) (time.Duration, error) {
+	var times []time.Duration
+	for began := time.Now(); len(times) < driftSamples && time.Since(began) < time.Minute; {
+		took, err := t.repairTime(ctx, len(times)*t.releases/driftSamples)
+		if err != nil {
 			return 0, err
 		}
+		times = append(times, took)
 	}
 	slices.Sort(times)
-	return times[driftSamples/2], nil
+	return times[len(times)/2], nil
 }
 
 func (t *trial) restart(ctx context.Context, version launch) (sample, error) {
