@@ -39,8 +39,8 @@ func (t *trial) applyAll(ctx context.Context, tag string, generation int64) (mea
 		return measured, err
 	}
 	api, began := dynamic.NewForConfigOrDie(t.contenderConfig()), time.Now()
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return await(ctx) })
+	group, applying := errgroup.WithContext(ctx)
+	group.Go(func() error { return await(applying) })
 	group.Go(func() error {
 		return inParallel(len(prepared), func(i int) error {
 			obj := &prepared[i]
