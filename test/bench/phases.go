@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -14,7 +15,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	watchtools "k8s.io/client-go/tools/watch"
 
-	"github.com/refit-operator/refit/test/internal/harness"
+	"github.com/refit-operator/refit/test/internal/process"
 )
 
 const (
@@ -25,7 +26,7 @@ const (
 
 // running is an operator's process.
 type running struct {
-	*harness.Process
+	*process.Process
 	began time.Time
 }
 
@@ -54,9 +55,10 @@ func (t *trial) start(version launch) (running, error) {
 	if err != nil {
 		return running{}, err
 	}
+	command := process.Command{Argv: version.argv, Dir: t.dir, Env: []string{"HOME=" + t.dir, "KUBECONFIG=" + kubeconfig, "OPERATOR_NAMESPACE=default"}}
 	began := time.Now()
-	process, err := harness.StartProcess(t.dir, []string{"KUBECONFIG=" + kubeconfig, "OPERATOR_NAMESPACE=default", "WATCH_NAMESPACE="}, version.argv[0], version.argv[1:]...)
-	return running{process, began}, err
+	started, err := command.Start(filepath.Join(t.dir, t.name+".log"))
+	return running{started, began}, err
 }
 
 // phase measures from the operator's start until all releases are done, then calls after while it still runs.
@@ -76,8 +78,7 @@ func (t *trial) phase(ctx context.Context, version launch, measured *sample, aft
 	alive, cancel := context.WithCancel(ctx)
 	go func() { <-operator.Exited; cancel() }()
 	if err := await(alive); err != nil {
-		log := operator.Log()
-		return fmt.Errorf("%w; the log ends with:\n%s", err, log[max(len(log)-4000, 0):])
+		return fmt.Errorf("%w; the log ends with:\n%s", err, operator.LogTail())
 	}
 	elapsed := time.Since(operator.began)
 	if err := pause(ctx, trailing); err != nil {

@@ -22,25 +22,23 @@ import (
 	"github.com/refit-operator/refit/pkg/render"
 	"github.com/refit-operator/refit/test/internal/cluster"
 	"github.com/refit-operator/refit/test/internal/harness"
+	"github.com/refit-operator/refit/test/internal/process"
 )
 
 // runOperator starts `refit run` as a process, so that its metrics are its own, and returns their address.
 func runOperator(c *harness.Case) string {
-	address, err := harness.FreeAddress()
+	address, err := process.FreeAddress()
 	c.Must(err)
 	self, err := os.Executable()
 	c.Must(err)
 	dir := c.T.TempDir()
 	program := filepath.Join(dir, "refit")
 	c.Must(os.Symlink(self, program))
-	operator, err := harness.StartProcess(dir, []string{"WATCH_NAMESPACE=" + c.Namespace, "OPERATOR_NAMESPACE=" + c.Namespace},
-		program, "run", "--kubeconfig", c.Kubeconfig, "--metrics-bind-address", address)
+	_, err = process.Command{
+		Argv: []string{program, "run", "--kubeconfig", c.Kubeconfig, "--metrics-bind-address", address},
+		Dir:  dir, Env: []string{"WATCH_NAMESPACE=" + c.Namespace, "OPERATOR_NAMESPACE=" + c.Namespace},
+	}.StartFor(c.T)
 	c.Must(err)
-	c.T.Cleanup(func() {
-		if _ = operator.Stop(); c.T.Failed() { // How it ends is not the subject here.
-			c.T.Log(operator.Log())
-		}
-	})
 	return address
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/refit-operator/refit/test/internal/cluster"
 	"github.com/refit-operator/refit/test/internal/harness"
+	"github.com/refit-operator/refit/test/internal/process"
 )
 
 const (
@@ -35,7 +36,7 @@ type demo struct {
 	*harness.Env
 	dir      string
 	program  string
-	operator *harness.Process
+	operator *process.Process
 }
 
 func (d *demo) install(ctx context.Context) error {
@@ -135,13 +136,15 @@ func (d *demo) startOperator(ctx context.Context, version string) (err error) {
 		return err
 	}
 	d.stopOperator()
-	d.operator, err = harness.StartProcess(d.dir, []string{"KUBECONFIG=" + d.Kubeconfig, "OPERATOR_NAMESPACE=refit-system", "WATCH_NAMESPACE="}, d.program, "run")
+	d.operator, err = process.Command{
+		Argv: []string{d.program, "run"}, Dir: d.dir, Env: []string{"KUBECONFIG=" + d.Kubeconfig, "OPERATOR_NAMESPACE=refit-system"},
+	}.Start(filepath.Join(d.dir, "operator.log"))
 	return err
 }
 
 func (d *demo) stopOperator() {
 	if d.operator != nil {
-		_ = d.operator.Stop() // An interrupt from the terminal has reached it already.
+		_ = d.operator.Stop() // How it ends is not shown.
 	}
 }
 

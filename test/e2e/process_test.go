@@ -11,16 +11,17 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 
 	"github.com/refit-operator/refit/test/internal/harness"
+	"github.com/refit-operator/refit/test/internal/process"
 )
 
-func startReplica(c *harness.Case, program, chartsDir string) *harness.Process {
-	probes, err := harness.FreeAddress()
+func startReplica(c *harness.Case, program, chartsDir string) *process.Process {
+	probes, err := process.FreeAddress()
 	c.Must(err)
-	replica, err := harness.StartProcess(c.T.TempDir(),
-		[]string{"KUBECONFIG=" + c.Kubeconfig, "WATCH_NAMESPACE=" + c.Namespace, "OPERATOR_NAMESPACE=" + c.Namespace},
-		program, "run", "--leader-elect", "--health-probe-bind-address", probes, "--charts-dir", chartsDir)
+	replica, err := process.Command{
+		Argv: []string{program, "run", "--leader-elect", "--health-probe-bind-address", probes, "--charts-dir", chartsDir},
+		Env:  []string{"KUBECONFIG=" + c.Kubeconfig, "WATCH_NAMESPACE=" + c.Namespace, "OPERATOR_NAMESPACE=" + c.Namespace},
+	}.StartFor(c.T)
 	c.Must(err)
-	c.T.Cleanup(func() { _ = replica.Stop() })
 	for _, path := range []string{"/healthz", "/readyz"} {
 		c.Eventually(path, func() error {
 			response, err := http.Get("http://" + probes + path)
@@ -37,19 +38,17 @@ func startReplica(c *harness.Case, program, chartsDir string) *harness.Process {
 }
 
 // stopCleanly requires a clean exit and a log of JSON lines, and returns that log.
-func stopCleanly(c *harness.Case, replica *harness.Process) string {
+func stopCleanly(c *harness.Case, replica *process.Process) string {
 	if err := replica.Stop(); err != nil {
 		c.T.Errorf("the exit was not clean: %v\n%s", err, replica.Log())
 	}
-	stopping := false
 	for line := range strings.Lines(replica.Log()) {
-		var entry struct{ Level, Msg string }
-		if err := json.Unmarshal([]byte(line), &entry); err != nil || entry.Msg == "" || (entry.Level == "error" && !stopping) {
-			c.T.Errorf("the log has: %s", line)
-		}
+		var entry struct{ Level, Msg, Error string }
+		err := json.Unmarshal([]byte(line), &entry)
 		// While it stops, controller-runtime may log the lease that it gave up as lost.
-		if stopping = stopping || strings.HasPrefix(entry.Msg, "Stopping"); stopping && entry.Level == "error" {
-			c.T.Logf("while stopping: %s", entry.Msg)
+		gaveUpLease := entry.Error == "leader election lost" && strings.Contains(entry.Msg, "after stop sequence")
+		if err != nil || entry.Msg == "" || (entry.Level == "error" && !gaveUpLease) {
+			c.T.Errorf("the log has: %s", line)
 		}
 	}
 	return replica.Log()

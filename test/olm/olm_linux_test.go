@@ -14,7 +14,7 @@ import (
 
 	"github.com/refit-operator/refit/internal/pack"
 	"github.com/refit-operator/refit/test/internal/harness"
-	"github.com/refit-operator/refit/test/internal/kubelet"
+	"github.com/refit-operator/refit/test/internal/process"
 )
 
 func TestOLM(t *testing.T) {
@@ -37,7 +37,9 @@ func startOLM(c *harness.Case) {
 	c.Apply("{apiVersion: operators.coreos.com/v1, kind: OLMConfig, metadata: {name: cluster}}")
 	// Both want port 8080 for their metrics. The second logs that and goes on.
 	for _, name := range []string{"olm", "catalog"} {
-		_, err := kubelet.StartProcess(c.T, "", []string{"KUBECONFIG=" + c.Kubeconfig}, olmProgram(name), "--namespace="+c.Namespace, "--writeStatusName=")
+		_, err := process.Command{
+			Argv: []string{olmProgram(name), "--namespace=" + c.Namespace, "--writeStatusName="}, Env: []string{"KUBECONFIG=" + c.Kubeconfig},
+		}.StartFor(c.T)
 		c.Must(err)
 	}
 }
@@ -58,8 +60,10 @@ func subscribe(c *harness.Case, catalog pack.Catalog, name string, targetNamespa
 	address := listener.Addr().(*net.TCPAddr)
 	c.Must(listener.Close())
 	scratch := c.T.TempDir()
-	_, err = kubelet.StartProcess(c.T, "", []string{"TMPDIR=" + scratch}, opm, "serve", string(catalog),
-		fmt.Sprint("--port=", address.Port), "--pprof-addr=", "--termination-log="+filepath.Join(scratch, "termination"))
+	_, err = process.Command{
+		Argv: []string{opm, "serve", string(catalog), fmt.Sprint("--port=", address.Port), "--pprof-addr=", "--termination-log=" + filepath.Join(scratch, "termination")},
+		Env:  []string{"TMPDIR=" + scratch},
+	}.StartFor(c.T)
 	c.Must(err)
 	c.Eventually("the catalog to be served", func() error {
 		connection, err := net.Dial("tcp", address.String())

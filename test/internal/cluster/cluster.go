@@ -54,9 +54,9 @@ type Cluster struct {
 	client    kubernetes.Interface
 	audit     auditLog
 
-	mu        sync.Mutex
-	processes map[string]*process
-	cleanups  []func()
+	mu         sync.Mutex
+	components map[string]component
+	cleanups   []func()
 }
 
 // Start installs any missing program and returns once pods can be created.
@@ -64,7 +64,7 @@ type Cluster struct {
 func Start(ctx context.Context, opts Options) (*Cluster, error) {
 	opts.Nodes = cmp.Or(opts.Nodes, 3)
 	opts.PodStartDelay = cmp.Or(opts.PodStartDelay, time.Second)
-	c := &Cluster{opts: opts, programs: map[string]string{}, processes: map[string]*process{}}
+	c := &Cluster{opts: opts, programs: map[string]string{}, components: map[string]component{}}
 
 	began := time.Now()
 	steps := []func(context.Context) error{
@@ -89,7 +89,7 @@ func (c *Cluster) Stop() {
 		cleanup()
 	}
 	c.cleanups = nil
-	clear(c.processes)
+	clear(c.components)
 }
 
 // RestartAPIServer kills the API server and returns once its successor is ready
@@ -104,11 +104,11 @@ func (c *Cluster) RestartControllerManager(ctx context.Context) error {
 func (c *Cluster) restart(ctx context.Context, program string) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	old, ok := c.processes[program]
+	old, ok := c.components[program]
 	if !ok {
 		return errors.New("the test cluster is stopped")
 	}
-	old.kill()
+	old.Kill()
 	if err := c.run(program, old.args...); err != nil {
 		return err
 	}

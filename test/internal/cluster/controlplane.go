@@ -4,15 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
-	"net"
-	"strconv"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+
+	"github.com/refit-operator/refit/test/internal/process"
 )
 
 const (
@@ -30,14 +30,16 @@ const (
 	startTimeout = 5 * time.Minute
 )
 
-func (c *Cluster) startAPIServer(ctx context.Context) error {
+func (c *Cluster) startAPIServer(ctx context.Context) (err error) {
 	c.report("Starting etcd and the API server")
-	ports, err := freePorts(3)
-	if err != nil {
-		return err
+	var addresses [3]string
+	for i := range addresses {
+		if addresses[i], err = process.FreeAddress(); err != nil {
+			return err
+		}
 	}
-	etcdURL, peerURL := "http://"+loopback+":"+ports[0], "http://"+loopback+":"+ports[1]
-	if err := c.createCredentials("https://" + loopback + ":" + ports[2]); err != nil {
+	etcdURL, peerURL, server := "http://"+addresses[0], "http://"+addresses[1], addresses[2]
+	if err := c.createCredentials("https://" + server); err != nil {
 		return err
 	}
 	if err := c.write(auditPolicyFile, auditPolicy); err != nil {
@@ -55,7 +57,7 @@ func (c *Cluster) startAPIServer(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := c.run(apiServer, c.apiServerFlags(etcdURL, ports[2])...); err != nil {
+	if err := c.run(apiServer, c.apiServerFlags(etcdURL, strings.TrimPrefix(server, loopback+":"))...); err != nil {
 		return err
 	}
 	return c.await(ctx, "the API server", c.apiServerReady)
@@ -145,10 +147,8 @@ func (c *Cluster) await(ctx context.Context, what string, check func(context.Con
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	for {
-		for _, p := range c.processes {
-			if err := p.failure(); err != nil {
-				return err
-			}
+		if err := c.failure(); err != nil {
+			return err
 		}
 		err := check(ctx)
 		if err == nil {
@@ -160,22 +160,4 @@ func (c *Cluster) await(ctx context.Context, what string, check func(context.Con
 		case <-time.After(100 * time.Millisecond):
 		}
 	}
-}
-
-// freePorts picks below the ephemeral range, where no outgoing connection can
-// take a port before its server binds it, or while that restarts.
-func freePorts(n int) ([]string, error) {
-	var ports []string
-	for range 1000 {
-		port := strconv.Itoa(12000 + rand.IntN(18000))
-		listener, err := net.Listen("tcp", net.JoinHostPort(loopback, port))
-		if err != nil {
-			continue
-		}
-		defer listener.Close()
-		if ports = append(ports, port); len(ports) == n {
-			return ports, nil
-		}
-	}
-	return nil, errors.New("no free port on " + loopback)
 }

@@ -6,7 +6,6 @@ package kubelet
 import (
 	"context"
 	"fmt"
-	"net"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -24,6 +23,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/refit-operator/refit/test/internal/harness"
+	"github.com/refit-operator/refit/test/internal/process"
 )
 
 // Operator follows one Deployment.
@@ -34,7 +34,7 @@ type Operator struct {
 
 	mu        sync.Mutex
 	template  *corev1.PodTemplateSpec
-	process   *Process
+	process   *process.Process
 	addresses map[string]string
 }
 
@@ -84,7 +84,7 @@ func (o *Operator) sync(ctx context.Context) error {
 		return nil
 	}
 	if o.template != nil {
-		o.process.Stop()
+		_ = o.process.Stop() // A kubelet goes on however a container ends.
 		o.template = nil
 	}
 	if apierrors.IsNotFound(err) {
@@ -112,7 +112,8 @@ func (o *Operator) start(ctx context.Context, template *corev1.PodTemplateSpec) 
 		return err
 	}
 	env := slices.Concat(config.Env, o.environment(template), []string{"KUBECONFIG=" + kubeconfig})
-	if o.process, err = StartProcess(o.c.T, filepath.Join(root, config.WorkingDir), env, argv...); err == nil {
+	command := process.Command{Argv: argv, Dir: filepath.Join(root, config.WorkingDir), Env: env}
+	if o.process, err = command.StartFor(o.c.T); err == nil {
 		o.template = template
 	}
 	return err
@@ -133,15 +134,14 @@ func (o *Operator) kubeconfig(ctx context.Context, account string) (string, erro
 func (o *Operator) movePorts(ports []corev1.ContainerPort, argv []string) error {
 	o.addresses = map[string]string{}
 	for _, port := range ports {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		address, err := process.FreeAddress()
 		if err != nil {
 			return err
 		}
-		defer listener.Close()
-		o.addresses[port.Name] = listener.Addr().String()
+		o.addresses[port.Name] = address
 		for i, arg := range argv {
 			if flag, ok := strings.CutSuffix(arg, fmt.Sprint("=:", port.ContainerPort)); ok {
-				argv[i] = flag + "=" + o.addresses[port.Name]
+				argv[i] = flag + "=" + address
 			}
 		}
 	}
