@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	toolscache "k8s.io/client-go/tools/cache"
-	"k8s.io/client-go/tools/record"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
@@ -39,7 +38,7 @@ type reconciler struct {
 	queue  priorityqueue.PriorityQueue[object.Owner]
 	cache  cache.Cache
 	writer client.Client
-	events record.EventRecorder
+	events *events
 
 	adapters map[schema.GroupKind]adapter
 	synced   []toolscache.InformerSynced

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,10 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
-	"k8s.io/client-go/tools/record"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/object"
@@ -132,21 +128,5 @@ func (w *resourceRecord) blank() *unstructured.Unstructured {
 }
 
 func (w *resourceRecord) Event(eventType, reason, message string) {
-	w.r.events.Event(w.resource, eventType, reason, message)
-}
-
-// newEventRecorder writes core events: their messages may be long, and narrow roles commonly grant them.
-func newEventRecorder(ctx context.Context, mgr manager.Manager, name string) (record.EventRecorder, error) {
-	core, err := corev1client.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
-	if err != nil {
-		return nil, fmt.Errorf("creating the event client: %w", err)
-	}
-	broadcaster := record.NewBroadcaster(record.WithContext(ctx))
-	broadcaster.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: core.Events("")})
-	log := mgr.GetLogger()
-	broadcaster.StartEventWatcher(func(event *corev1.Event) {
-		about := event.InvolvedObject
-		log.Info(event.Message, "reason", event.Reason, "kind", about.Kind, "namespace", about.Namespace, "name", about.Name)
-	})
-	return broadcaster.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: name}), nil
+	w.r.events.record(w.resource, eventType, reason, message)
 }

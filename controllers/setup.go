@@ -82,6 +82,9 @@ type Options struct {
 
 // Setup adds the controller to mgr. Its watches of children end with ctx.
 func Setup(ctx context.Context, mgr manager.Manager, options Options) error {
+	if options.Workers <= 0 {
+		options.Workers = defaultWorkers
+	}
 	queue := priorityqueue.New(controllerName, func(o *priorityqueue.Opts[object.Owner]) {
 		o.RateLimiter = workqueue.NewTypedItemExponentialFailureRateLimiter[object.Owner](firstRetry, lastRetry)
 	})
@@ -93,7 +96,7 @@ func Setup(ctx context.Context, mgr manager.Manager, options Options) error {
 	if r.engine, err = newEngine(ctx, mgr, options, r); err != nil {
 		return err
 	}
-	if r.events, err = newEventRecorder(ctx, mgr, options.Name); err != nil {
+	if r.events, err = newEvents(ctx, mgr, options.Name, options.Workers); err != nil {
 		return err
 	}
 	adapters, err := newAdapters(mgr, options)
@@ -156,12 +159,8 @@ func newEngine(ctx context.Context, mgr manager.Manager, options Options, r *rec
 }
 
 func (r *reconciler) register(mgr manager.Manager, options Options) error {
-	workers := options.Workers
-	if workers <= 0 {
-		workers = defaultWorkers
-	}
 	c, err := controller.NewTyped(controllerName, mgr, controller.TypedOptions[object.Owner]{
-		Reconciler: r, MaxConcurrentReconciles: workers, SkipNameValidation: new(true),
+		Reconciler: r, MaxConcurrentReconciles: options.Workers, SkipNameValidation: new(true),
 		LogConstructor: logFor(mgr.GetLogger()),
 		NewQueue: func(string, workqueue.TypedRateLimiter[object.Owner]) workqueue.TypedRateLimitingInterface[object.Owner] {
 			return r.queue

@@ -1,0 +1,50 @@
+package controllers
+
+import (
+	"context"
+	"fmt"
+	"hash/maphash"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/tools/record"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+)
+
+const (
+	// workersPerLane keeps the events abreast of the work: a revision makes about ten requests for each.
+	workersPerLane = 4
+	// rememberedEvents is how many recent events a lane can fold a repeat into.
+	rememberedEvents = 128
+)
+
+// events writes core events: their messages may be long, and narrow roles commonly grant them.
+// A recorder sends one at a time and drops what piles up, so several share the releases.
+type events struct {
+	log   logr.Logger
+	seed  maphash.Seed
+	lanes []record.EventRecorder
+}
+
+func newEvents(ctx context.Context, mgr manager.Manager, component string, workers int) (*events, error) {
+	core, err := corev1client.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	if err != nil {
+		return nil, fmt.Errorf("creating the event client: %w", err)
+	}
+	e := &events{log: mgr.GetLogger(), seed: maphash.MakeSeed()}
+	for range 1 + workers/workersPerLane {
+		broadcaster := record.NewBroadcaster(record.WithContext(ctx), record.WithCorrelatorOptions(record.CorrelatorOptions{LRUCacheSize: rememberedEvents}))
+		broadcaster.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: core.Events("")})
+		e.lanes = append(e.lanes, broadcaster.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: component}))
+	}
+	return e, nil
+}
+
+// record logs an event and sends it. A resource keeps to one lane, so its events stay in order.
+func (e *events) record(resource *unstructured.Unstructured, eventType, reason, message string) {
+	e.log.Info(message, "reason", reason, "kind", resource.GetKind(), "namespace", resource.GetNamespace(), "name", resource.GetName())
+	lane := maphash.Comparable(e.seed, resource.GetUID()) % uint64(len(e.lanes))
+	e.lanes[lane].Event(resource, eventType, reason, message)
+}
