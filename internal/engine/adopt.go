@@ -43,10 +43,10 @@ func (p *pass) isHelms(live *unstructured.Unstructured) bool {
 	return p.adopts() && object.OwnerOf(live).IsZero() && name == p.releaseName() && namespace == p.targetNamespace()
 }
 
-// mayRemoveHelms reports whether live goes with the release although it is still Helm's.
+// mayRemove reports whether live is the release's, or goes with it although it is still Helm's.
 // An adoption that was asked for can be called off by deleting the release. A packaged one cannot.
-func (p *pass) mayRemoveHelms(live *unstructured.Unstructured) bool {
-	return (!p.Deleting || p.Packaged != nil) && p.isHelms(live)
+func (p *pass) mayRemove(live *unstructured.Unstructured) bool {
+	return object.OwnerOf(live) == p.Owner || ((!p.Deleting || p.Packaged != nil) && p.isHelms(live))
 }
 
 // isGone is false whenever it is in doubt.

@@ -23,6 +23,20 @@ func (p *pass) advance(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	return p.draftIfDue(ctx, from, func(next *draft) error {
+		if next.confirms(from) {
+			return p.confirm(ctx, from.record, next)
+		}
+		rollout := p.rolloutOf(next)
+		if !p.admit(rollout, next.asked) {
+			return nil
+		}
+		return p.begin(ctx, from, next, rollout)
+	})
+}
+
+// draftIfDue renders the chart if the inputs call for that, and passes the draft to use.
+func (p *pass) draftIfDue(ctx context.Context, from base, use func(*draft) error) error {
 	chosen, err := p.choose(ctx, from.installed(p.Spec.Chart.Name))
 	if err != nil {
 		return p.withoutChart(err)
@@ -44,14 +58,8 @@ func (p *pass) advance(ctx context.Context) (err error) {
 		if err != nil {
 			return err
 		}
-		if next.repeats && from.record != nil {
-			return p.confirm(ctx, from.record, next)
-		}
-		rollout := p.rolloutOf(next)
-		if !p.admit(rollout, inputs) {
-			return nil
-		}
-		return p.begin(ctx, from, next, rollout)
+		next.asked = inputs
+		return use(next)
 	})
 }
 
@@ -77,6 +85,7 @@ func (p *pass) withoutChart(err error) error {
 	default:
 		return err
 	}
+	p.chartless = err
 	return nil
 }
 

@@ -34,12 +34,18 @@ func (p *pass) makePlan(ctx context.Context, record *v1alpha1.Revision, content 
 	}
 	previous := p.find(func(r *v1alpha1.Revision) bool { return r.Number < record.Number && r.Phase != v1alpha1.PhasePreHooks })
 	planner := &plan.Planner{
-		Client: p.client, Operator: p.operator(), View: p.view, Owner: p.Owner, Spec: &p.Spec, Namespace: p.targetNamespace(),
-		ChartVersion: content.Chart.Version, Objects: objects, Hooks: hooksAhead(record, content), Inventory: children,
+		Client: p.client, View: p.view, Owner: p.Owner, Spec: &p.Spec, Namespace: p.targetNamespace(),
+		ChartVersion: content.Chart.Version, Objects: objects, Inventory: children,
 		Previous: p.previousOf(ctx, previous), MayAdopt: p.mayAdopt, Journal: p.journal,
 		Settled:    record.Phase == v1alpha1.PhaseDeployed,
 		Upgrading:  record.Operation != v1alpha1.OperationInstall,
 		AfterHooks: record.Phase == v1alpha1.PhasePreHooks,
+	}
+	for _, next := range hooksAhead(record, content) {
+		planner.Hooks = append(planner.Hooks, next.Hook)
+	}
+	if !p.byUser || p.isRemote() {
+		planner.Operator = new(p.operator())
 	}
 	made, err := planner.Make(ctx)
 	return made, handover, err

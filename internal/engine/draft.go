@@ -24,12 +24,16 @@ import (
 // draft is a rendering that has not been stored.
 type draft struct {
 	*revision.Revision
-	inputs v1alpha1.Inputs
+	// inputs are what it was rendered from, and asked what was known of them before the chart was fetched.
+	inputs, asked v1alpha1.Inputs
 	// repeats is true if it is the base over again, down to .Release.Revision.
 	repeats bool
 	// sameObjects is true if it changes no object, and same if no hook either.
 	same, sameObjects bool
 }
+
+// confirms reports whether the base's revision stands for the draft too.
+func (d *draft) confirms(from base) bool { return d.repeats && from.record != nil }
 
 // drafting holds what the renderings of one pass share.
 type drafting struct {

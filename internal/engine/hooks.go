@@ -30,16 +30,29 @@ func hooksOf(content *revision.Revision, when string, operation v1alpha1.Operati
 	return manifest.For(eventName(when, operation), content.Hooks)
 }
 
+// dueHook is a hook, and the event at which it is to run.
+type dueHook struct {
+	manifest.Hook
+	event string
+}
+
 // hooksAhead returns the hooks that a revision has yet to run.
-func hooksAhead(record *v1alpha1.Revision, content *revision.Revision) []manifest.Hook {
-	switch record.Phase {
-	case v1alpha1.PhasePreHooks:
-		return slices.Concat(hooksOf(content, "pre", record.Operation), hooksOf(content, "post", record.Operation))
-	case v1alpha1.PhaseApplying:
-		return hooksOf(content, "post", record.Operation)
-	default:
-		return nil
+func hooksAhead(record *v1alpha1.Revision, content *revision.Revision) (ahead []dueHook) {
+	add := func(when string, done int32) {
+		hooks := hooksOf(content, when, record.Operation)
+		for _, next := range hooks[min(int(done), len(hooks)):] {
+			ahead = append(ahead, dueHook{next, eventName(when, record.Operation)})
+		}
 	}
+	switch {
+	case hookFailed(record):
+	case record.Phase == v1alpha1.PhasePreHooks:
+		add("pre", record.HooksDone)
+		add("post", 0)
+	case record.Phase == v1alpha1.PhaseApplying, record.Phase == v1alpha1.PhasePostHooks:
+		add("post", record.HooksDone)
+	}
+	return ahead
 }
 
 func (p *pass) hookRunner(record *v1alpha1.Revision, content *revision.Revision, when string) (hook.Runner, []manifest.Hook) {

@@ -42,6 +42,9 @@ type pass struct {
 	// freshBinding is true while the authorizer may not know the namespace's binding yet.
 	freshBinding bool
 
+	// byUser is true if the local cluster's identity is a user's, and not the operator's.
+	byUser bool
+
 	request *request
 	journal *recreate.Journal
 	// helms is the Helm release that the first revision takes over.
@@ -49,6 +52,8 @@ type pass struct {
 	// preflight is the plan that let the revision begin, until it is run.
 	preflight *plan.Plan
 
+	// chartless is why a release that runs on could not have its chart.
+	chartless error
 	// held is true if a change is due but waits for its turn or its chart.
 	held    bool
 	queued  bool

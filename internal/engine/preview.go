@@ -18,7 +18,6 @@ import (
 	"github.com/refit-operator/refit/internal/manifest"
 	"github.com/refit-operator/refit/internal/object"
 	"github.com/refit-operator/refit/internal/plan"
-	"github.com/refit-operator/refit/internal/recreate"
 	"github.com/refit-operator/refit/internal/revision"
 )
 
@@ -91,6 +90,7 @@ func (noRecord) Event(_, _, _ string) {}
 
 func (e *Engine) previewOnce(ctx context.Context, release Release) (*Preview, error) {
 	p := &previewing{pass: e.newPass(release, noRecord{}), out: &Preview{}}
+	p.byUser = true
 	defer p.close()
 	err := p.preview(ctx)
 	switch {
@@ -124,11 +124,16 @@ func (p *previewing) preview(ctx context.Context) (err error) {
 		return err
 	}
 	p.out.From, p.out.Previous = from.version, p.previousOf(ctx, p.applied())
-	next, err := p.draftIfDue(ctx, from)
-	switch {
-	case err != nil:
+	var next *draft
+	if err := p.draftIfDue(ctx, from, func(made *draft) error { next = made; return nil }); err != nil {
 		return err
-	case next == nil || (next.repeats && from.record != nil):
+	}
+	if fault.IsWait(p.chartless) {
+		return p.chartless
+	} else if p.chartless != nil {
+		p.out.Warnings = append(p.out.Warnings, "without its chart, the release keeps running as it is: "+p.chartless.Error())
+	}
+	if next == nil || next.confirms(from) {
 		return p.planCurrent(ctx, next)
 	}
 	record := p.newRecord(from, next)
@@ -170,31 +175,6 @@ func (p *previewing) mustActAsCaller(ctx context.Context) (bool, error) {
 	return true, nil
 }
 
-// draftIfDue returns nil if the current revision stands.
-func (p *previewing) draftIfDue(ctx context.Context, from base) (*draft, error) {
-	chosen, err := p.choose(ctx, from.installed(p.Spec.Chart.Name))
-	if err != nil {
-		return nil, p.excuseChart(err)
-	}
-	inputs := v1alpha1.Inputs{Operator: p.engine.Version, Chart: p.chartInput(chosen.digest), Request: p.request.digest}
-	if due, err := p.isDue(ctx, &inputs); !due || err != nil {
-		return nil, err
-	}
-	chart, err := p.fetchChart(ctx, chosen)
-	if err != nil {
-		return nil, p.excuseChart(err)
-	}
-	return p.draft(ctx, chart, from, inputs)
-}
-
-func (p *previewing) excuseChart(err error) error {
-	if fault.IsWait(err) || p.withoutChart(err) != nil {
-		return err
-	}
-	p.out.Warnings = append(p.out.Warnings, "without its chart, the release keeps running as it is: "+err.Error())
-	return nil
-}
-
 // planCurrent plans what is left of the current revision, or its repair. again is its new rendering, if one was made.
 func (p *previewing) planCurrent(ctx context.Context, again *draft) error {
 	record := p.current()
@@ -221,9 +201,7 @@ func (p *previewing) planRevision(ctx context.Context, record *v1alpha1.Revision
 		return err
 	}
 	if made.Denied != nil {
-		if err := p.judgeDenial(ctx, made); err != nil {
-			return err
-		}
+		return p.explainDenial(made.Denied)
 	}
 	if p.out.Steps = made.Steps; record.Phase == v1alpha1.PhaseDeployed {
 		p.out.Steps = p.withholdRepairs(made.Steps)
@@ -236,49 +214,18 @@ func (p *previewing) planRevision(ctx context.Context, record *v1alpha1.Revision
 			p.secrets.AddObject(step.Live.Object)
 		}
 	}
-	p.listHooks(record, content)
+	for _, next := range hooksAhead(record, content) {
+		p.out.Hooks = append(p.out.Hooks, HookRun{Event: next.event, Ref: p.place(next.Ref)})
+	}
 	return fault.Worst(p.listDropped(ctx, append(made.Dropped, p.droppedRuns(content)...)), made.Refusal())
 }
 
-// judgeDenial clears a denial that concerns only the operator's part in a
-// handover: those rights were looked for in the caller, who need not have them.
-func (p *previewing) judgeDenial(ctx context.Context, made *plan.Plan) error {
-	if len(made.Select("")) == 0 && !p.isRemote() {
-		var rights []kube.Right
-		for _, step := range made.Where(func(s *plan.Step) bool { return s.Action == plan.Recreate || s.Bystander }) {
-			own, _ := recreate.Rights(step.Intent)
-			rights = append(rights, own...)
-		}
-		missing, err := p.client.Missing(ctx, rights)
-		if err != nil {
-			return err
-		}
-		if len(rights) > 0 && len(missing) == 0 {
-			made.Denied = nil
-			return nil
-		}
+// explainDenial names the caller if it is the caller's rights that fall short.
+func (p *previewing) explainDenial(denied error) error {
+	if !p.asCaller {
+		return denied
 	}
-	if p.asCaller {
-		return fault.Stalled(v1alpha1.ReasonPermissionDenied, "%s", strings.ReplaceAll(made.Denied.Error(), p.client.Identity(), "you for this plan"))
-	}
-	return made.Denied
-}
-
-func (p *previewing) listHooks(record *v1alpha1.Revision, content *revision.Revision) {
-	list := func(when string, done int32) {
-		hooks := hooksOf(content, when, record.Operation)
-		for _, hook := range hooks[min(int(done), len(hooks)):] {
-			p.out.Hooks = append(p.out.Hooks, HookRun{Event: eventName(when, record.Operation), Ref: p.place(hook.Ref)})
-		}
-	}
-	switch record.Phase {
-	case v1alpha1.PhasePreHooks:
-		list("pre", record.HooksDone)
-		list("post", 0)
-	case v1alpha1.PhaseApplying, v1alpha1.PhasePostHooks:
-		list("post", record.HooksDone)
-	default:
-	}
+	return fault.Stalled(v1alpha1.ReasonPermissionDenied, "%s", strings.ReplaceAll(denied.Error(), p.client.Identity(), "you for this plan"))
 }
 
 func (p *previewing) listDropped(ctx context.Context, children []v1alpha1.Child) error {
@@ -291,7 +238,7 @@ func (p *previewing) listDropped(ctx context.Context, children []v1alpha1.Child)
 		if err != nil && ref.GroupKind() != object.CRD {
 			return fault.Refused(ref, err)
 		}
-		if live == nil || (object.OwnerOf(live) != p.Owner && !p.isHelms(live)) {
+		if live == nil || !p.mayRemove(live) {
 			continue
 		}
 		why, err := apply.WhyKept(ctx, p.client, live)

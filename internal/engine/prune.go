@@ -95,7 +95,7 @@ func (p *pass) removeAsOperator(ctx context.Context, ref object.Ref, uid string,
 
 func (p *pass) removeAs(ctx context.Context, client kube.Client, live *unstructured.Unstructured) (note string, err error) {
 	ref := object.RefOf(live)
-	if object.OwnerOf(live) != p.Owner && !p.mayRemoveHelms(live) {
+	if !p.mayRemove(live) {
 		return "", nil
 	}
 	if why, err := apply.WhyKept(ctx, client, live); why != "" || err != nil {

@@ -21,11 +21,13 @@ const Parallelism = 8
 
 // Planner holds what a plan is made from.
 type Planner struct {
-	// Client acts as the release, and Operator as the operator.
-	Client, Operator kube.Client
-	View             *kube.View
-	Owner            object.Owner
-	Spec             *v1alpha1.ChartReleaseSpec
+	// Client acts as the release.
+	Client kube.Client
+	// Operator acts as the operator. If it is nil, the operator's rights are taken for granted.
+	Operator *kube.Client
+	View     *kube.View
+	Owner    object.Owner
+	Spec     *v1alpha1.ChartReleaseSpec
 	// Namespace is the target namespace.
 	Namespace    string
 	ChartVersion string

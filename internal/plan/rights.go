@@ -57,10 +57,10 @@ func (p *Planner) checkHandoverRights(ctx context.Context, plan *Plan) (denied, 
 			operator = append(operator, operators...)
 		}
 	}
-	if denied, err := denial(ctx, p.Client, release, "to hand pods over, the release", "grant them"); denied != nil || err != nil {
+	if denied, err := denial(ctx, p.Client, release, "to hand pods over, the release", "grant them"); denied != nil || err != nil || p.Operator == nil {
 		return denied, err
 	}
-	return denial(ctx, p.Operator, operator, "to hand pods over, the operator", "grant them to the operator")
+	return denial(ctx, *p.Operator, operator, "to hand pods over, the operator", "grant them to the operator")
 }
 
 func denial(ctx context.Context, client kube.Client, rights []kube.Right, who, remedy string) (denied, err error) {
