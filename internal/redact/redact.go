@@ -117,10 +117,11 @@ func (s *Secrets) Clean(message string) string {
 			fill(hidden[start:end])
 		}
 	}
-	for _, at := range encodedRun.FindAllStringIndex(message, -1) {
-		decoded := withDecodings(decodings(message[at[0]:at[1]]))
+	for start, end := range base64Text.runs(message) {
+		decoded := withDecodings(decodings(message[start:end]))
 		if slices.ContainsFunc(spelled, func(spelling string) bool { return occurs(decoded, spelling) }) {
-			fill(hidden[at[0]:at[1]])
+			padded := len(message) - len(strings.TrimLeft(message[end:], "="))
+			fill(hidden[start:padded])
 		}
 	}
 	return masked(message, hidden)
