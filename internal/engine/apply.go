@@ -196,6 +196,7 @@ func (p *pass) writeStep(ctx context.Context, step *plan.Step) error {
 	}
 	step.NoteUnknown(result.Unknown)
 	step.Live, step.Summary = result.Object, kube.Summarize(result.Object)
+	p.view.Wrote(ctx, step.Ref, step.Summary)
 	return nil
 }
 

@@ -153,7 +153,9 @@ func (p *pass) markDeployed(ctx context.Context, record *v1alpha1.Revision) erro
 		}
 	}
 	if previous != nil {
-		previous.Phase = v1alpha1.PhaseSuperseded
+		if previous.Phase = v1alpha1.PhaseSuperseded; previous.Secret != record.Secret {
+			p.store.Uncache(locationOf(previous))
+		}
 	}
 	if record.Phase = v1alpha1.PhaseDeployed; record.Operation != v1alpha1.OperationRollback {
 		record.Failure = nil

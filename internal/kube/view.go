@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/object"
@@ -46,6 +47,9 @@ func (v *View) Child(ctx context.Context, ref object.Ref) (*Summary, error) {
 	case err != nil:
 		return nil, err
 	case running != nil:
+		if summary := running.ahead.get(cache.NewObjectName(ref.Namespace, ref.Name), running.informer.GetStore()); summary != nil {
+			return summary, nil
+		}
 		summary, _ := cached(running, ref).(*Summary)
 		return summary, nil
 	}
@@ -56,8 +60,16 @@ func (v *View) Child(ctx context.Context, ref object.Ref) (*Summary, error) {
 	return Summarize(live), nil
 }
 
-// Children returns the summaries of the release's objects of scope's kind in scope's namespace.
-func (v *View) Children(ctx context.Context, scope object.Ref) ([]*Summary, error) {
+// Wrote lets later passes see a child as a write left it, even before its watch does.
+func (v *View) Wrote(ctx context.Context, ref object.Ref, summary *Summary) {
+	if running, _ := v.watcher(ctx, ref, ""); running != nil { // Without one, they read from the server.
+		running.ahead.add(summary, running.informer.GetStore())
+	}
+}
+
+// Secrets returns the summaries of the release's Secrets in a namespace.
+func (v *View) Secrets(ctx context.Context, namespace string) ([]*Summary, error) {
+	scope := object.NewRef(object.Secret, namespace, "")
 	running, err := v.watcher(ctx, scope, "")
 	if err != nil {
 		return nil, err
@@ -162,10 +174,6 @@ func (v *View) use(t topic) *watcher {
 }
 
 func cached(running *watcher, ref object.Ref) any {
-	key := ref.Name
-	if ref.Namespace != "" {
-		key = ref.Namespace + "/" + key
-	}
-	item, _, _ := running.informer.GetStore().GetByKey(key) // An informer's store never fails.
+	item, _, _ := running.informer.GetStore().GetByKey(cache.NewObjectName(ref.Namespace, ref.Name).String()) // An informer's store never fails.
 	return item
 }

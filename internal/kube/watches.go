@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"time"
+	"unique"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -39,23 +40,25 @@ type watches struct {
 	cluster *Cluster
 	mu      sync.Mutex
 	topics  map[topic]*watcher
-	used    map[object.Owner][]topic
+	used    map[object.Owner][]*watcher
 }
 
 type watcher struct {
+	topic    topic
 	informer cache.SharedIndexInformer
 	stop     context.CancelFunc
-	users    map[object.Owner]struct{}
+	users    map[unique.Handle[object.Owner]]struct{}
 	started  time.Time
 	// refused is closed when the first attempt to list or watch fails.
 	refused chan struct{}
+	ahead   ahead
 
 	mu      sync.Mutex
 	failing bool
 }
 
 func newWatches(cluster *Cluster) *watches {
-	return &watches{cluster: cluster, topics: map[topic]*watcher{}, used: map[object.Owner][]topic{}}
+	return &watches{cluster: cluster, topics: map[topic]*watcher{}, used: map[object.Owner][]*watcher{}}
 }
 
 func (w *watches) use(owner object.Owner, t topic) *watcher {
@@ -66,9 +69,9 @@ func (w *watches) use(owner object.Owner, t topic) *watcher {
 		running = w.start(t)
 		w.topics[t] = running
 	}
-	if _, using := running.users[owner]; !using {
-		running.users[owner] = struct{}{}
-		w.used[owner] = append(w.used[owner], t)
+	if !slices.Contains(w.used[owner], running) {
+		running.users[unique.Make(owner)] = struct{}{}
+		w.used[owner] = append(w.used[owner], running)
 	}
 	return running
 }
@@ -77,14 +80,13 @@ func (w *watches) use(owner object.Owner, t topic) *watcher {
 func (w *watches) retain(owner object.Owner, keep map[topic]*watcher) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.used[owner] = slices.DeleteFunc(w.used[owner], func(t topic) bool {
-		if keep[t] != nil {
+	w.used[owner] = slices.DeleteFunc(w.used[owner], func(running *watcher) bool {
+		if keep[running.topic] != nil {
 			return false
 		}
-		running := w.topics[t]
-		if delete(running.users, owner); len(running.users) == 0 {
+		if delete(running.users, unique.Make(owner)); len(running.users) == 0 {
 			running.stop()
-			delete(w.topics, t)
+			delete(w.topics, running.topic)
 		}
 		return true
 	})
@@ -95,19 +97,19 @@ func (w *watches) retain(owner object.Owner, keep map[topic]*watcher) {
 
 func (w *watches) wakeUsers(t topic) {
 	w.mu.Lock()
-	var users []object.Owner
+	var users []unique.Handle[object.Owner]
 	if running := w.topics[t]; running != nil {
 		users = slices.Collect(maps.Keys(running.users))
 	}
 	w.mu.Unlock()
 	for _, user := range users {
-		w.cluster.options.Wake(user)
+		w.cluster.options.Wake(user.Value())
 	}
 }
 
 func (w *watches) start(t topic) *watcher {
 	ctx, stop := context.WithCancel(w.cluster.life)
-	running := &watcher{stop: stop, users: map[object.Owner]struct{}{}, started: time.Now(), refused: make(chan struct{})}
+	running := &watcher{topic: t, stop: stop, users: map[unique.Handle[object.Owner]]struct{}{}, started: time.Now(), refused: make(chan struct{})}
 	if t == apisTopic {
 		return running
 	}
@@ -117,7 +119,10 @@ func (w *watches) start(t topic) *watcher {
 		}
 	})
 	if t.name == "" {
-		running.informer = newInformer(source, cache.Indexers{ownerIndex: indexByOwner}, summarize, w.wakeOwners)
+		running.informer = newInformer(source, indexersFor(t.resource), summarize, func(before, after any) {
+			running.ahead.dropPassed(running.informer.GetStore())
+			w.wakeOwners(before, after)
+		})
 	} else {
 		running.informer = newInformer(source, nil, nil, func(_, _ any) { w.wakeUsers(t) })
 	}
@@ -170,6 +175,14 @@ func summarize(obj any) (any, error) {
 	return obj, nil
 }
 
+// indexersFor indexes Secrets alone, as only a release's records are found by their owner.
+func indexersFor(resource schema.GroupVersionResource) cache.Indexers {
+	if resource.GroupResource() != (schema.GroupResource{Resource: "secrets"}) {
+		return nil
+	}
+	return cache.Indexers{ownerIndex: indexByOwner}
+}
+
 func indexByOwner(obj any) ([]string, error) {
 	if summary, ok := obj.(*Summary); ok {
 		return []string{summary.Owner.String()}, nil
@@ -187,8 +200,7 @@ func (w *watches) listWatch(t topic, note func(error)) *cache.ListWatch {
 		}
 		return options
 	}
-	// Secrets and ConfigMaps have no status, and may be large.
-	metadataOnly := t.name == "" && t.resource.Group == "" && (t.resource.Resource == "secrets" || t.resource.Resource == "configmaps")
+	metadataOnly := t.name == "" && hasNoStatus(t.resource)
 	whole := w.cluster.dynamic.Resource(t.resource).Namespace(t.namespace)
 	partial := w.cluster.metadata.Resource(t.resource).Namespace(t.namespace)
 	return &cache.ListWatch{
@@ -216,6 +228,12 @@ func (w *watches) listWatch(t topic, note func(error)) *cache.ListWatch {
 			return whole.Watch(ctx, narrow(options))
 		},
 	}
+}
+
+// hasNoStatus is true for the common kinds of which metadata tells all. Secrets and ConfigMaps may be large too.
+func hasNoStatus(resource schema.GroupVersionResource) bool {
+	return resource.Group == object.Role.Group ||
+		(resource.Group == "" && slices.Contains([]string{"secrets", "configmaps", "serviceaccounts"}, resource.Resource))
 }
 
 // note records a request's outcome, and reports whether the watch thereby

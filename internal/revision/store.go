@@ -75,6 +75,9 @@ func (s Store) Load(ctx context.Context, location Location) (*Revision, error) {
 	return revision, nil
 }
 
+// Uncache frees the memory of a revision that is unlikely to be read again.
+func (s Store) Uncache(location Location) { s.Cache.drop(s.cacheKey(location.Secret)) }
+
 func (s Store) cacheKey(secret string) string { return s.Owner.String() + "/" + secret }
 
 // SaveJournal stores the journal of a handover.
@@ -155,7 +158,7 @@ func (s Store) remove(ctx context.Context, records []*kube.Summary) (failed erro
 }
 
 func (s Store) records(ctx context.Context) ([]*kube.Summary, error) {
-	secrets, err := s.View.Children(ctx, s.ref(""))
+	secrets, err := s.View.Secrets(ctx, s.Owner.Namespace)
 	return slices.DeleteFunc(secrets, s.isOther), err
 }
 

@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -10,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/test/internal/cluster"
 	"github.com/refit-operator/refit/test/internal/harness"
 )
 
@@ -63,4 +65,20 @@ func TestRequestCounts(t *testing.T) {
 	began = time.Now()
 	c.Edit("test", "app-1", &corev1.ConfigMap{}, "data: {version: edited}")
 	requestsAre(c, began, map[string]int{"get configmaps": 1, "patch configmaps": 1, "create events": 1})
+}
+
+// A pass that follows a write, while the watch may still trail it, must not read the object again.
+func TestAnUpgradeReadsAWorkloadOnce(t *testing.T) {
+	c := begin(t)
+	const size = 10
+	installFleet(c, size, "chart: {name: app}, management: Automatic")
+	began := time.Now()
+	c.Start(harness.Setup{Version: "0.2.0", Charts: charts(fleetChart("1.1.0", false))})
+	awaitFleet(c, "to be upgraded", size, func(r v1alpha1.ChartRelease) bool { return r.Status.ReconciledVersion == "0.2.0-1" })
+	reads := slices.DeleteFunc(c.Requests(began), func(request cluster.AuditEvent) bool {
+		return request.Verb != "get" || request.Resource != "deployments"
+	})
+	if len(reads) != size {
+		t.Errorf("%d Deployments were read %d times", size, len(reads))
+	}
 }

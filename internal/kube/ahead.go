@@ -1,0 +1,50 @@
+package kube
+
+import (
+	"maps"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/client-go/tools/cache"
+)
+
+// ahead holds the answers to our own writes until a watch has passed them.
+// Without it, the pass that follows a write would take it for drift, and read the object.
+type ahead struct {
+	mu      sync.Mutex
+	written map[cache.ObjectName]*Summary
+}
+
+// isAhead is false if the versions have no order, as an aggregated API's may not.
+func isAhead(summary *Summary, store cache.Store) bool {
+	order, err := resourceversion.CompareResourceVersion(summary.ResourceVersion, store.LastStoreSyncResourceVersion())
+	return err == nil && order > 0
+}
+
+func (a *ahead) add(summary *Summary, store cache.Store) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if !isAhead(summary, store) {
+		return
+	}
+	if a.written == nil {
+		a.written = map[cache.ObjectName]*Summary{}
+	}
+	a.written[cache.MetaObjectToName(summary)] = summary
+}
+
+// get returns nil if store knows better.
+func (a *ahead) get(name cache.ObjectName, store cache.Store) *Summary {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if summary := a.written[name]; summary != nil && isAhead(summary, store) {
+		return summary
+	}
+	return nil
+}
+
+func (a *ahead) dropPassed(store cache.Store) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	maps.DeleteFunc(a.written, func(_ cache.ObjectName, summary *Summary) bool { return !isAhead(summary, store) })
+}
