@@ -13,7 +13,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
@@ -106,21 +105,6 @@ func (r *reconciler) read(ctx context.Context, adapter adapter, owner object.Own
 	}
 	r.written.Delete(owner)
 	return resource, nil
-}
-
-func (r *reconciler) wake(owner object.Owner) { r.queue.Add(owner) }
-
-// rolloutPriority lets edits and repairs overtake a rollout, and a rollout overtake the sweep after a start.
-const rolloutPriority = handler.LowPriority / 2
-
-func (r *reconciler) wakeForRollout(owner object.Owner) {
-	r.queue.AddWithOpts(priorityqueue.AddOpts{Priority: new(rolloutPriority)}, owner)
-}
-
-func (r *reconciler) wakeUnlessResting(owner object.Owner) {
-	if _, resting := r.resting.Load(owner); !resting {
-		r.wake(owner)
-	}
 }
 
 func logFor(log logr.Logger) func(*object.Owner) logr.Logger {

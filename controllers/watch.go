@@ -10,8 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	toolscache "k8s.io/client-go/tools/cache"
-	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 
 	"github.com/refit-operator/refit/internal/fleet"
 	"github.com/refit-operator/refit/internal/object"
@@ -58,8 +56,9 @@ func (r *reconciler) changed(adapter adapter, before, after any) {
 	}
 	switch old, _ := before.(*unstructured.Unstructured); {
 	case old == nil && release.Status.ObservedGeneration == release.Generation:
-		// After a start, edits and repairs overtake the sweep over all releases.
-		r.queue.AddWithOpts(priorityqueue.AddOpts{Priority: new(handler.LowPriority)}, release.Owner)
+		r.enqueue(release.Owner, sweep)
+	case old == nil && release.Status.ObservedGeneration == 0:
+		r.enqueue(release.Owner, arrival)
 	case old == nil, isEdited(old, resource), release.Status.ObservedGeneration == 0 && len(resource.GetFinalizers()) == len(old.GetFinalizers()):
 		r.wake(release.Owner)
 	}

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -56,23 +57,44 @@ func TestOneSlowReleaseDelaysNoOther(t *testing.T) {
 	c.Ready("slow")
 }
 
-func TestAnEditOvertakesARollout(t *testing.T) {
-	c := begin(t)
-	const size = 20
-	installFleet(c, size, "chart: {name: app}, management: Automatic")
-	began := time.Now()
-	reads := &gate{path: "/secrets/", open: make(chan struct{})}
-	c.Start(harness.Setup{
-		Version: "0.2.0", Charts: charts(fleetChart("1.1.0", false), settings("1.0.0")), Wrap: reads.wrap,
-		Tune: func(o *operator.Options) { o.Workers = 1 },
+// backlog is how many releases wait while an urgent one comes.
+const backlog = 20
+
+// overtakes holds up an operator's only worker at a request, and calls urge. The release
+// named urgent must then be written before most of the backlog.
+func overtakes(c *harness.Case, setup harness.Setup, heldPath string, urge func()) {
+	c.T.Helper()
+	began, held := time.Now(), &gate{path: heldPath, open: make(chan struct{})}
+	setup.Wrap, setup.Tune = held.wrap, func(o *operator.Options) { o.Workers = 1 }
+	c.Start(setup)
+	c.Eventually("the only worker to be busy", held.holds)
+	urge()
+	close(held.open)
+	awaitFleet(c, "to be done", backlog+1, func(r v1alpha1.ChartRelease) bool {
+		return strings.HasPrefix(r.Status.ReconciledVersion, setup.Version)
 	})
-	c.Eventually("the only worker to be busy", reads.holds)
-	c.Release("urgent", "chart: {name: settings}")
-	close(reads.open)
-	awaitFleet(c, "to be done", size+1, func(r v1alpha1.ChartRelease) bool { return r.Status.ReconciledVersion == "0.2.0-1" })
 
 	writes := slices.DeleteFunc(c.ChildWrites(began), func(write cluster.AuditEvent) bool { return write.Resource == "secrets" })
-	if position := slices.IndexFunc(writes, func(write cluster.AuditEvent) bool { return write.Name == "urgent" }); position < 0 || position > size/4 {
-		t.Errorf("the user's release was written after %d of the rollout's", position)
+	if position := slices.IndexFunc(writes, func(write cluster.AuditEvent) bool { return write.Name == "urgent" }); position < 0 || position > backlog/4 {
+		c.T.Errorf("the urgent release was written after %d others", position)
 	}
+}
+
+func TestAnEditOvertakesARollout(t *testing.T) {
+	c := begin(t)
+	installFleet(c, backlog, "chart: {name: app}, management: Automatic")
+	next := harness.Setup{Version: "0.2.0", Charts: charts(fleetChart("1.1.0", false), settings("1.0.0"))}
+	overtakes(c, next, "/secrets/", func() { c.Release("urgent", "chart: {name: settings}") })
+}
+
+func TestARepairOvertakesNewReleases(t *testing.T) {
+	c := begin(t)
+	first := c.Run(settings("1.0.0"))
+	c.Deploy("urgent", "chart: {name: settings}")
+	first.Stop()
+	for i := range backlog {
+		c.Release(fmt.Sprint("new-", i), "chart: {name: settings}")
+	}
+	again := harness.Setup{Version: harness.FirstVersion, Charts: charts(settings("1.0.0"))}
+	overtakes(c, again, "/configmaps/new-", func() { c.Edit("test", "urgent", &corev1.ConfigMap{}, "data: {version: edited}") })
 }
