@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"net"
 	"strings"
 	"time"
 
@@ -16,6 +17,9 @@ import (
 
 // floor applies each release's objects with no operator at all: the API server's own limit.
 func (t *trial) floor(ctx context.Context) (measured result, err error) {
+	if err := pause(ctx, trailing); err != nil {
+		return measured, err
+	}
 	if measured.install, err = t.applyAll(ctx, oldChart, 1); err == nil {
 		measured.upgrade, err = t.applyAll(ctx, newChart, 2)
 	}
@@ -38,12 +42,13 @@ func (t *trial) applyAll(ctx context.Context, tag string, generation int64) (mea
 	if err != nil {
 		return measured, err
 	}
-	api, began := dynamic.NewForConfigOrDie(t.contenderConfig()), time.Now()
+	idle, began := t.connect(), time.Now()
 	group, applying := errgroup.WithContext(ctx)
 	group.Go(func() error { return await(applying) })
 	group.Go(func() error {
 		return inParallel(len(prepared), func(i int) error {
-			obj := &prepared[i]
+			obj, api := &prepared[i], <-idle
+			defer func() { idle <- api }()
 			resource := obj.GroupVersionKind().GroupVersion().WithResource(strings.ToLower(obj.GetKind()) + "s")
 			_, err := api.Resource(resource).Namespace(obj.GetNamespace()).Apply(ctx, obj.GetName(), obj, metav1.ApplyOptions{FieldManager: "floor"})
 			return err
@@ -54,4 +59,15 @@ func (t *trial) applyAll(ctx context.Context, tag string, generation int64) (mea
 	}
 	measured.elapsed = time.Since(began)
 	return measured, errors.Join(pause(ctx, trailing), t.count(&measured, began))
+}
+
+// connect returns a pool of clients, each with a connection of its own.
+func (t *trial) connect() chan dynamic.Interface {
+	pool := make(chan dynamic.Interface, connections)
+	for range connections {
+		config := t.contenderConfig()
+		config.Dial = new(net.Dialer).DialContext // Clients without a dialer share one transport.
+		pool <- dynamic.NewForConfigOrDie(config)
+	}
+	return pool
 }

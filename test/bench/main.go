@@ -10,9 +10,11 @@ import (
 	"os"
 	"os/signal"
 	"regexp"
+	"runtime"
 	"syscall"
 
 	"github.com/go-logr/logr"
+	"k8s.io/client-go/discovery"
 	"k8s.io/klog/v2"
 	runtimelog "sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -31,29 +33,34 @@ type bench struct {
 	dir string
 	// programs holds the path of refit by version.
 	programs map[string]string
+	// kubernetes is the clusters' version.
+	kubernetes string
+	// listRequests logs each phase's requests by kind.
+	listRequests bool
 }
 
 func main() {
 	only := flag.String("run", "", "measure only the scenarios whose names match this regular expression")
 	brief := flag.Bool("brief", false, "leave out the idle minute, the restart and drift repair")
 	plot := flag.String("plot", "", "write the plot of growth to this SVG file")
+	b := &bench{programs: map[string]string{}}
+	flag.BoolVar(&b.listRequests, "requests", false, "list each phase's requests by verb and resource")
 	flag.Parse()
 	log.SetFlags(log.Ltime)
 	runtimelog.SetLogger(logr.Discard())
 	klog.SetLogger(logr.Discard())
-	if err := run(*only, *brief, *plot); err != nil {
+	if err := b.run(*only, *brief, *plot); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(only string, brief bool, plot string) error {
+func (b *bench) run(only string, brief bool, plot string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	chosen, err := regexp.Compile(only)
 	if err != nil {
 		return fmt.Errorf("-run: %w", err)
 	}
-	b := &bench{programs: map[string]string{}}
 	if b.dir, err = os.MkdirTemp("", "refit-bench-"); err != nil {
 		return err
 	}
@@ -65,16 +72,21 @@ func run(only string, brief bool, plot string) error {
 		log.Printf("CHARTS is not set, so %s is skipped", realChart)
 	}
 	measured := results{}
-	defer measured.print(os.Stdout) // What was measured before a failure is worth seeing.
+	defer func() { // What was measured before a failure is worth seeing.
+		fmt.Printf("\n%s, Kubernetes %s, %s.\n", machine(), b.kubernetes, runtime.Version())
+		measured.print(os.Stdout)
+	}()
 	for _, s := range scenarios() {
 		if !chosen.MatchString(s.name) {
 			continue
 		}
 		s.thorough = s.thorough && !brief
 		log.Printf("Measuring %s", s.name)
-		if measured[s.name], err = b.measure(ctx, s); err != nil {
+		result, err := b.measure(ctx, s)
+		if err != nil {
 			return fmt.Errorf("%s: %w", s.name, err)
 		}
+		measured[s.name] = result
 	}
 	if plot == "" {
 		return nil
@@ -99,6 +111,11 @@ func (b *bench) measure(ctx context.Context, s scenario) (result result, err err
 		return result, err
 	}
 	defer env.Stop()
+	server, err := discovery.NewDiscoveryClientForConfigOrDie(env.Config).ServerVersion()
+	if err != nil {
+		return result, err
+	}
+	b.kubernetes = server.GitVersion
 	r := &trial{bench: b, scenario: s, Env: env}
 	if err := r.prepare(ctx); err != nil {
 		return result, err

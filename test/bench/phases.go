@@ -20,18 +20,22 @@ import (
 
 const (
 	driftSamples = 21
-	// trailing follows each phase. It lets the cluster settle, and last events count.
+	// trailing follows the set-up and each phase. It lets the cluster settle, and last events count.
 	trailing = 2 * time.Second
 )
 
 // running is an operator's process.
 type running struct {
 	*process.Process
+	*meter
 	began time.Time
 }
 
 // operate takes an operator through install, an upgrade that renders the same if it has one, and a real upgrade.
 func (t *trial) operate(ctx context.Context, first launch, same *launch, next launch) (measured result, err error) {
+	if err := pause(ctx, trailing); err != nil {
+		return measured, err
+	}
 	err = t.phase(ctx, first, &measured.install, func(operator running) (err error) {
 		if t.thorough {
 			measured.drift, err = t.rest(ctx, operator, &measured.idle)
@@ -58,7 +62,10 @@ func (t *trial) start(version launch) (running, error) {
 	command := process.Command{Argv: version.argv, Dir: t.dir, Env: []string{"HOME=" + t.dir, "KUBECONFIG=" + kubeconfig, "OPERATOR_NAMESPACE=default"}}
 	began := time.Now()
 	started, err := command.Start(filepath.Join(t.dir, t.name+".log"))
-	return running{started, began}, err
+	if err != nil {
+		return running{}, err
+	}
+	return running{started, startMeter(started.PID(), started.Exited), began}, nil
 }
 
 // phase measures from the operator's start until all releases are done, then calls after while it still runs.
@@ -94,14 +101,14 @@ func (t *trial) phase(ctx context.Context, version launch, measured *sample, aft
 // since returns the time and requests since a moment, and the process's CPU time and peak memory since its start.
 func (t *trial) since(operator running, moment time.Time) (measured sample, err error) {
 	measured.elapsed = time.Since(moment)
-	measured.cpu, measured.peak, err = usage(operator.PID())
+	measured.cpu, measured.peak, err = operator.usage()
 	return measured, errors.Join(err, t.count(&measured, moment))
 }
 
 // rest measures an idle minute, then returns the median time to repair drift.
 func (t *trial) rest(ctx context.Context, operator running, idle *sample) (time.Duration, error) {
 	began := time.Now()
-	before, _, err := usage(operator.PID())
+	before, _, err := operator.usage()
 	if err = errors.Join(err, pause(ctx, time.Minute)); err != nil {
 		return 0, err
 	}

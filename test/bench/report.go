@@ -9,8 +9,9 @@ import (
 const mebibyte = 1 << 20
 
 type sample struct {
-	elapsed, cpu     time.Duration
-	requests, writes int
+	elapsed, cpu time.Duration
+	// named counts the requests for one object.
+	requests, writes, named int
 	// peak is in bytes.
 	peak uint64
 }
@@ -56,37 +57,5 @@ func (all results) print(out io.Writer) {
 				s.name, r.idle.requests, r.idle.cpu.Seconds(), r.restart.requests, r.restart.writes, r.restart.cpu.Seconds(), r.drift.Seconds())
 		}
 	}
-	all.printRatios(out)
-}
-
-func (all results) printRatios(out io.Writer) {
-	peer, floor := all[fleetName("peer", 100)], all[fleetName("floor", 1000)]
-	small, large := all[fleetName("refit", 100)], all[fleetName("refit", 1000)]
-	fmt.Fprintln(out, "\n| Ratio | Measured | Target | |\n|---|---|---|---|")
-	for _, r := range []struct {
-		name     string
-		of, to   float64
-		target   float64
-		isLowest bool
-	}{
-		{"install time, helm-operator ÷ Refit, at 100", peer.install.elapsed.Seconds(), small.install.elapsed.Seconds(), 5, true},
-		{"install CPU, helm-operator ÷ Refit, at 100", peer.install.cpu.Seconds(), small.install.cpu.Seconds(), 20, true},
-		{"upgrade time, helm-operator ÷ Refit, at 100", peer.upgrade.elapsed.Seconds(), small.upgrade.elapsed.Seconds(), 15, true},
-		{"upgrade CPU, helm-operator ÷ Refit, at 100", peer.upgrade.cpu.Seconds(), small.upgrade.cpu.Seconds(), 50, true},
-		{"install time, Refit ÷ floor, at 1,000", large.install.elapsed.Seconds(), floor.install.elapsed.Seconds(), 2, false},
-		{"upgrade time, Refit ÷ floor, at 1,000", large.upgrade.elapsed.Seconds(), floor.upgrade.elapsed.Seconds(), 3, false},
-		{"peak memory, Refit at 1,000 ÷ helm-operator at 100", large.peakMiB(), peer.peakMiB(), 1, false},
-	} {
-		if r.of == 0 || r.to == 0 {
-			continue
-		}
-		ratio, bound, verdict := r.of/r.to, "at most", "missed"
-		if r.isLowest {
-			bound = "at least"
-		}
-		if ratio == r.target || (ratio > r.target) == r.isLowest {
-			verdict = "met"
-		}
-		fmt.Fprintf(out, "| %s | %.2f | %s %g | %s |\n", r.name, ratio, bound, r.target, verdict)
-	}
+	all.printTargets(out)
 }

@@ -35,6 +35,7 @@ func scenarios() []scenario {
 	refit, peer, floor := (*trial).refit, (*trial).helmOperator, (*trial).floor
 	all := []scenario{
 		{name: fleetName("peer", 100), contender: peer, releases: 100, thorough: true},
+		{name: fleetName("floor", 100), contender: floor, releases: 100},
 		{name: fleetName("refit", 100), contender: refit, releases: 100},
 		{name: fleetName("floor", 1000), contender: floor, releases: 1000},
 		{name: fleetName("refit", 1000), contender: refit, releases: 1000, thorough: true},
@@ -47,5 +48,8 @@ func scenarios() []scenario {
 	if charts := os.Getenv("CHARTS"); charts != "" {
 		all = append(all, scenario{name: realChart, contender: refit, releases: 1, chartDir: filepath.Join(charts, realChart)})
 	}
-	return append(all, scenario{name: fleetName("refit", 5000), contender: refit, releases: 5000})
+	return append(all,
+		scenario{name: fleetName("floor", 5000), contender: floor, releases: 5000},
+		scenario{name: fleetName("refit", 5000), contender: refit, releases: 5000},
+	)
 }

@@ -1,8 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"log"
+	"maps"
+	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,6 +24,7 @@ import (
 	watchtools "k8s.io/client-go/tools/watch"
 	"sigs.k8s.io/yaml"
 
+	"github.com/refit-operator/refit/test/internal/cluster"
 	"github.com/refit-operator/refit/test/internal/harness"
 )
 
@@ -113,12 +119,32 @@ func (t *trial) follow(ctx context.Context, goal goal) (await func(context.Conte
 // count fills in the contender's requests since a time, watches aside.
 func (t *trial) count(s *sample, since time.Time) error {
 	events, err := t.Audit(since)
+	byKind := map[string]int{}
 	for _, event := range events {
-		if event.User == contender && event.Verb != "watch" {
-			if s.requests++; !harness.IsRead(event) {
-				s.writes++
-			}
+		if event.User != contender || event.Verb == "watch" {
+			continue
+		}
+		if s.requests++; !harness.IsRead(event) {
+			s.writes++
+		}
+		if event.Name != "" {
+			s.named++
+		}
+		byKind[describe(event)]++
+	}
+	if t.listRequests {
+		log.Printf("%s:", s)
+		for _, kind := range slices.Sorted(maps.Keys(byKind)) {
+			log.Printf("%8d %s", byKind[kind], kind)
 		}
 	}
 	return err
+}
+
+func describe(request cluster.AuditEvent) string {
+	text := fmt.Sprint(request.Verb, " ", cmp.Or(path.Join(request.Resource, request.Subresource), request.Path), " ", request.Code)
+	if request.DryRun {
+		text += " (dry run)"
+	}
+	return text
 }

@@ -1,0 +1,33 @@
+package main
+
+import (
+	"strings"
+	"testing"
+	"time"
+)
+
+func TestTargetsAreJudgedOnlyWhereMeasured(t *testing.T) {
+	taking := func(install, upgrade time.Duration) result {
+		return result{install: sample{elapsed: install}, upgrade: sample{elapsed: upgrade}}
+	}
+	var out strings.Builder
+	results{
+		"peer-100": taking(30*time.Second, 60*time.Second), "refit-100": taking(6*time.Second, 5*time.Second),
+		"floor-1000": taking(20*time.Second, 20*time.Second), "refit-1000": taking(50*time.Second, 40*time.Second),
+	}.printTargets(&out)
+	for _, row := range []string{
+		"| Install time at 100, helm-operator ÷ Refit | 5 | at least 5 | met |",
+		"| Upgrade time at 100, helm-operator ÷ Refit | 12 | at least 15 | missed |",
+		"| Install time at 1,000, Refit ÷ floor | 2.5 | at most 2 | missed |",
+		"| Upgrade time at 1,000, Refit ÷ floor | 2 | at most 3 | met |",
+	} {
+		if !strings.Contains(out.String(), row) {
+			t.Errorf("%s is missing from:\n%s", row, &out)
+		}
+	}
+	for _, unmeasured := range []string{"idle minute", "restart", "drift", "5,000", "Secrets"} {
+		if strings.Contains(out.String(), unmeasured) {
+			t.Errorf("%q was not measured, but is in:\n%s", unmeasured, &out)
+		}
+	}
+}
