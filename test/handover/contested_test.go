@@ -58,14 +58,14 @@ func TestOverlapWithARestartAfterEveryWrite(t *testing.T) {
 	web, to := overlap("shop", "site", "web:2")
 	kept := s.servingWeb(from)
 	s.operator.Stop()
-	s.request(to)
+	finish := s.beginUpgrade(to)
 	for writes, stopped := 0, true; stopped; writes++ {
 		if _, stopped = s.runUntil(after(1)); writes > mostWrites {
 			t.Fatal("the handover does not end")
 		}
 	}
 	s.restart(harness.Setup{})
-	s.settled()
+	finish()
 	s.runs(web)
 	kept()
 }
@@ -94,9 +94,9 @@ func TestChangeOfMindDuringAnOverlap(t *testing.T) {
 					s.uninstall()
 					return
 				}
-				s.request(from)
+				finish := s.beginUpgrade(from)
 				s.restart(harness.Setup{})
-				s.settled()
+				finish()
 				s.runs(web)
 				kept()
 			})

@@ -102,13 +102,13 @@ func TestRunningJobFinishesFirst(t *testing.T) {
 		return nil
 	})
 	sameJob, samePod := s.keeps("Job"), s.keeps("Pod")
-	s.request(job("migrate:2", ""))
+	finish := s.beginUpgrade(job("migrate:2", ""))
 	s.awaits("Job", "to finish before it is recreated")
 	sameJob()
 	samePod()
 	for name := range s.Pods() {
 		s.Edit("test", name, &corev1.Pod{}, "metadata: {annotations: {"+cluster.BehaviourAnnotation+": null}}")
 	}
-	s.settled()
+	finish()
 	s.Contains(asJSON(s.object("Job", s.Namespace)), "migrate:2", `"succeeded":1`)
 }

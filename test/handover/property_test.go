@@ -48,10 +48,11 @@ func TestRandomUpgradesEndAsAFreshInstall(t *testing.T) {
 			last, manifest := randomVersion(random, kind, 0)
 			kept := s.serving(manifest, replicas, rollingFloor[kind])
 			const upgrades = 4
+			var finish func()
 			for number := 1; number <= upgrades; number++ {
 				last, manifest = randomVersion(random, kind, number)
 				s.operator.Stop()
-				s.request(manifest)
+				finish = s.beginUpgrade(manifest)
 				writes := pick(random, 1+random.IntN(25), 1+random.IntN(25), mostWrites) // Most are overtaken by the next.
 				made, _ := s.runUntil(after(writes))
 				t.Logf("upgrade %d to %+v made %q", number, last, made)
@@ -59,7 +60,7 @@ func TestRandomUpgradesEndAsAFreshInstall(t *testing.T) {
 			s.restart(harness.Setup{})
 			fresh := newScene(t, harness.Setup{})
 			fresh.install(manifest)
-			s.settled()
+			finish()
 			s.runs(last)
 			kept()
 			if got, want := s.essence(), fresh.essence(); !slices.Equal(got, want) {

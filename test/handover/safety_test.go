@@ -128,6 +128,7 @@ func TestWebhookDeletesNothing(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			s := begin(t)
 			kept := s.serving(web.manifest(), replicas, replicas)
+			asPlanned := s.AsPlanned(release, specFor(site.manifest()), charts...)
 			s.webhook(c.gate.rule, c.handler, func() error { return c.gate.probe(s) })
 			since := time.Now()
 			s.request(site.manifest())
@@ -136,6 +137,7 @@ func TestWebhookDeletesNothing(t *testing.T) {
 
 			s.Delete(s.Namespace, &admissionregistrationv1.ValidatingWebhookConfiguration{})
 			s.settled()
+			asPlanned()
 			kept()
 		})
 	}
@@ -222,14 +224,13 @@ func TestNoLoopWhileTheOldObjectTerminates(t *testing.T) {
 	s := begin(t)
 	kept := s.serving(web.manifest(), replicas, replicas)
 	s.Edit("backup", "web", &appsv1.Deployment{}, "metadata: {finalizers: [example.com/hold]}")
-	since := time.Now()
-	s.request(site.manifest())
+	since, finish := time.Now(), s.beginUpgrade(site.manifest())
 	s.awaits("Deployment", "to go", "finalizer example.com/hold")
 	quiet := time.Now()
 	s.Throughout(2*time.Second, "waiting writes nothing", func() error { return harness.None(s.ChildWrites(quiet)) })
 
 	s.Edit("backup", "web", &appsv1.Deployment{}, "metadata: {finalizers: null}")
-	s.settled()
+	finish()
 	s.runs(site)
 	s.deletedOnce(since, deployment)
 	kept()

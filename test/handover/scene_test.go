@@ -73,13 +73,23 @@ func (s *scene) request(manifest string, entries ...string) {
 	s.Release(release, specFor(manifest, entries...))
 }
 
-// upgrade carries the release to a manifest. It requires that `refit plan` listed just what was done, and that nothing is left over.
-func (s *scene) upgrade(manifest string, entries ...string) {
+// beginUpgrade plans a manifest and asks for it. The function that it returns waits for the release, and
+// requires that `refit plan` listed just what was done, and that nothing is left over.
+func (s *scene) beginUpgrade(manifest string, entries ...string) (finish func()) {
 	s.T.Helper()
 	asPlanned := s.AsPlanned(release, specFor(manifest, entries...), charts...)
 	s.request(manifest, entries...)
-	s.settled()
-	asPlanned()
+	return func() {
+		s.T.Helper()
+		s.settled()
+		asPlanned()
+	}
+}
+
+// upgrade is beginUpgrade, carried to its end.
+func (s *scene) upgrade(manifest string, entries ...string) {
+	s.T.Helper()
+	s.beginUpgrade(manifest, entries...)()
 }
 
 // serving installs a manifest. The function that it returns requires that ever
