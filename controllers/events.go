@@ -16,8 +16,8 @@ import (
 const (
 	// workersPerLane keeps the events abreast of the work: a revision makes about ten requests for each.
 	workersPerLane = 4
-	// rememberedEvents is how many recent events a lane can fold a repeat into.
-	rememberedEvents = 128
+	// rememberedEvents is how many recent events all lanes can fold a repeat into, and limit the rate of.
+	rememberedEvents = 4096
 )
 
 // events writes core events: their messages may be long, and narrow roles commonly grant them.
@@ -34,8 +34,10 @@ func newEvents(ctx context.Context, mgr manager.Manager, component string, worke
 		return nil, fmt.Errorf("creating the event client: %w", err)
 	}
 	e := &events{log: mgr.GetLogger(), seed: maphash.MakeSeed()}
-	for range 1 + workers/workersPerLane {
-		broadcaster := record.NewBroadcaster(record.WithContext(ctx), record.WithCorrelatorOptions(record.CorrelatorOptions{LRUCacheSize: rememberedEvents}))
+	lanes := 1 + workers/workersPerLane
+	correlation := record.CorrelatorOptions{LRUCacheSize: rememberedEvents / lanes}
+	for range lanes {
+		broadcaster := record.NewBroadcaster(record.WithContext(ctx), record.WithCorrelatorOptions(correlation))
 		broadcaster.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: core.Events("")})
 		e.lanes = append(e.lanes, broadcaster.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: component}))
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-logr/logr"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	toolscache "k8s.io/client-go/tools/cache"
@@ -49,6 +50,8 @@ type reconciler struct {
 	confirmed sync.Map // object.Owner → true
 	// resting holds the ready releases whose children's changes wait for the next period.
 	resting sync.Map // object.Owner → true
+	// unready holds the releases that are in a pass, or that their last did not leave ready.
+	unready sync.Map // object.Owner → true
 }
 
 // Reconcile runs one pass of the engine over one resource.
@@ -58,10 +61,12 @@ func (r *reconciler) Reconcile(ctx context.Context, owner object.Owner) (reconci
 		return reconcile.Result{}, nil // The child of another operator.
 	}
 	r.resting.Delete(owner)
+	r.unready.Store(owner, true)
 	resource, err := r.read(ctx, adapter, owner)
 	if apierrors.IsNotFound(err) || isOutOfScope(err) {
 		r.written.Delete(owner)
 		r.confirmed.Delete(owner)
+		r.unready.Delete(owner)
 		r.engine.Forget(owner)
 		return reconcile.Result{}, nil
 	}
@@ -79,7 +84,18 @@ func (r *reconciler) Reconcile(ctx context.Context, owner object.Owner) (reconci
 	if ctx.Err() != nil {
 		return reconcile.Result{}, nil //nolint:nilerr // A shutdown is no failure: the next leader resumes.
 	}
-	return reconcile.Result{RequeueAfter: after}, err
+	return r.result(owner, record.saved, after, err)
+}
+
+// result says when the next pass is due, and how urgently.
+func (r *reconciler) result(owner object.Owner, status *v1alpha1.ChartReleaseStatus, after time.Duration, err error) (reconcile.Result, error) {
+	failures := 0
+	if err != nil {
+		failures = r.queue.NumRequeues(owner) + 1
+	} else if meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionReady) {
+		r.unready.Delete(owner)
+	}
+	return reconcile.Result{RequeueAfter: after, Priority: nextPriority(status, after, failures)}, err
 }
 
 // read never returns a resource older than our own last write: on a stale status, hooks would run twice.

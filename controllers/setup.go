@@ -130,12 +130,13 @@ func newAdapters(mgr manager.Manager, options Options) (adapters []adapter, err 
 }
 
 func newEngine(ctx context.Context, mgr manager.Manager, options Options, r *reconciler) (*engine.Engine, error) {
-	wake := r.wake
 	guard, err := netguard.New(options.AllowedRepositories, options.AllowLinkLocal)
 	if err != nil {
 		return nil, err
 	}
-	local, err := kube.NewCluster(ctx, mgr.GetConfig(), kube.Options{Wake: r.wakeUnlessResting, PerNamespace: options.Namespaced})
+	local, err := kube.NewCluster(ctx, mgr.GetConfig(), kube.Options{
+		Wake: r.unlessResting(r.wake), WakeForAPIs: r.unlessResting(r.wakeWithOthers), PerNamespace: options.Namespaced,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -145,11 +146,11 @@ func newEngine(ctx context.Context, mgr manager.Manager, options Options, r *rec
 	local.FollowAPIs()
 	e := &engine.Engine{
 		Name: options.Name, Version: options.Version, AllowDowngrade: options.AllowDowngrade,
-		Local: local, Remotes: kube.NewRemotes(ctx, guard, wake), Revisions: revision.NewCache(), Fleet: fleet.New(options.Waves, r.wakeForRollout),
+		Local: local, Remotes: kube.NewRemotes(ctx, guard, r.wake), Revisions: revision.NewCache(), Fleet: fleet.New(options.Waves, r.wakeForRollout),
 		RenderUntrusted: render.Render,
 		Repositories: source.NewRepositories(source.Options{
 			Guard: guard, PollInterval: options.RepositoryPollInterval,
-			OnChange: func(subscriber string) { wake(object.ParseOwner(subscriber)) },
+			OnChange: func(subscriber string) { r.wakeWithOthers(object.ParseOwner(subscriber)) },
 		}),
 	}
 	if options.RenderUntrusted != nil {

@@ -55,11 +55,9 @@ func (r *reconciler) changed(adapter adapter, before, after any) {
 		}
 	}
 	switch old, _ := before.(*unstructured.Unstructured); {
-	case old == nil && release.Status.ObservedGeneration == release.Generation:
-		r.enqueue(release.Owner, sweep)
-	case old == nil && release.Status.ObservedGeneration == 0:
-		r.enqueue(release.Owner, arrival)
-	case old == nil, isEdited(old, resource), release.Status.ObservedGeneration == 0 && len(resource.GetFinalizers()) == len(old.GetFinalizers()):
+	case old == nil:
+		r.enqueue(release.Owner, firstPriority(release.Generation, &release.Status))
+	case isEdited(old, resource), release.Status.ObservedGeneration == 0 && len(resource.GetFinalizers()) == len(old.GetFinalizers()):
 		r.wake(release.Owner)
 	}
 }

@@ -32,6 +32,8 @@ type Options struct {
 	// Wake is called for a release when something that it watches has changed.
 	// Without it nothing is watched, and every read goes to the server.
 	Wake func(object.Owner)
+	// WakeForAPIs, if it is set, is called instead when the cluster's APIs have changed.
+	WakeForAPIs func(object.Owner)
 	// PerNamespace watches each namespace apart, for an identity without cluster-wide rights.
 	PerNamespace bool
 }

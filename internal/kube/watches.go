@@ -102,8 +102,12 @@ func (w *watches) wakeUsers(t topic) {
 		users = slices.Collect(maps.Keys(running.users))
 	}
 	w.mu.Unlock()
+	wake := w.cluster.options.Wake
+	if t == apisTopic && w.cluster.options.WakeForAPIs != nil {
+		wake = w.cluster.options.WakeForAPIs
+	}
 	for _, user := range users {
-		w.cluster.options.Wake(user.Value())
+		wake(user.Value())
 	}
 }
 

@@ -67,8 +67,21 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if err := mgr.AddReadyzCheck("cache", cacheSynced(mgr.GetCache())); err != nil {
 		return err
 	}
-	options.Log.Info("Starting", "operator", options.Name, "version", options.Version, "namespace", options.Namespace)
+	log := options.Log.WithValues("operator", options.Name, "version", options.Version, "namespace", options.Namespace)
+	if options.isSharded() {
+		log = log.WithValues("shard", options.Shard.String(), "lease", options.lease())
+	}
+	log.Info("Starting")
 	return mgr.Start(ctx)
+}
+
+func (o Options) isSharded() bool { return o.Shard != nil && !o.Shard.Empty() }
+
+func (o Options) lease() string {
+	if o.isSharded() {
+		return o.LeaderElectionID + "-" + object.Hash(o.Shard.String())[:8]
+	}
+	return o.LeaderElectionID
 }
 
 func (o Options) manager() manager.Options {
@@ -77,7 +90,7 @@ func (o Options) manager() manager.Options {
 		Cache:                  cache.Options{DefaultTransform: object.Pack, SyncPeriod: new(time.Duration(0))},
 		HealthProbeBindAddress: o.ProbeAddress,
 		Metrics:                metricsserver.Options{BindAddress: o.MetricsAddress, SecureServing: o.MetricsSecure},
-		LeaderElection:         o.LeaderElect, LeaderElectionID: o.LeaderElectionID, LeaderElectionNamespace: cmp.Or(o.LeaderElectionNamespace, o.Namespace),
+		LeaderElection:         o.LeaderElect, LeaderElectionID: o.lease(), LeaderElectionNamespace: cmp.Or(o.LeaderElectionNamespace, o.Namespace),
 		LeaderElectionReleaseOnCancel: true,
 	}
 	if !o.MetricsHTTP2 {
@@ -86,9 +99,8 @@ func (o Options) manager() manager.Options {
 	if o.MetricsSecure && !o.MetricsOpen {
 		options.Metrics.FilterProvider = filters.WithAuthenticationAndAuthorization
 	}
-	if o.Shard != nil && !o.Shard.Empty() {
+	if o.isSharded() {
 		options.Cache.DefaultLabelSelector = o.Shard
-		options.LeaderElectionID += "-" + object.Hash(o.Shard.String())[:8]
 	}
 	options.Cache.ByObject = o.selectors()
 	if len(o.WatchNamespaces) > 0 {

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/operator"
 	"github.com/refit-operator/refit/test/internal/cluster"
 	"github.com/refit-operator/refit/test/internal/harness"
 )
@@ -59,12 +60,18 @@ func TestRequestCounts(t *testing.T) {
 	running.Stop()
 
 	began = time.Now()
-	c.Start(harness.Setup{Version: "0.2.0", Charts: catalog})
+	running = c.Start(harness.Setup{Version: "0.2.0", Charts: catalog})
 	requestsAre(c, began, map[string]int{"get secrets": size, "patch chartreleases/status": size})
 
 	began = time.Now()
 	c.Edit("test", "app-1", &corev1.ConfigMap{}, "data: {version: edited}")
 	requestsAre(c, began, map[string]int{"get configmaps": 1, "patch configmaps": 1, "create events": 1})
+	running.Stop()
+
+	// A new leader's cache may trail the last one's writes, so it reads each release once. The event is the election's.
+	began = time.Now()
+	c.Start(harness.Setup{Version: "0.2.0", Charts: catalog, Tune: func(o *operator.Options) { o.LeaderElect = true }})
+	requestsAre(c, began, map[string]int{"get chartreleases": size, "create events": 1})
 }
 
 // A pass that follows a write, while the watch may still trail it, must not read the object again.
