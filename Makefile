@@ -73,7 +73,7 @@ soak: ## Run the fault test long; REFIT_SEED repeats a run's edits
 	REFIT_LONG=1 go test -count=1 -v -timeout=2h ./test/soak
 
 .PHONY: bench
-bench: ## Measure Refit, helm-operator and a bare client; BENCH holds flags, such as -run=100$$
+bench: ## Measure Refit, helm-operator and a bare client; BENCH holds flags, such as -run=objects
 	go run ./test/bench $(BENCH)
 
 .PHONY: lint

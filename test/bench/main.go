@@ -9,7 +9,6 @@ import (
 	"log"
 	"os"
 	"os/signal"
-	"regexp"
 	"runtime"
 	"syscall"
 
@@ -57,9 +56,9 @@ func main() {
 func (b *bench) run(only string, brief bool, plot string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	chosen, err := regexp.Compile(only)
+	chosen, err := choose(only)
 	if err != nil {
-		return fmt.Errorf("-run: %w", err)
+		return err
 	}
 	if b.dir, err = os.MkdirTemp("", "refit-bench-"); err != nil {
 		return err
@@ -73,13 +72,12 @@ func (b *bench) run(only string, brief bool, plot string) error {
 	}
 	measured := results{}
 	defer func() { // What was measured before a failure is worth seeing.
-		fmt.Printf("\n%s, Kubernetes %s, %s.\n", machine(), b.kubernetes, runtime.Version())
-		measured.print(os.Stdout)
-	}()
-	for _, s := range scenarios() {
-		if !chosen.MatchString(s.name) {
-			continue
+		if len(measured) > 0 {
+			fmt.Printf("\n%s, Kubernetes %s, %s.\n", machine(), b.kubernetes, runtime.Version())
+			measured.print(os.Stdout)
 		}
+	}()
+	for _, s := range chosen {
 		s.thorough = s.thorough && !brief
 		log.Printf("Measuring %s", s.name)
 		result, err := b.measure(ctx, s)

@@ -16,22 +16,25 @@ import (
 
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/test/internal/cluster"
+	"github.com/refit-operator/refit/test/internal/harness"
 )
 
 // launch is one version of an operator, and when its work is done.
 type launch struct {
 	argv []string
-	goal goal
+	// asShipped are further arguments, for the restart.
+	asShipped []string
+	goal      goal
 	// before runs ahead of the clock.
 	before func() error
 }
 
 func (t *trial) refit(ctx context.Context) (result, error) {
 	spec := "chart: {name: app}"
-	var served *repository
+	var served *harness.Repository
 	switch {
 	case t.repository:
-		served = newRepository()
+		served = harness.NewRepository()
 		defer served.Close()
 		spec = "chart: {name: app, repository: '" + served.URL + "'}"
 	case t.chartDir != "":
@@ -43,21 +46,21 @@ func (t *trial) refit(ctx context.Context) (result, error) {
 	return t.operate(ctx, t.refitAt(firstVersion, oldChart, served), new(t.refitAt(sameVersion, oldChart, served)), t.refitAt(nextVersion, newChart, served))
 }
 
-func (t *trial) refitAt(version, chart string, served *repository) launch {
+func (t *trial) refitAt(version, chart string, served *harness.Repository) launch {
 	catalog := filepath.Join(t.dir, t.name, version)
 	argv := []string{t.programs[version], "run", "--charts-dir", catalog}
 	if !t.confined {
 		argv = append(argv, "--trusted-namespaces", "*")
 	}
 	return launch{
-		argv: argv,
+		argv: argv, asShipped: []string{"--leader-elect"},
 		before: func() error {
 			switch {
 			case served != nil:
 				if err := os.MkdirAll(catalog, 0o750); err != nil {
 					return err
 				}
-				return served.publish(chart, t.chart(chart))
+				return served.Publish(chart, t.chart(chart))
 			case t.chartDir != "":
 				return copyArchive(t.chartDir, chart == newChart, catalog)
 			default:

@@ -84,7 +84,9 @@ func (t *trial) phase(ctx context.Context, version launch, measured *sample, aft
 	defer func() { _ = operator.Stop() }() // How it ends is not measured.
 	alive, cancel := context.WithCancel(ctx)
 	go func() { <-operator.Exited; cancel() }()
-	if err := await(alive); err != nil {
+	if err := await(alive); ctx.Err() != nil {
+		return context.Cause(ctx)
+	} else if err != nil {
 		return fmt.Errorf("%w; the log ends with:\n%s", err, operator.LogTail())
 	}
 	elapsed := time.Since(operator.began)
@@ -133,7 +135,9 @@ func (t *trial) medianRepairTime(ctx context.Context) (time.Duration, error) {
 	return times[len(times)/2], nil
 }
 
+// restart measures the first minute. A repair then shows that the operator was at work.
 func (t *trial) restart(ctx context.Context, version launch) (sample, error) {
+	version.argv = slices.Concat(version.argv, version.asShipped)
 	operator, err := t.start(version)
 	if err != nil {
 		return sample{}, err
@@ -142,7 +146,11 @@ func (t *trial) restart(ctx context.Context, version launch) (sample, error) {
 	if err := pause(ctx, time.Minute); err != nil {
 		return sample{}, err
 	}
-	return t.since(operator, operator.began)
+	measured, err := t.since(operator, operator.began)
+	if err == nil {
+		_, err = t.repairTime(ctx, 0)
+	}
+	return measured, err
 }
 
 // repairTime edits a release's ConfigMap, and times how long the edit stands.

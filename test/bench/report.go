@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"strings"
 	"time"
 )
 
@@ -10,8 +11,8 @@ const mebibyte = 1 << 20
 
 type sample struct {
 	elapsed, cpu time.Duration
-	// named counts the requests for one object.
-	requests, writes, named int
+	// ofChildren counts the requests for one object that is not a release.
+	requests, writes, ofChildren int
 	// peak is in bytes.
 	peak uint64
 }
@@ -40,22 +41,29 @@ func (s sample) String() string {
 type results map[string]result
 
 func (all results) print(out io.Writer) {
-	fmt.Fprintln(out, "\n| Scenario | Install | Operator upgrade that renders the same | Upgrade | Peak memory |\n|---|---|---|---|---|")
+	var phases, atRest []string
 	for _, s := range scenarios() {
-		if r, measured := all[s.name]; measured {
-			memory := ""
-			if r.peakMiB() > 0 {
-				memory = fmt.Sprintf("%.0f MiB", r.peakMiB())
-			}
-			fmt.Fprintf(out, "| %s | %s | %s | %s | %s |\n", s.name, r.install, r.restamp, r.upgrade, memory)
+		r, measured := all[s.name]
+		if !measured {
+			continue
+		}
+		memory := ""
+		if r.peakMiB() > 0 {
+			memory = fmt.Sprintf("%.0f MiB", r.peakMiB())
+		}
+		phases = append(phases, fmt.Sprintf("| %s | %s | %s | %s | %s |", s.name, r.install, r.restamp, r.upgrade, memory))
+		if r.drift > 0 {
+			atRest = append(atRest, fmt.Sprintf("| %s | %d requests, %.1f CPU-s | %d requests (%d writes), %.1f CPU-s | %.3f s |",
+				s.name, r.idle.requests, r.idle.cpu.Seconds(), r.restart.requests, r.restart.writes, r.restart.cpu.Seconds(), r.drift.Seconds()))
 		}
 	}
-	fmt.Fprintln(out, "\n| Scenario | An idle minute | First minute after a restart | Drift repaired, median |\n|---|---|---|---|")
-	for _, s := range scenarios() {
-		if r := all[s.name]; r.drift > 0 {
-			fmt.Fprintf(out, "| %s | %d requests, %.1f CPU-s | %d requests, %d of them writes, %.1f CPU-s | %.3f s |\n",
-				s.name, r.idle.requests, r.idle.cpu.Seconds(), r.restart.requests, r.restart.writes, r.restart.cpu.Seconds(), r.drift.Seconds())
-		}
-	}
+	printTable(out, phases, "Scenario", "Install", "Operator upgrade that renders the same", "Upgrade", "Peak memory")
+	printTable(out, atRest, "Scenario", "An idle minute", "First minute after a restart", "Drift repaired, median")
 	all.printTargets(out)
+}
+
+func printTable(out io.Writer, rows []string, headings ...string) {
+	if len(rows) > 0 {
+		fmt.Fprintf(out, "\n| %s |\n|%s\n%s\n", strings.Join(headings, " | "), strings.Repeat("---|", len(headings)), strings.Join(rows, "\n"))
+	}
 }

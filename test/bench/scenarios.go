@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
+	"strings"
 )
 
 const (
@@ -52,4 +54,22 @@ func scenarios() []scenario {
 		scenario{name: fleetName("floor", 5000), contender: floor, releases: 5000},
 		scenario{name: fleetName("refit", 5000), contender: refit, releases: 5000},
 	)
+}
+
+// choose returns the scenarios whose names match a regular expression.
+func choose(expression string) (chosen []scenario, err error) {
+	pattern, err := regexp.Compile(expression)
+	if err != nil {
+		return nil, fmt.Errorf("-run: %w", err)
+	}
+	var names []string
+	for _, s := range scenarios() {
+		if names = append(names, s.name); pattern.MatchString(s.name) {
+			chosen = append(chosen, s)
+		}
+	}
+	if len(chosen) == 0 {
+		return nil, fmt.Errorf("-run=%s matches none of the scenarios %s", expression, strings.Join(names, ", "))
+	}
+	return chosen, nil
 }

@@ -77,7 +77,7 @@ func (all results) targets() []target {
 		atMost(1, "Memory, Refit at 1,000 ÷ helm-operator at 100", all.ratio(large, peer, result.peakMiB)),
 		atMost(0, "Requests in an idle minute at 1,000", all.of(large, atRest(func(r result) float64 { return float64(r.idle.requests) }))),
 		atMost(0, "Writes after a restart at 1,000", all.of(large, atRest(func(r result) float64 { return float64(r.restart.writes) }))),
-		atMost(0, "Requests for a child after a restart at 1,000", all.of(large, atRest(func(r result) float64 { return float64(r.restart.named) }))),
+		atMost(0, "Requests for a child after a restart at 1,000", all.of(large, atRest(func(r result) float64 { return float64(r.restart.ofChildren) }))),
 		atMost(0.1, "Seconds to repair drift at 1,000", all.of(large, atRest(func(r result) float64 { return r.drift.Seconds() }))),
 		atMost(1, "Writes for each release when a new operator renders the same", all.of(large, func(r result) float64 { return float64(r.restamp.writes) / 1000 })),
 		atMost(memoryNoise, "Memory with ÷ without 10,000 unrelated Secrets", all.ratio("secrets-100", small, result.peakMiB)),
@@ -97,10 +97,11 @@ func (all results) growth(name, more, less string, work float64) []target {
 }
 
 func (all results) printTargets(out io.Writer) {
-	fmt.Fprintln(out, "\n| Figure | Measured | Target | |\n|---|---|---|---|")
+	var rows []string
 	for _, t := range all.targets() {
 		if !math.IsNaN(t.figure) {
-			fmt.Fprintln(out, t)
+			rows = append(rows, t.String())
 		}
 	}
+	printTable(out, rows, "Figure", "Measured", "Target", "Verdict")
 }

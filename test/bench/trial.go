@@ -116,19 +116,19 @@ func (t *trial) follow(ctx context.Context, goal goal) (await func(context.Conte
 	}, nil
 }
 
-// count fills in the contender's requests since a time, watches aside.
+// count fills in the contender's requests since a time, watches and leases aside.
 func (t *trial) count(s *sample, since time.Time) error {
 	events, err := t.Audit(since)
 	byKind := map[string]int{}
 	for _, event := range events {
-		if event.User != contender || event.Verb == "watch" {
+		if event.User != contender || event.Verb == "watch" || event.Resource == "leases" {
 			continue
 		}
 		if s.requests++; !harness.IsRead(event) {
 			s.writes++
 		}
-		if event.Name != "" {
-			s.named++
+		if event.Name != "" && event.Resource != "chartreleases" {
+			s.ofChildren++
 		}
 		byKind[describe(event)]++
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"runtime"
 	"sync"
@@ -54,6 +55,9 @@ func (m *meter) usage() (cpu time.Duration, peak uint64, err error) {
 		if status, err := process.NewStatus(); err == nil {
 			peak += status.VmHWM
 		}
+	}
+	if peak == 0 {
+		return 0, 0, errors.New("the operator has ended")
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
