@@ -58,6 +58,9 @@ func Charts(ctx context.Context, old, next *render.Chart, input render.Input) (*
 	if err != nil {
 		return nil, err
 	}
+	if old.Name() != next.Name() {
+		report.Warnings = append(report.Warnings, fmt.Sprintf("%s and %s are different charts, and only objects of the same name are compared", old.Name(), next.Name()))
+	}
 	drafter.Input.Release.Revision, drafter.Input.Release.Upgrade = 1, false
 	reinstalled, err := drafter.Draft(ctx, upgraded.Seed)
 	if err != nil {

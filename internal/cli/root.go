@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/refit-operator/refit/internal/console"
+	"github.com/refit-operator/refit/internal/version"
 )
 
 // exitCode ends a command that has said all there is to say.
@@ -82,8 +83,8 @@ func newRootCommand(name string) *cobra.Command {
 		Short: "Install Helm charts and carry them through every upgrade",
 		Example: `  refit plan web --version 1.0.1     # see an upgrade before it happens
   refit status web --watch           # follow it`,
-		Annotations:  map[string]string{cobra.CommandDisplayNameAnnotation: name},
-		SilenceUsage: true, SilenceErrors: true,
+		Annotations: map[string]string{cobra.CommandDisplayNameAnnotation: name},
+		Version:     version.Version, SilenceUsage: true, SilenceErrors: true,
 	}
 	root.AddCommand(
 		newAdoptCommand(),

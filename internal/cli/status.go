@@ -62,7 +62,7 @@ func (f *statusFlags) run(cmd *cobra.Command, args []string) error {
 		return status.OfFleet(found), err
 	}
 	if len(args) > 0 {
-		name, every = args[0], childPoll
+		name, every = releaseNameIn(args[0]), childPoll
 		if read, err = f.readerOf(cmd, client, name); err != nil {
 			return err
 		}

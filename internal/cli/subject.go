@@ -2,6 +2,9 @@ package cli
 
 import (
 	"errors"
+	"fmt"
+	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -39,8 +42,19 @@ func (s *subject) read(cmd *cobra.Command, args []string) (*releasefile.Set, err
 	if err != nil {
 		return nil, err
 	}
-	release, err := client.Get(cmd.Context(), s.namespace(), args[0])
+	release, err := client.Get(cmd.Context(), s.namespace(), releaseNameIn(args[0]))
+	if _, notThere := os.Stat(args[0]); err != nil && notThere == nil {
+		err = fmt.Errorf("%w. To read the file of that name, pass -f %s", err, args[0])
+	}
 	return &releasefile.Set{Releases: []*v1alpha1.ChartRelease{release}}, err
+}
+
+// releaseNameIn also takes kubectl's form, chartrelease/NAME.
+func releaseNameIn(arg string) string {
+	if kind, name, found := strings.Cut(arg, "/"); found && strings.HasPrefix(strings.ToLower(kind), "chartrelease") {
+		return name
+	}
+	return arg
 }
 
 // catalogDirs is the flag --charts-dir.

@@ -184,6 +184,11 @@ func (p *pass) begin(ctx context.Context, from base, next *draft, rollout string
 	if err := preflight.Refusal(); err != nil {
 		return err
 	}
+	if record.Operation == v1alpha1.OperationUpgrade {
+		if err := p.rehearseHooks(ctx, &record, next.Revision); err != nil {
+			return err
+		}
+	}
 	if err := p.record.Hold(ctx); err != nil {
 		return err
 	}

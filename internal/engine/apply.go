@@ -39,6 +39,7 @@ func (p *pass) makePlan(ctx context.Context, record *v1alpha1.Revision, content 
 		Previous: p.previousOf(ctx, previous), MayAdopt: p.mayAdopt, Journal: p.journal,
 		Settled:    record.Phase == v1alpha1.PhaseDeployed,
 		Upgrading:  record.Operation != v1alpha1.OperationInstall,
+		Thorough:   p.byUser,
 		AfterHooks: record.Phase == v1alpha1.PhasePreHooks,
 	}
 	for _, next := range hooksAhead(record, content) {

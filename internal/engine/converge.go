@@ -30,8 +30,8 @@ func (p *pass) converge(ctx context.Context) error {
 		p.restartClock(record)
 		err = p.noteDeadline(record, p.drive(ctx, record))
 	}
-	if head := p.head(); p.shouldRollBack(head) && !errors.Is(err, errNotSaved) && !apierrors.IsConflict(err) {
-		return p.rollBack(ctx, *head)
+	if p.shouldRollBack() && !errors.Is(err, errNotSaved) && !apierrors.IsConflict(err) {
+		return p.rollBack(ctx)
 	}
 	return err
 }
@@ -221,18 +221,29 @@ func (p *pass) noteDeadline(record *v1alpha1.Revision, err error) error {
 	return err
 }
 
-func (p *pass) shouldRollBack(head *v1alpha1.Revision) bool {
+func (p *pass) shouldRollBack() bool {
+	head := p.head()
 	return p.Spec.OnFailure == v1alpha1.FailureRollback && !p.Deleting && head.Failure != nil && head == p.current() &&
 		head.Operation == v1alpha1.OperationUpgrade && head.Phase != v1alpha1.PhaseDeployed && p.deployed() != nil
 }
 
-// rollBack begins a revision with the content of the last good one. It keeps the
-// failed one's inputs, so that only new inputs begin another upgrade.
-func (p *pass) rollBack(ctx context.Context, failed v1alpha1.Revision) error {
-	good := *p.deployed()
+func (p *pass) rollBack(ctx context.Context) error {
+	if _, err := p.pushRollback(ctx); err != nil {
+		return err
+	}
+	if err := p.checkpoint(ctx); err != nil {
+		return err
+	}
+	return p.drive(ctx, p.head())
+}
+
+// pushRollback adds a revision with the content of the last good one, and returns that content.
+// It keeps the failed one's inputs, so that only new inputs begin another upgrade.
+func (p *pass) pushRollback(ctx context.Context) (*revision.Revision, error) {
+	failed, good := *p.head(), *p.deployed()
 	content, err := p.load(ctx, &good)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	good.Number, good.Operation, good.StartedAt = failed.Number+1, v1alpha1.OperationRollback, metav1.Now().Rfc3339Copy()
 	good.Phase, good.HooksDone = firstPhase(good.Operation, content), 0
@@ -242,8 +253,5 @@ func (p *pass) rollBack(ctx context.Context, failed v1alpha1.Revision) error {
 		good.ChartName, good.Chart.Version, v1alpha1.AnnotationRetry, failed.Failure.Message))}
 	p.push(good)
 	p.preflight = nil
-	if err := p.checkpoint(ctx); err != nil {
-		return err
-	}
-	return p.drive(ctx, p.head())
+	return content, nil
 }

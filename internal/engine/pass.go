@@ -141,15 +141,27 @@ func (p *pass) tryAdvance(ctx context.Context) (blocked error) {
 	return blocked
 }
 
+// newerStamper returns the version that last reconciled the release, if that is newer than this one.
+func (p *pass) newerStamper() string {
+	stamp, err := upgrade.ParseStamp(p.Status.ReconciledVersion)
+	if err != nil || p.Status.ReconciledBy != p.engine.Name || !stamp.NewerThan(p.engine.Version) {
+		return ""
+	}
+	return stamp.OperatorVersion
+}
+
 // checkStamp keeps an older operator off what a newer one has reconciled.
 func (p *pass) checkStamp() error {
-	stamp, err := upgrade.ParseStamp(p.Status.ReconciledVersion)
-	if err != nil || p.Status.ReconciledBy != p.engine.Name || p.engine.AllowDowngrade || !stamp.NewerThan(p.engine.Version) {
-		return nil //nolint:nilerr // No stamp is no obstacle.
+	newer := p.newerStamper()
+	if newer == "" || p.engine.AllowDowngrade {
+		return nil
 	}
-	return fault.Stalled(v1alpha1.ReasonNewerOperator,
-		"%s %s reconciled this release, and this is the older %s, which changes nothing: upgrade the operator, or run it with --allow-downgrade",
-		p.engine.Name, stamp.OperatorVersion, p.engine.Version)
+	remedy := "upgrade the operator, or run it with --allow-downgrade"
+	if p.byUser {
+		remedy = "plan with " + newer + " or later"
+	}
+	return fault.Stalled(v1alpha1.ReasonNewerOperator, "%s %s reconciled this release, and this is the older %s, which changes nothing: %s",
+		p.engine.Name, newer, p.engine.Version, remedy)
 }
 
 func (p *pass) stamp() string {

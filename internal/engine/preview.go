@@ -1,20 +1,18 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/apply"
 	"github.com/refit-operator/refit/internal/fault"
-	"github.com/refit-operator/refit/internal/kube"
 	"github.com/refit-operator/refit/internal/manifest"
 	"github.com/refit-operator/refit/internal/object"
 	"github.com/refit-operator/refit/internal/plan"
@@ -33,13 +31,15 @@ type Preview struct {
 	From string
 	// Revision is the one that was planned. It is zero if none could be rendered.
 	Revision v1alpha1.Revision
-	// Begins is false if the revision exists already, and is only finished or repaired.
-	Begins  bool
-	Steps   []*plan.Step
-	Dropped []Dropped
-	Hooks   []HookRun
+	Steps    []*plan.Step
+	Dropped  []Dropped
+	Hooks    []HookRun
 	// Refusal is the Stall that the operator would report.
-	Refusal  error
+	Refusal error
+	// Chartless is why the chart could not be had, so that only the running revision was planned.
+	Chartless error
+	// Failure is that of the latest revision, if no other would begin.
+	Failure  *v1alpha1.Failure
 	Warnings []string
 	// Previous returns an object as the running revision rendered it, or nil.
 	Previous func(object.Ref) *unstructured.Unstructured
@@ -110,6 +110,9 @@ func (p *previewing) preview(ctx context.Context) (err error) {
 	if err := p.checkStamp(); err != nil {
 		return err
 	}
+	if newer := p.newerStamper(); newer != "" {
+		p.out.Warnings = append(p.out.Warnings, fmt.Sprintf("the operator is %s, and this plan is that of the older %s", newer, p.engine.Version))
+	}
 	if p.Undecodable != nil {
 		return fault.Stalled(v1alpha1.ReasonInvalidSpec, "the spec cannot be read: %w. Correct the field", p.Undecodable)
 	}
@@ -128,59 +131,21 @@ func (p *previewing) preview(ctx context.Context) (err error) {
 	if err := p.draftIfDue(ctx, from, func(made *draft) error { next = made; return nil }); err != nil {
 		return err
 	}
-	if fault.IsWait(p.chartless) {
+	if p.out.Chartless = p.chartless; fault.IsWait(p.chartless) {
 		return p.chartless
-	} else if p.chartless != nil {
-		p.out.Warnings = append(p.out.Warnings, "without its chart, the release keeps running as it is: "+p.chartless.Error())
 	}
 	if next == nil || next.confirms(from) {
-		return p.planCurrent(ctx, next)
+		return p.planRollbackIfDue(ctx, p.planCurrent(ctx, next))
 	}
 	record := p.newRecord(from, next)
-	record.Rollout, p.out.Begins = p.rolloutOf(next), true
+	record.Rollout = p.rolloutOf(next)
 	p.out.Warnings = append(p.out.Warnings, next.Warnings...)
 	return p.planRevision(ctx, &record, next.Revision, p.inventoryWith(from.strays()))
-}
-
-// connectAsRelease takes on the release's identity if it has one and the caller may. Otherwise the caller's own serves.
-func (p *previewing) connectAsRelease(ctx context.Context) (err error) {
-	if p.asCaller = p.Trusted; !p.asCaller && !p.isRemote() {
-		if p.asCaller, err = p.mustActAsCaller(ctx); err != nil {
-			return err
-		}
-	}
-	if p.asCaller {
-		p.Trusted, p.Spec.ServiceAccountName = true, ""
-	}
-	return p.connect(ctx)
-}
-
-func (p *previewing) mustActAsCaller(ctx context.Context) (bool, error) {
-	caller, namespace := p.engine.Local.As(""), p.Owner.Namespace
-	right := kube.Right{Verb: "impersonate", Resource: "serviceaccounts", Namespace: namespace, Name: p.Spec.ServiceAccountName}
-	allowed := true
-	if right.Name == "" {
-		// Without the binding, the operator trusts the namespace or has had no release in it.
-		binding, err := caller.Get(ctx, object.NewRef(object.RoleBinding, namespace, editBinding))
-		if allowed = !apierrors.IsForbidden(err); allowed && binding == nil {
-			return true, err
-		}
-		right = kube.Right{Verb: "impersonate", Resource: "users", Name: "refit:" + namespace}
-	}
-	missing, err := caller.Missing(ctx, []kube.Right{right})
-	if err != nil || (allowed && len(missing) == 0) {
-		return false, err
-	}
-	p.out.Warnings = append(p.out.Warnings, fmt.Sprintf("you may not act as %s, so your rights were checked and not the release's", right.Name))
-	return true, nil
 }
 
 // planCurrent plans what is left of the current revision, or its repair. again is its new rendering, if one was made.
 func (p *previewing) planCurrent(ctx context.Context, again *draft) error {
 	record := p.current()
-	if failure := p.head().Failure; failure != nil {
-		p.out.Warnings = append(p.out.Warnings, "the latest revision has failed: "+failure.Message)
-	}
 	if p.out.Revision = *record; record.Phase == v1alpha1.PhaseAbandoned || hookFailed(record) {
 		return nil
 	}
@@ -192,6 +157,28 @@ func (p *previewing) planCurrent(ctx context.Context, again *draft) error {
 		return err
 	}
 	return p.planRevision(ctx, record, content, indexChildren(p.Status.Inventory))
+}
+
+// planRollbackIfDue replaces the plan of the current revision, which ended in outcome, if the operator would give that up.
+func (p *previewing) planRollbackIfDue(ctx context.Context, outcome error) error {
+	if outcome != nil && fault.ReasonOf(outcome) == "" {
+		return outcome
+	}
+	record := p.current()
+	unfinished := cmp.Or(outcome, unready(p.out.Steps))
+	if record.Phase != v1alpha1.PhaseDeployed {
+		_ = p.noteDeadline(record, unfinished) // It returns unfinished.
+	}
+	if !p.shouldRollBack() || (unfinished == nil && !hookFailed(record)) {
+		p.out.Failure = p.head().Failure
+		return outcome
+	}
+	content, err := p.pushRollback(ctx)
+	if err != nil {
+		return err
+	}
+	p.out.Steps, p.out.Dropped, p.out.Hooks = nil, nil, nil
+	return p.planRevision(ctx, p.head(), content, indexChildren(p.Status.Inventory))
 }
 
 func (p *previewing) planRevision(ctx context.Context, record *v1alpha1.Revision, content *revision.Revision, children inventory) error {
@@ -217,15 +204,8 @@ func (p *previewing) planRevision(ctx context.Context, record *v1alpha1.Revision
 	for _, next := range hooksAhead(record, content) {
 		p.out.Hooks = append(p.out.Hooks, HookRun{Event: next.event, Ref: p.place(next.Ref)})
 	}
-	return fault.Worst(p.listDropped(ctx, append(made.Dropped, p.droppedRuns(content)...)), made.Refusal())
-}
-
-// explainDenial names the caller if it is the caller's rights that fall short.
-func (p *previewing) explainDenial(denied error) error {
-	if !p.asCaller {
-		return denied
-	}
-	return fault.Stalled(v1alpha1.ReasonPermissionDenied, "%s", strings.ReplaceAll(denied.Error(), p.client.Identity(), "you for this plan"))
+	return fault.Worst(p.listDropped(ctx, append(made.Dropped, p.droppedRuns(content)...)), made.Refusal(),
+		p.rehearseHooks(ctx, record, content), p.admitHooks(ctx, record, content))
 }
 
 func (p *previewing) listDropped(ctx context.Context, children []v1alpha1.Child) error {

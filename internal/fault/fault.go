@@ -84,7 +84,7 @@ func lacksRights(err error) bool {
 // isDenial finds refusals that come with any status code: a webhook's, and an
 // apply whose values are of the wrong type.
 func isDenial(err error) bool {
-	return strings.Contains(err.Error(), "denied the request") || strings.Contains(err.Error(), "failed to create typed patch object")
+	return strings.Contains(err.Error(), "denied the request") || strings.Contains(err.Error(), mistyped)
 }
 
 // Worst returns the error that matters most: a Stall, then a passing error, then
@@ -121,4 +121,15 @@ func List(items []string, separator string, limit int) string {
 		return strings.Join(items, separator)
 	}
 	return fmt.Sprintf("%s%sand %d more", strings.Join(items[:limit], separator), separator, len(items)-limit)
+}
+
+// mistyped is in the answer to an apply whose field has the wrong type, which has the code of a server error.
+const mistyped = "failed to create typed patch object"
+
+// IsFlaw reports whether the server finds an object wrong in itself, whatever else the cluster has.
+func IsFlaw(err error) bool {
+	if apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) {
+		return !strings.Contains(err.Error(), "denied") // A webhook or a policy may think again.
+	}
+	return err != nil && strings.Contains(err.Error(), mistyped)
 }

@@ -5,6 +5,7 @@ package offline
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -85,7 +86,11 @@ func (r *Renderer) Explain(release *v1alpha1.ChartRelease, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("ChartRelease %s/%s: %s", release.Namespace, release.Name, r.Secrets.Clean(err.Error()))
+	message := r.Secrets.Clean(err.Error())
+	if missing := errors.Is(err, source.ErrUnknownChart) || errors.Is(err, upgrade.ErrUnknownVersion); missing && release.Spec.Chart.Repository == "" {
+		message += ". " + source.CatalogHint
+	}
+	return fmt.Errorf("ChartRelease %s/%s: %s", release.Namespace, release.Name, message)
 }
 
 func (r *Renderer) source(ctx context.Context, release *v1alpha1.ChartRelease) (source.Source, error) {

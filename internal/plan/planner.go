@@ -46,6 +46,8 @@ type Planner struct {
 	Settled bool
 	// Upgrading has the server validate new objects too, as old ones are at stake.
 	Upgrading bool
+	// Thorough has it look for flaws in the objects of an install too.
+	Thorough bool
 	// AfterHooks is true if hooks run first, and may make what an object needs.
 	AfterHooks bool
 }
@@ -69,6 +71,9 @@ func (p *Planner) Make(ctx context.Context) (*Plan, error) {
 		return nil, err
 	}
 	if err := each(ctx, plan.Where(p.needsValidation), p.validate); err != nil {
+		return nil, err
+	}
+	if err := p.findFlaws(ctx, plan); err != nil {
 		return nil, err
 	}
 	p.deferRefusals(plan)

@@ -26,6 +26,20 @@ func (p *Planner) needsValidation(step *Step) bool {
 	return step.Action == Update || (step.Action == Create && !p.Settled && (p.Upgrading || isRBAC))
 }
 
+// findFlaws refuses the new objects that are wrong in themselves. What they lack is not judged, as the user may apply it first.
+func (p *Planner) findFlaws(ctx context.Context, plan *Plan) error {
+	untried := plan.Where(func(step *Step) bool {
+		return p.Thorough && !p.Settled && step.Action == Create && !p.needsValidation(step)
+	})
+	return each(ctx, untried, func(ctx context.Context, step *Step) error {
+		result, err := apply.Validate(ctx, p.Client, step.Intent, nil)
+		if step.NoteUnknown(result.Unknown); fault.IsFlaw(err) {
+			return step.absorb(err)
+		}
+		return nil
+	})
+}
+
 // validate asks the server about a step, and turns an Update into a Recreate on proof.
 func (p *Planner) validate(ctx context.Context, step *Step) error {
 	result, refusal := apply.Validate(ctx, p.Client, step.Intent, step.Live)

@@ -5,12 +5,15 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/client-go/kubernetes/scheme"
+
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/engine"
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/object"
 	"github.com/refit-operator/refit/internal/plan"
 	"github.com/refit-operator/refit/internal/recreate"
+	"github.com/refit-operator/refit/internal/source"
 )
 
 func newRelease(release engine.Release) Release {
@@ -54,19 +57,25 @@ func describe(release engine.Release, preview *engine.Preview) Release {
 	for _, warning := range warningsOf(release, preview) {
 		planned.Warnings = append(planned.Warnings, preview.Clean(warning))
 	}
+	if preview.Failure != nil {
+		planned.Failure = preview.Clean(preview.Failure.Message)
+	}
+	if preview.Chartless != nil {
+		planned.WithoutChart = explain(release, preview, preview.Chartless)
+	}
 	if preview.Refusal != nil {
-		planned.Refusal = refusalOf(release, preview)
+		planned.Refusal = &Refusal{Reason: fault.ReasonOf(preview.Refusal), Message: explain(release, preview, preview.Refusal)}
 	}
 	return planned
 }
 
-func refusalOf(release engine.Release, preview *engine.Preview) *Refusal {
-	refusal := &Refusal{Reason: fault.ReasonOf(preview.Refusal), Message: preview.Clean(preview.Refusal.Error())}
-	missing := refusal.Reason == v1alpha1.ReasonChartNotFound || refusal.Reason == v1alpha1.ReasonVersionNotFound
+func explain(release engine.Release, preview *engine.Preview, stall error) string {
+	message, reason := preview.Clean(stall.Error()), fault.ReasonOf(stall)
+	missing := reason == v1alpha1.ReasonChartNotFound || reason == v1alpha1.ReasonVersionNotFound
 	if missing && release.Spec.Chart.Repository == "" && release.Packaged == nil {
-		refusal.Message += ". If the operator has more charts than this binary, name them with --charts-dir"
+		message += ". " + source.CatalogHint
 	}
-	return refusal
+	return message
 }
 
 func warningsOf(release engine.Release, preview *engine.Preview) []string {
@@ -84,24 +93,30 @@ func warningsOf(release engine.Release, preview *engine.Preview) []string {
 	}
 	if ref, found := beyondEdit(release, preview); found {
 		warnings = append(warnings, fmt.Sprintf(
-			"%s needs more than the edit role: unless the operator trusts this namespace, give the release the account that `refit rbac` prints", ref))
+			"%s may need more than the edit role: unless the operator trusts this namespace, give the release the account that `refit rbac` prints", ref))
 	}
 	return warnings
 }
 
 // beyondEdit finds, in the install of a release without an account, an object
-// that only a trusted namespace may have. Which are trusted cannot be read from the cluster.
+// that may take a trusted namespace. Which are trusted cannot be read from the cluster.
 func beyondEdit(release engine.Release, preview *engine.Preview) (object.Ref, bool) {
 	target := release.Spec.Target
 	if release.Trusted || release.Spec.ServiceAccountName != "" || len(release.Status.History) > 0 || (target != nil && target.KubeconfigSecretRef != nil) {
 		return object.Ref{}, false
 	}
 	for _, step := range preview.Steps {
-		if step.Writes() && (step.Ref.Namespace != release.Owner.Namespace || step.Ref.GroupKind().Group == object.Role.Group) {
+		if step.Writes() && (step.Ref.Namespace != release.Owner.Namespace || !editCovers(step.Ref)) {
 			return step.Ref, true
 		}
 	}
 	return object.Ref{}, false
+}
+
+// editCovers is true for the kinds that the edit role may write in every cluster.
+func editCovers(ref object.Ref) bool {
+	kind := ref.GroupKind()
+	return scheme.Scheme.Recognizes(ref.GVK()) && kind.Group != object.Role.Group && kind.Kind != "LimitRange" && kind.Kind != "ResourceQuota"
 }
 
 // changeOf returns a Change without an action for an object that stays as it is.

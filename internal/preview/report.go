@@ -35,6 +35,10 @@ type Release struct {
 	Unchanged int      `json:"unchanged"`
 	Hooks     []Hook   `json:"hooks,omitempty"`
 	Warnings  []string `json:"warnings,omitempty"`
+	// Failure says how the latest revision failed, if no other would begin.
+	Failure string `json:"failure,omitempty"`
+	// WithoutChart says why the chart could not be had. The release would keep running, and only its repairs are planned.
+	WithoutChart string `json:"withoutChart,omitempty"`
 	// Refusal says why none of the changes would be made.
 	Refusal *Refusal `json:"refusal,omitempty"`
 }
@@ -101,5 +105,5 @@ func (r *Report) Changed() bool { return slices.ContainsFunc(r.Releases, Release
 
 // Refused reports whether any release would stall, or could not be planned.
 func (r *Report) Refused() bool {
-	return slices.ContainsFunc(r.Releases, func(release Release) bool { return release.Refusal != nil })
+	return slices.ContainsFunc(r.Releases, func(release Release) bool { return release.Refusal != nil || release.WithoutChart != "" })
 }

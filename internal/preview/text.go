@@ -43,22 +43,34 @@ func (r *Report) Print(out *console.Printer) {
 
 // PrintFleet writes the releases that call for attention, and a tally of all.
 func (r *Report) PrintFleet(out *console.Printer, withFields bool) {
-	var changed, refused, waves int
+	var changed, waves, refused, chartless, failed, unchanged int
 	for _, release := range r.Releases {
 		switch {
 		case release.Refusal != nil:
 			refused++
+		case release.WithoutChart != "":
+			chartless++
 		case release.Changed():
 			changed++
 			waves += min(len(release.Rollout), 1)
-		case len(release.Warnings) == 0:
-			continue
+		case release.Failure != "":
+			failed++
+		default:
+			if unchanged++; len(release.Warnings) == 0 {
+				continue
+			}
 		}
 		release.print(out, withFields)
 		out.Blank()
 	}
-	out.Line(console.Bold, "%s: %d to change (%d in waves), %d refused, %d unchanged.",
-		console.Count(len(r.Releases), "release"), changed, waves, refused, len(r.Releases)-changed-refused)
+	counts := []string{fmt.Sprintf("%d to change (%d in waves), %d refused", changed, waves, refused)}
+	if chartless > 0 {
+		counts = append(counts, fmt.Sprintf("%d without a chart", chartless))
+	}
+	if failed > 0 {
+		counts = append(counts, fmt.Sprintf("%d failed already", failed))
+	}
+	out.Line(console.Bold, "%s: %s, %d unchanged.", console.Count(len(r.Releases), "release"), strings.Join(counts, ", "), unchanged)
 }
 
 func (r Release) print(out *console.Printer, withFields bool) {
@@ -76,7 +88,12 @@ func (r Release) print(out *console.Printer, withFields bool) {
 	for _, warning := range r.Warnings {
 		out.Block(console.Yellow, "Warning: ", warning)
 	}
+	if r.Failure != "" {
+		out.Block(console.Yellow, "Warning: ", "the latest revision has failed: "+r.Failure)
+	}
 	switch {
+	case r.Refusal == nil && r.WithoutChart != "":
+		out.Block(console.Red, "Error: ", "without its chart, the release would keep running as it is: "+r.WithoutChart)
 	case r.Refusal == nil:
 		out.Line(console.Plain, "%s", r.tally())
 	case r.Refusal.Reason == "":
@@ -95,7 +112,7 @@ func (r Release) headline() string {
 	}
 	verb := map[v1alpha1.Operation]string{
 		v1alpha1.OperationInstall: "install ", v1alpha1.OperationUpgrade: "upgrade ",
-		v1alpha1.OperationRollback: "roll back to ", v1alpha1.OperationAdopt: "adopt ",
+		v1alpha1.OperationRollback: "roll back ", v1alpha1.OperationAdopt: "adopt ",
 	}[r.Operation]
 	return verb + chart
 }

@@ -59,6 +59,9 @@ func (r Reader) Read(paths ...string) (*Set, error) {
 	if len(set.Releases) == 0 {
 		return nil, fmt.Errorf("no ChartRelease is in %s: it needs apiVersion: %s and kind: %s", describe(paths...), v1alpha1.GroupVersion, v1alpha1.ChartReleaseKind)
 	}
+	if err := set.checkInputs(); err != nil {
+		return nil, fmt.Errorf("%s: %w", describe(paths...), err)
+	}
 	return set, nil
 }
 
@@ -198,6 +201,11 @@ func (r Reader) add(set *Set, obj *unstructured.Unstructured) error {
 		release, err := r.release(obj)
 		if err != nil {
 			return fmt.Errorf("%s %s: %w", kind.Kind, obj.GetName(), err)
+		}
+		if slices.ContainsFunc(set.Releases, func(other *v1alpha1.ChartRelease) bool {
+			return other.Namespace == release.Namespace && other.Name == release.Name
+		}) {
+			return fmt.Errorf("%s %s/%s is given twice: leave one out", kind.Kind, release.Namespace, release.Name)
 		}
 		set.Releases = append(set.Releases, release)
 	}

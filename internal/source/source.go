@@ -89,3 +89,6 @@ func sortedVersions(texts []string) []string {
 	}
 	return slices.Compact(versions)
 }
+
+// CatalogHint is for the user of a command that lacks a chart of the operator's catalog.
+const CatalogHint = "If the operator has more charts than this binary, name them with --charts-dir"

@@ -184,6 +184,8 @@ func (r *reader) child(ctx context.Context, recorded v1alpha1.Child) Child {
 	case err != nil:
 		child.Health, child.Detail = Unknown, err.Error()
 		return child
+	case live != nil && recorded.Role != v1alpha1.ChildForeign && object.OwnerOf(live) != r.owner:
+		child.Health, child.Detail = Unknown, "the object of that name is not the release's"
 	case live != nil:
 		child.Health, child.Detail = healthOf(live)
 		child.Drift, child.Managers = r.drift(ctx, recorded, live), managersOf(live)

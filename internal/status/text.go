@@ -25,10 +25,11 @@ func (s Summary) style() console.Style {
 }
 
 func (s Summary) versions() string {
+	running := cmp.Or(s.Version, "(none)")
 	if s.MovingTo == "" {
-		return cmp.Or(s.Version, "-")
+		return running
 	}
-	return strings.TrimSpace(s.Version + " -> " + s.MovingTo)
+	return running + " -> " + s.MovingTo
 }
 
 func (s Summary) state() string {

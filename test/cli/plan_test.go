@@ -185,6 +185,9 @@ func TestPlanWaitsForARepositoryAndReachesARemoteCluster(t *testing.T) {
 
 func TestPlanExplainsBadInput(t *testing.T) {
 	c := begin(t)
+	withValues := func(entries string) string {
+		return "{apiVersion: v1, kind: Secret, metadata: {name: v}, " + entries + "}\n---\n" + release("web", "chart: {name: hello}, valuesFrom: [{kind: Secret, name: v}]")
+	}
 	for _, test := range []struct {
 		stdin string
 		args  []string
@@ -192,6 +195,10 @@ func TestPlanExplainsBadInput(t *testing.T) {
 	}{
 		{"", nil, "give either a release's name or -f FILE"},
 		{"", []string{"ghost"}, "does not exist"},
+		{"", []string{"plan_test.go"}, "pass -f plan_test.go"},
+		{release("web", "chart: {name: hello}") + "\n---\n" + release("web", "chart: {name: hello}"), []string{"-f", "-"}, "is given twice"},
+		{withValues("data: {values.yaml: 'a: b'}"), []string{"-f", "-"}, `data["values.yaml"] is not base64`},
+		{withValues("stringData: {values.yaml: {a: b}}"), []string{"-f", "-"}, `stringData["values.yaml"] is not text`},
 		{"", []string{"--all", "web"}, "takes no name"},
 		{"", []string{"-f", "-"}, "no ChartRelease is in standard input"},
 		{"", []string{"-f", "-", "-o", "xml"}, "json or yaml"},
@@ -204,5 +211,6 @@ func TestPlanExplainsBadInput(t *testing.T) {
 	} {
 		refit(c, test.stdin, append([]string{"plan"}, test.args...)...).exits(2).says(test.want)
 	}
+	refit(c, release("web", "chart: {name: nosuch}"), "rbac", "-f", "-").exits(2).says("--charts-dir")
 	standalone(t, release("web", "chart: {name: hello}"), "plan", "-f", "-").exits(2).says("no cluster is configured")
 }

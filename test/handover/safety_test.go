@@ -213,8 +213,13 @@ func TestTimeoutLeavesOldPodsServing(t *testing.T) {
 func TestRollbackOfAHandover(t *testing.T) {
 	s := begin(t)
 	c, kept := s.stuck(statefulSet)
-	s.request(c.to.manifest(), "timeout: 1s", "onFailure: Rollback")
+	s.request(c.to.manifest(), "timeout: 1s")
+	s.Stalled(release, v1alpha1.ReasonTimedOut)
+	giveUp := []string{"timeout: 1s", "onFailure: Rollback"}
+	asPlanned := s.AsPlanned(release, specFor(c.to.manifest(), giveUp...), charts...)
+	s.request(c.to.manifest(), giveUp...)
 	s.Stalled(release, v1alpha1.ReasonRolledBack)
+	asPlanned()
 	s.Must(s.leftovers())
 	s.runs(c.from)
 	kept()

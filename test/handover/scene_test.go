@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/preview"
 	"github.com/refit-operator/refit/test/internal/cluster"
 	"github.com/refit-operator/refit/test/internal/harness"
 )
@@ -106,10 +107,15 @@ func (s *scene) serving(manifest string, ready, floor int) (kept func() *timelin
 	}
 }
 
-// carry takes a workload through a change, and requires that it served throughout and was recreated once.
+// carry takes a workload through a change, and requires that it served throughout, as `refit plan` said it would, and was recreated once.
 func (s *scene) carry(c change, floor int) *timeline {
 	s.T.Helper()
 	kept := s.serving(c.from.manifest(), replicas, floor)
+	if !slices.ContainsFunc(s.Plan(release, specFor(c.to.manifest()), charts...).Changes, func(planned preview.Change) bool {
+		return planned.Kind == c.to.kind && planned.Recreate != nil && len(planned.Recreate.ForcedBy) > 0 && *planned.Recreate.PodsStayUp
+	}) {
+		s.T.Error("the plan does not say what forces the recreate, and that the pods stay up")
+	}
 	since := time.Now()
 	s.upgrade(c.to.manifest())
 	s.runs(c.to)

@@ -128,11 +128,11 @@ func TestPausedDeploymentKeepsItsPods(t *testing.T) {
 	to := from.next("app=site")
 	kept, samePods := s.serving(from.manifest(), replicas, replicas), s.keeps("Pod")
 	s.Edit("kubectl-rollout", "web", &appsv1.Deployment{}, "spec: {paused: true}")
-	s.request(to.manifest())
+	finish := s.beginUpgrade(to.manifest())
 	s.awaits("to replace its old pods")
 	samePods()
 	s.Edit("kubectl-rollout", "web", &appsv1.Deployment{}, "spec: {paused: false}")
-	s.settled()
+	finish()
 	s.runs(to)
 	kept()
 }
