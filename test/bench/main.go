@@ -9,6 +9,7 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"runtime"
 	"syscall"
 
@@ -32,6 +33,7 @@ type bench struct {
 	dir string
 	// programs holds the path of refit by version.
 	programs map[string]string
+	rounds   int
 	// kubernetes is the clusters' version.
 	kubernetes string
 	// listRequests logs each phase's requests by kind.
@@ -44,6 +46,7 @@ func main() {
 	plot := flag.String("plot", "", "write the plot of growth to this SVG file")
 	b := &bench{programs: map[string]string{}}
 	flag.BoolVar(&b.listRequests, "requests", false, "list each phase's requests by verb and resource")
+	flag.IntVar(&b.rounds, "count", 1, "measure the scenarios in turn this many times, and report medians")
 	flag.Parse()
 	log.SetFlags(log.Ltime)
 	runtimelog.SetLogger(logr.Discard())
@@ -70,24 +73,13 @@ func (b *bench) run(only string, brief bool, plot string) error {
 	if os.Getenv("CHARTS") == "" {
 		log.Printf("CHARTS is not set, so %s is skipped", realChart)
 	}
-	measured := results{}
-	defer func() { // What was measured before a failure is worth seeing.
-		if len(measured) > 0 {
-			fmt.Printf("\n%s, Kubernetes %s, %s.\n", machine(), b.kubernetes, runtime.Version())
-			measured.print(os.Stdout)
-		}
-	}()
-	for _, s := range chosen {
-		s.thorough = s.thorough && !brief
-		log.Printf("Measuring %s", s.name)
-		result, err := b.measure(ctx, s)
-		if err != nil {
-			return fmt.Errorf("%s: %w", s.name, err)
-		}
-		measured[s.name] = result
+	measured, err := b.measureAll(ctx, chosen, brief)
+	if len(measured) > 0 { // What was measured before a failure is worth seeing.
+		fmt.Printf("\n%s, Kubernetes %s, %s.\n", machine(), b.kubernetes, runtime.Version())
+		measured.print(os.Stdout)
 	}
-	if plot == "" {
-		return nil
+	if err != nil || plot == "" {
+		return err
 	}
 	return os.WriteFile(plot, measured.plot(), 0o644) //nolint:gosec // It is a picture for the docs.
 }
@@ -102,6 +94,26 @@ func (b *bench) build(ctx context.Context) (err error) {
 	return nil
 }
 
+// measureAll goes round the scenarios, so that a slow spell of the machine falls on all alike.
+// Only the first round has the minutes at rest.
+func (b *bench) measureAll(ctx context.Context, chosen []scenario, brief bool) (results, error) {
+	runs, medians := map[string][]result{}, results{}
+	for round := range max(b.rounds, 1) {
+		for _, s := range chosen {
+			s.thorough = s.thorough && !brief && round == 0
+			log.Printf("Measuring %s", s.name)
+			run, err := b.measure(ctx, s)
+			if err != nil {
+				return medians, fmt.Errorf("%s: %w", s.name, err)
+			}
+			log.Printf("Install: %s. Upgrade: %s", run.install, run.upgrade)
+			runs[s.name] = append(runs[s.name], run)
+			medians[s.name] = medianOf(runs[s.name])
+		}
+	}
+	return medians, nil
+}
+
 // measure gives each scenario a new cluster, so that none pays for what another left.
 func (b *bench) measure(ctx context.Context, s scenario) (result result, err error) {
 	env, err := harness.StartEnv(ctx, cluster.Options{})
@@ -114,6 +126,7 @@ func (b *bench) measure(ctx context.Context, s scenario) (result result, err err
 		return result, err
 	}
 	b.kubernetes = server.GitVersion
+	defer func() { _ = os.RemoveAll(filepath.Join(b.dir, s.name)) }() // The next round writes its charts anew.
 	r := &trial{bench: b, scenario: s, Env: env}
 	if err := r.prepare(ctx); err != nil {
 		return result, err

@@ -59,7 +59,7 @@ func (t *trial) start(version launch) (running, error) {
 	if err != nil {
 		return running{}, err
 	}
-	command := process.Command{Argv: version.argv, Dir: t.dir, Env: []string{"HOME=" + t.dir, "KUBECONFIG=" + kubeconfig, "OPERATOR_NAMESPACE=default"}}
+	command := process.Command{Argv: version.argv, Dir: t.dir, Env: []string{"HOME=" + t.dir, "KUBECONFIG=" + kubeconfig, "OPERATOR_NAMESPACE=" + operatorNamespace}}
 	began := time.Now()
 	started, err := command.Start(filepath.Join(t.dir, t.name+".log"))
 	if err != nil {

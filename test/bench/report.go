@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 )
@@ -20,6 +22,19 @@ type sample struct {
 type result struct {
 	install, restamp, upgrade, idle, restart sample
 	drift                                    time.Duration
+}
+
+// medianOf takes each phase from the run in which its time was the median, and the rest from the first.
+func medianOf(runs []result) result {
+	median := func(phase func(result) sample) sample {
+		sorted := slices.SortedFunc(slices.Values(runs), func(a, b result) int { return cmp.Compare(phase(a).elapsed, phase(b).elapsed) })
+		return phase(sorted[len(sorted)/2])
+	}
+	r := runs[0]
+	r.install = median(func(r result) sample { return r.install })
+	r.restamp = median(func(r result) sample { return r.restamp })
+	r.upgrade = median(func(r result) sample { return r.upgrade })
+	return r
 }
 
 func (r result) peakMiB() float64 {

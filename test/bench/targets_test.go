@@ -31,3 +31,14 @@ func TestTargetsAreJudgedOnlyWhereMeasured(t *testing.T) {
 		}
 	}
 }
+
+func TestMedianOfRuns(t *testing.T) {
+	got := medianOf([]result{
+		{install: sample{elapsed: 9, requests: 1}, upgrade: sample{elapsed: 2, requests: 1}, drift: 7},
+		{install: sample{elapsed: 5, requests: 2}, upgrade: sample{elapsed: 3, requests: 2}},
+		{install: sample{elapsed: 6, requests: 3}, upgrade: sample{elapsed: 1, requests: 3}},
+	})
+	if want := (result{install: sample{elapsed: 6, requests: 3}, upgrade: sample{elapsed: 2, requests: 1}, drift: 7}); got != want {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+}

@@ -31,8 +31,9 @@ import (
 const (
 	connections = 16
 	// contender is the user whose requests are counted.
-	contender = "contender"
-	patience  = 30 * time.Minute
+	contender         = "contender"
+	operatorNamespace = "default"
+	patience          = 30 * time.Minute
 )
 
 // trial is one scenario on its cluster.
@@ -116,12 +117,12 @@ func (t *trial) follow(ctx context.Context, goal goal) (await func(context.Conte
 	}, nil
 }
 
-// count fills in the contender's requests since a time, watches and leases aside.
+// count fills in the contender's requests since a time, watches and the lease aside.
 func (t *trial) count(s *sample, since time.Time) error {
 	events, err := t.Audit(since)
 	byKind := map[string]int{}
 	for _, event := range events {
-		if event.User != contender || event.Verb == "watch" || event.Resource == "leases" {
+		if event.User != contender || event.Verb == "watch" || isOfTheLease(event) {
 			continue
 		}
 		if s.requests++; !harness.IsRead(event) {
@@ -139,6 +140,11 @@ func (t *trial) count(s *sample, since time.Time) error {
 		}
 	}
 	return err
+}
+
+// isOfTheLease includes the event that announces its holder. No release is in the operator's namespace.
+func isOfTheLease(request cluster.AuditEvent) bool {
+	return request.Namespace == operatorNamespace && (request.Resource == "leases" || request.Resource == "events")
 }
 
 func describe(request cluster.AuditEvent) string {

@@ -149,6 +149,7 @@ func TestAnEditOvertakesANewVersionInARepository(t *testing.T) {
 					case <-ctx.Done():
 					}
 				}
+				_ = c.Read("urgent", &corev1.ConfigMap{}) // A request slows the queue as much as a busy server slows the edit's event.
 				return render.Render(ctx, chart, in)
 			}
 		},
