@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 )
@@ -101,32 +100,6 @@ func TestIsBystander(t *testing.T) {
 	} {
 		if got := IsBystander(workload("old", "http"), c.workload, service("role: old", "http"), c.service); got != c.want {
 			t.Errorf("%s: got %t", name, got)
-		}
-	}
-}
-
-func TestHoldServicePort(t *testing.T) {
-	pods := func(count int, name string, number int32) (all []*corev1.Pod) {
-		for range count {
-			all = append(all, &corev1.Pod{
-				Spec:   corev1.PodSpec{Containers: []corev1.Container{{Ports: []corev1.ContainerPort{{Name: name, ContainerPort: number}}}}},
-				Status: corev1.PodStatus{Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}},
-			})
-		}
-		return all
-	}
-	for name, c := range map[string]struct {
-		split portSplit
-		want  string
-	}{
-		"renamed":             {portSplit{8080, pods(3, "api", 8080), pods(1, "http", 8080)}, "8080"},
-		"moved, most are old": {portSplit{9090, pods(1, "api", 9090), pods(2, "http", 8080)}, "http"},
-		"moved, half are new": {portSplit{9090, pods(2, "api", 9090), pods(2, "http", 8080)}, "api"},
-	} {
-		interim := parse(t, "Service", "spec: {ports: [{port: 80, targetPort: api}]}")
-		c.split.holdServicePort(interim, parse(t, "Service", "spec: {ports: [{port: 80, targetPort: http}]}"), targetsOf(interim)[0])
-		if got := targetsOf(interim)[0].port.String(); got != c.want {
-			t.Errorf("%s: got %s, want %s", name, got, c.want)
 		}
 	}
 }

@@ -82,6 +82,7 @@ func (h *Handover) Interim(ctx context.Context) (map[object.Key]*unstructured.Un
 
 func (h *Handover) holdPorts(ctx context.Context, next *unstructured.Unstructured, movers []*mover) (*unstructured.Unstructured, error) {
 	interim := next.DeepCopy()
+	var switchedTo []*corev1.Pod
 	for _, wanted := range targetsOf(next) {
 		split := splitByPort(next, wanted, movers)
 		if len(split.lacking) == 0 {
@@ -91,11 +92,14 @@ func (h *Handover) holdPorts(ctx context.Context, next *unstructured.Unstructure
 		if live == nil {
 			return next, err
 		}
-		if next.GroupVersionKind().GroupKind() == object.Service {
-			split.holdServicePort(interim, live, wanted)
-		} else {
+		if next.GroupVersionKind().GroupKind() != object.Service {
 			split.holdPolicyPorts(interim, live, wanted)
+		} else if split.holdServicePort(interim, live, wanted) {
+			switchedTo = split.having
 		}
+	}
+	if len(switchedTo) > 0 {
+		narrow(interim, switchedTo)
 	}
 	return interim, nil
 }
@@ -127,10 +131,11 @@ func splitByPort(follower *unstructured.Unstructured, wanted target, movers []*m
 
 // holdServicePort targets the port by number if only its name changed. If it
 // moved, no one target reaches all pods: the old one stays until half are new.
-func (s portSplit) holdServicePort(interim, live *unstructured.Unstructured, wanted target) {
+// It reports whether the Service now goes from one name to the other.
+func (s portSplit) holdServicePort(interim, live *unstructured.Unstructured, wanted target) (switches bool) {
 	current, found := currentTarget(interim, live, wanted)
 	if !found {
-		return
+		return false
 	}
 	byNumber := target{port: intstr.FromInt32(s.number)}
 	renamed := wanted.port.Type == intstr.String && !slices.ContainsFunc(s.lacking, func(pod *corev1.Pod) bool {
@@ -142,7 +147,10 @@ func (s portSplit) holdServicePort(interim, live *unstructured.Unstructured, wan
 	case countReady(s.lacking) > countReady(s.having):
 		value, _ := current.at.Get(live.Object)
 		wanted.at.Set(interim.Object, value)
+	default:
+		return current.port != wanted.port && current.port.Type == intstr.String && wanted.port.Type == intstr.String
 	}
+	return false
 }
 
 // currentTarget finds where the live Service sends the same port, or the port of the same name.

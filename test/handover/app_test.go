@@ -67,12 +67,16 @@ func (a app) workload() string {
 		a.image, a.portName, a.portNumber, a.port, a.container, a.pod, a.spec)
 }
 
+func (a app) service(name string) string {
+	return fmt.Sprintf(`{apiVersion: v1, kind: Service, metadata: {name: %s}, spec: {selector: %s, ports: [{name: web, port: 80, targetPort: %s}]}}`,
+		name, labelsOf(a.labels), a.withDefaults().portName)
+}
+
 // followers returns a Service, a PodDisruptionBudget, and a NetworkPolicy that lets the pods reach each other.
 func (a app) followers() string {
 	a = a.withDefaults()
 	return documents(
-		fmt.Sprintf(`{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {selector: %s, ports: [{name: web, port: 80, targetPort: %s}]}}`,
-			labelsOf(a.labels), a.portName),
+		a.service("web"),
 		fmt.Sprintf(`{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: web}, spec: {minAvailable: 1, selector: %s}}`,
 			selectorOf(a.selector)),
 		fmt.Sprintf(`{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: web},

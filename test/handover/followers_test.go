@@ -28,15 +28,28 @@ func TestNamedPortMayMove(t *testing.T) {
 	begin(t).carry(change{from: from, to: to}, replicas-1)
 }
 
-func TestPortThatIsRenamedAndMovedKeepsHalf(t *testing.T) {
-	s := begin(t)
-	from := app{kind: deployment, labels: "app=web", spec: "minReadySeconds: 3"}
-	to := from.next("app=site")
-	to.portName, to.portNumber = "api", 9090
-	kept := s.serving(from.manifest(), replicas, 1)
-	s.upgrade(to.manifest())
-	s.runs(to)
-	kept()
+func TestPortThatIsRenamedAndMovedIsAlwaysServed(t *testing.T) {
+	forEachKind(t, func(s *scene, kind string) {
+		from := app{kind: kind, labels: "app=web", spec: "minReadySeconds: 3"}
+		to := from.next("app=site")
+		to.portName, to.portNumber = "api", 9090
+		// Kubernetes writes a Service's EndpointSlices in a random order, so each Service is another try.
+		twins := []string{"a", "b", "c", "d", "e", "f"}
+		manifest := func(a app) string {
+			all := []string{a.manifest()}
+			for _, name := range twins {
+				all = append(all, a.service(name))
+			}
+			return documents(all...)
+		}
+		kept := s.serving(manifest(from), replicas, 1)
+		for _, name := range twins {
+			defer s.KeepsEndpoints(name, replicas, 1)()
+		}
+		s.upgrade(manifest(to))
+		s.runs(to)
+		kept()
+	}, deployment)
 }
 
 func TestServiceChangesWhileItsWorkloadStays(t *testing.T) {

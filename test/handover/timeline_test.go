@@ -136,7 +136,10 @@ func covers(follower client.Object, pod *corev1.Pod) bool {
 	}
 	switch follower := follower.(type) {
 	case *corev1.Service:
-		return selects(&metav1.LabelSelector{MatchLabels: follower.Spec.Selector})
+		// A Service that has moved on to a port name that the pod lacks cannot reach it, selected or not.
+		target := follower.Spec.Ports[0].TargetPort
+		movedOn := target.Type == intstr.String && target.StrVal != pod.Spec.Containers[0].Ports[0].Name
+		return movedOn || selects(&metav1.LabelSelector{MatchLabels: follower.Spec.Selector})
 	case *policyv1.PodDisruptionBudget:
 		return selects(follower.Spec.Selector)
 	case *networkingv1.NetworkPolicy:
