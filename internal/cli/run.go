@@ -92,7 +92,7 @@ func (f *runFlags) run(ctx context.Context, set *pflag.FlagSet) error {
 	if err := setFromEnvironment(set); err != nil {
 		return err
 	}
-	f.Log = zap.New(zap.UseFlagOptions(&f.logging))
+	f.Log = operator.QuietShutdown(ctx, zap.New(zap.UseFlagOptions(&f.logging)))
 	runtimelog.SetLogger(f.Log)
 	klog.SetLogger(f.Log)
 

@@ -37,17 +37,14 @@ func startReplica(c *harness.Case, program, chartsDir string) *process.Process {
 	return replica
 }
 
-// stopCleanly requires a clean exit and a log of JSON lines, and returns that log.
+// stopCleanly requires a clean exit and a log of JSON lines without an error, and returns that log.
 func stopCleanly(c *harness.Case, replica *process.Process) string {
 	if err := replica.Stop(); err != nil {
 		c.T.Errorf("the exit was not clean: %v\n%s", err, replica.Log())
 	}
 	for line := range strings.Lines(replica.Log()) {
-		var entry struct{ Level, Msg, Error string }
-		err := json.Unmarshal([]byte(line), &entry)
-		// While it stops, controller-runtime may log the lease that it gave up as lost.
-		gaveUpLease := entry.Error == "leader election lost" && strings.Contains(entry.Msg, "after stop sequence")
-		if err != nil || entry.Msg == "" || (entry.Level == "error" && !gaveUpLease) {
+		var entry struct{ Level, Msg string }
+		if err := json.Unmarshal([]byte(line), &entry); err != nil || entry.Msg == "" || entry.Level == "error" {
 			c.T.Errorf("the log has: %s", line)
 		}
 	}
