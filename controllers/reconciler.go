@@ -116,7 +116,7 @@ func (r *reconciler) read(ctx context.Context, adapter adapter, owner object.Own
 		r.written.Store(owner, current)
 		stored = current
 	}
-	if ours, ok := stored.(*unstructured.Unstructured); ok && isNewer(ours, resource) {
+	if ours, ok := stored.(*unstructured.Unstructured); ok && object.IsNewer(ours.GetResourceVersion(), resource.GetResourceVersion()) {
 		return ours, nil
 	}
 	r.written.Delete(owner)

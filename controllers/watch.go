@@ -8,7 +8,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/resourceversion"
 	toolscache "k8s.io/client-go/tools/cache"
 
 	"github.com/refit-operator/refit/internal/fleet"
@@ -50,7 +49,7 @@ func (r *reconciler) changed(adapter adapter, before, after any) {
 	release := releaseOf(adapter, resource)
 	r.engine.Fleet.Observe(release.Owner, fleet.MemberOf(&release.Spec, &release.Status, release.Annotations))
 	if stored, _ := r.written.Load(release.Owner); stored != nil {
-		if ours, ok := stored.(*unstructured.Unstructured); ok && !isNewer(ours, resource) {
+		if ours, ok := stored.(*unstructured.Unstructured); ok && !object.IsNewer(ours.GetResourceVersion(), resource.GetResourceVersion()) {
 			r.written.CompareAndDelete(release.Owner, stored)
 		}
 	}
@@ -76,11 +75,6 @@ func (r *reconciler) deleted(gone any) {
 func isEdited(old, resource *unstructured.Unstructured) bool {
 	return old.GetUID() != resource.GetUID() || old.GetGeneration() != resource.GetGeneration() ||
 		len(resource.GetFinalizers()) < len(old.GetFinalizers()) || !maps.Equal(old.GetAnnotations(), resource.GetAnnotations())
-}
-
-func isNewer(a, b *unstructured.Unstructured) bool {
-	order, err := resourceversion.CompareResourceVersion(a.GetResourceVersion(), b.GetResourceVersion())
-	return err == nil && order > 0
 }
 
 func ownerOf(resource *unstructured.Unstructured) object.Owner {

@@ -4,8 +4,9 @@ import (
 	"maps"
 	"sync"
 
-	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/refit-operator/refit/internal/object"
 )
 
 // ahead holds the answers to our own writes until a watch has passed them.
@@ -15,10 +16,8 @@ type ahead struct {
 	written map[cache.ObjectName]*Summary
 }
 
-// isAhead is false if the versions have no order, as an aggregated API's may not.
 func isAhead(summary *Summary, store cache.Store) bool {
-	order, err := resourceversion.CompareResourceVersion(summary.ResourceVersion, store.LastStoreSyncResourceVersion())
-	return err == nil && order > 0
+	return object.IsNewer(summary.ResourceVersion, store.LastStoreSyncResourceVersion())
 }
 
 func (a *ahead) add(summary *Summary, store cache.Store) {
