@@ -23,20 +23,21 @@ func (p *pass) advance(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	return p.draftIfDue(ctx, from, func(next *draft) error {
+	return p.draftIfDue(ctx, from, func(next *draft, asked v1alpha1.Inputs) error {
 		if next.confirms(from) {
 			return p.confirm(ctx, from.record, next)
 		}
 		rollout := p.rolloutOf(next)
-		if !p.admit(rollout, next.asked) {
+		if !p.admit(rollout, asked) {
 			return nil
 		}
 		return p.begin(ctx, from, next, rollout)
 	})
 }
 
-// draftIfDue renders the chart if the inputs call for that, and passes the draft to use.
-func (p *pass) draftIfDue(ctx context.Context, from base, use func(*draft) error) error {
+// draftIfDue renders the chart if the inputs call for that, and passes the draft to use,
+// with what was known of its inputs before the chart was fetched.
+func (p *pass) draftIfDue(ctx context.Context, from base, use func(*draft, v1alpha1.Inputs) error) error {
 	chosen, err := p.choose(ctx, from.installed(p.Spec.Chart.Name))
 	if err != nil {
 		return p.withoutChart(err)
@@ -58,8 +59,7 @@ func (p *pass) draftIfDue(ctx context.Context, from base, use func(*draft) error
 		if err != nil {
 			return err
 		}
-		next.asked = inputs
-		return use(next)
+		return use(next, inputs)
 	})
 }
 
@@ -185,7 +185,7 @@ func (p *pass) begin(ctx context.Context, from base, next *draft, rollout string
 		return err
 	}
 	if record.Operation == v1alpha1.OperationUpgrade {
-		if err := p.rehearseHooks(ctx, &record, next.Revision); err != nil {
+		if err := p.planner(&record, next.Revision).RehearseHooks(ctx); err != nil {
 			return err
 		}
 	}

@@ -33,23 +33,29 @@ func (p *pass) makePlan(ctx context.Context, record *v1alpha1.Revision, content 
 		return nil, nil, err
 	}
 	previous := p.find(func(r *v1alpha1.Revision) bool { return r.Number < record.Number && r.Phase != v1alpha1.PhasePreHooks })
-	planner := &plan.Planner{
-		Client: p.client, View: p.view, Owner: p.Owner, Spec: &p.Spec, Namespace: p.targetNamespace(),
-		ChartVersion: content.Chart.Version, Objects: objects, Inventory: children,
-		Previous: p.previousOf(ctx, previous), MayAdopt: p.mayAdopt, Journal: p.journal,
-		Settled:    record.Phase == v1alpha1.PhaseDeployed,
-		Upgrading:  record.Operation != v1alpha1.OperationInstall,
-		Thorough:   p.byUser,
-		AfterHooks: record.Phase == v1alpha1.PhasePreHooks,
-	}
-	for _, next := range hooksAhead(record, content) {
-		planner.Hooks = append(planner.Hooks, next.Hook)
-	}
+	planner := p.planner(record, content)
+	planner.Objects, planner.Inventory, planner.Journal, planner.Previous = objects, children, p.journal, p.previousOf(ctx, previous)
 	if !p.byUser || p.isRemote() {
 		planner.Operator = new(p.operator())
 	}
 	made, err := planner.Make(ctx)
 	return made, handover, err
+}
+
+// planner can judge a revision's hooks. makePlan adds what a whole plan takes.
+func (p *pass) planner(record *v1alpha1.Revision, content *revision.Revision) *plan.Planner {
+	planner := &plan.Planner{
+		Client: p.client, View: p.view, Owner: p.Owner, Spec: &p.Spec, Namespace: p.targetNamespace(),
+		ChartVersion: content.Chart.Version, MayAdopt: p.mayAdopt,
+		Settled:    record.Phase == v1alpha1.PhaseDeployed,
+		Upgrading:  record.Operation != v1alpha1.OperationInstall,
+		Thorough:   p.byUser,
+		AfterHooks: record.Phase == v1alpha1.PhasePreHooks,
+	}
+	for _, next := range p.hooksAhead(record, content) {
+		planner.Hooks = append(planner.Hooks, next.Hook)
+	}
+	return planner
 }
 
 // currentPlan returns a plan that may be run, and whose objects are all on record.

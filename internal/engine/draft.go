@@ -24,8 +24,8 @@ import (
 // draft is a rendering that has not been stored.
 type draft struct {
 	*revision.Revision
-	// inputs are what it was rendered from, and asked what was known of them before the chart was fetched.
-	inputs, asked v1alpha1.Inputs
+	// inputs are what it was rendered from.
+	inputs v1alpha1.Inputs
 	// repeats is true if it is the base over again, down to .Release.Revision.
 	repeats bool
 	// sameObjects is true if it changes no object, and same if no hook either.

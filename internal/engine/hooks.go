@@ -36,11 +36,12 @@ type dueHook struct {
 	event string
 }
 
-// hooksAhead returns the hooks that a revision has yet to run.
-func hooksAhead(record *v1alpha1.Revision, content *revision.Revision) (ahead []dueHook) {
+// hooksAhead returns the hooks that a revision has yet to run, each in its namespace.
+func (p *pass) hooksAhead(record *v1alpha1.Revision, content *revision.Revision) (ahead []dueHook) {
 	add := func(when string, done int32) {
 		hooks := hooksOf(content, when, record.Operation)
 		for _, next := range hooks[min(int(done), len(hooks)):] {
+			next.Ref = p.place(next.Ref)
 			ahead = append(ahead, dueHook{next, eventName(when, record.Operation)})
 		}
 	}
@@ -65,9 +66,8 @@ func (p *pass) hookRunner(record *v1alpha1.Revision, content *revision.Revision,
 	for i := range hooks {
 		hooks[i].Ref = p.place(hooks[i].Ref)
 	}
-	planner := &plan.Planner{Owner: p.Owner, MayAdopt: p.mayAdopt, ChartVersion: content.Chart.Version}
 	return hook.Runner{
-		Client: p.client, View: p.view, Owner: p.Owner, Event: event, Admit: planner.AdmitHook, Warn: p.warn,
+		Client: p.client, View: p.view, Owner: p.Owner, Event: event, Admit: p.planner(record, content).AdmitHook, Warn: p.warn,
 		ID: object.Hash(record.Digest, strconv.Itoa(int(record.Number)), event),
 	}, hooks
 }

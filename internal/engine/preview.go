@@ -128,7 +128,7 @@ func (p *previewing) preview(ctx context.Context) (err error) {
 	}
 	p.out.From, p.out.Previous = from.version, p.previousOf(ctx, p.applied())
 	var next *draft
-	if err := p.draftIfDue(ctx, from, func(made *draft) error { next = made; return nil }); err != nil {
+	if err := p.draftIfDue(ctx, from, func(made *draft, _ v1alpha1.Inputs) error { next = made; return nil }); err != nil {
 		return err
 	}
 	if p.out.Chartless = p.chartless; fault.IsWait(p.chartless) {
@@ -201,11 +201,12 @@ func (p *previewing) planRevision(ctx context.Context, record *v1alpha1.Revision
 			p.secrets.AddObject(step.Live.Object)
 		}
 	}
-	for _, next := range hooksAhead(record, content) {
-		p.out.Hooks = append(p.out.Hooks, HookRun{Event: next.event, Ref: p.place(next.Ref)})
+	for _, next := range p.hooksAhead(record, content) {
+		p.out.Hooks = append(p.out.Hooks, HookRun{Event: next.event, Ref: next.Ref})
 	}
+	planner := p.planner(record, content)
 	return fault.Worst(p.listDropped(ctx, append(made.Dropped, p.droppedRuns(content)...)), made.Refusal(),
-		p.rehearseHooks(ctx, record, content), p.admitHooks(ctx, record, content))
+		planner.RehearseHooks(ctx), planner.AdmitHooks(ctx))
 }
 
 func (p *previewing) listDropped(ctx context.Context, children []v1alpha1.Child) error {

@@ -3,7 +3,6 @@ package plan
 import (
 	"context"
 	"slices"
-	"strings"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -148,25 +147,6 @@ func (p *Planner) drops(ref object.Ref) bool {
 	return listed && child.Role == "" && !slices.ContainsFunc(p.Objects, func(obj manifest.Object) bool {
 		return obj.Ref.Name == ref.Name && obj.Ref.GroupKind() == ref.GroupKind()
 	})
-}
-
-// AdmitHook screens a hook's object as a plan does the others, and may add to
-// its intent. It returns why the object is to be left as it is, or "".
-func (p *Planner) AdmitHook(ctx context.Context, hook manifest.Object, intent, live *unstructured.Unstructured) (left string, err error) {
-	isCRD := hook.Ref.GroupKind() == object.CRD
-	if isCRD {
-		p.signCRD(hook, intent)
-	}
-	switch {
-	case live == nil:
-	case isCRD:
-		step := &Step{Object: hook, Live: live, Intent: intent, Summary: kube.Summarize(live)}
-		err = p.screenCRD(ctx, step)
-		left = strings.Join(step.Warnings, "; ")
-	case object.OwnerOf(live) != p.Owner:
-		err = p.Claim(ctx, live)
-	}
-	return left, err
 }
 
 // Claim returns a Stall that names the owner of an object which the release may not take.

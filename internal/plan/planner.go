@@ -32,7 +32,7 @@ type Planner struct {
 	Namespace    string
 	ChartVersion string
 	Objects      []manifest.Object
-	// Hooks are those still to run. Their rights are checked with the rest.
+	// Hooks are those still to run, each in its namespace. Their rights are checked with the rest.
 	Hooks     []manifest.Hook
 	Inventory map[object.Key]v1alpha1.Child
 	// Previous returns an object as the last revision rendered it, or nil.
