@@ -5,7 +5,6 @@ package offline
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -86,10 +85,7 @@ func (r *Renderer) Explain(release *v1alpha1.ChartRelease, err error) error {
 	if err == nil {
 		return nil
 	}
-	message := r.Secrets.Clean(err.Error())
-	if missing := errors.Is(err, source.ErrUnknownChart) || errors.Is(err, upgrade.ErrUnknownVersion); missing && release.Spec.Chart.Repository == "" {
-		message += ". " + source.CatalogHint
-	}
+	message := r.Secrets.Clean(err.Error()) + source.CatalogHint(release.Spec.Chart.Repository, err)
 	return fmt.Errorf("ChartRelease %s/%s: %s", release.Namespace, release.Name, message)
 }
 

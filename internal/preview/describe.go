@@ -70,10 +70,9 @@ func describe(release engine.Release, preview *engine.Preview) Release {
 }
 
 func explain(release engine.Release, preview *engine.Preview, stall error) string {
-	message, reason := preview.Clean(stall.Error()), fault.ReasonOf(stall)
-	missing := reason == v1alpha1.ReasonChartNotFound || reason == v1alpha1.ReasonVersionNotFound
-	if missing && release.Spec.Chart.Repository == "" && release.Packaged == nil {
-		message += ". " + source.CatalogHint
+	message := preview.Clean(stall.Error())
+	if release.Packaged == nil { // Its chart comes from the watches file.
+		message += source.CatalogHint(release.Spec.Chart.Repository, stall)
 	}
 	return message
 }

@@ -90,5 +90,10 @@ func sortedVersions(texts []string) []string {
 	return slices.Compact(versions)
 }
 
-// CatalogHint is for the user of a command that lacks a chart of the operator's catalog.
-const CatalogHint = "If the operator has more charts than this binary, name them with --charts-dir"
+// CatalogHint returns what a command adds to an error if it may lack a chart that the operator's catalog has.
+func CatalogHint(repository string, err error) string {
+	if repository == "" && (errors.Is(err, ErrUnknownChart) || errors.Is(err, upgrade.ErrUnknownVersion)) {
+		return ". If the operator has more charts than this binary, name them with --charts-dir"
+	}
+	return ""
+}
