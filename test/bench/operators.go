@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -34,9 +35,10 @@ func (t *trial) refit(ctx context.Context) (result, error) {
 	var served *harness.Repository
 	switch {
 	case t.repository:
-		served = harness.NewRepository()
-		defer served.Close()
-		spec = "chart: {name: app, repository: '" + served.URL + "'}"
+		served = &harness.Repository{}
+		server := httptest.NewServer(served)
+		defer server.Close()
+		spec = "chart: {name: app, repository: '" + server.URL + "'}"
 	case t.chartDir != "":
 		spec = "chart: {name: " + realChart + "}, versionRange: '*'"
 	}
@@ -60,7 +62,7 @@ func (t *trial) refitAt(version, chart string, served *harness.Repository) launc
 				if err := os.MkdirAll(catalog, 0o750); err != nil {
 					return err
 				}
-				return served.Publish(chart, t.chart(chart))
+				return served.Publish("app", chart, t.chart(chart))
 			case t.chartDir != "":
 				return copyArchive(t.chartDir, chart == newChart, catalog)
 			default:

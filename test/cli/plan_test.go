@@ -18,7 +18,6 @@ import (
 	"github.com/refit-operator/refit/internal/operator"
 	"github.com/refit-operator/refit/internal/preview"
 	"github.com/refit-operator/refit/internal/watches"
-	"github.com/refit-operator/refit/pkg/render"
 	"github.com/refit-operator/refit/test/internal/cluster"
 	"github.com/refit-operator/refit/test/internal/harness"
 )
@@ -163,15 +162,12 @@ func TestPlanAllCoversTheKindsOfAWatchesFile(t *testing.T) {
 
 func TestPlanWaitsForARepositoryAndReachesARemoteCluster(t *testing.T) {
 	c := begin(t)
-	chart, err := render.LoadFS(harness.Chart("note", "1.0.0", "{apiVersion: v1, kind: ConfigMap, metadata: {name: note}}"), "note")
-	c.Must(err)
+	notes := c.Repository(map[string]string{"note": "{apiVersion: v1, kind: ConfigMap, metadata: {name: note}}"})
 	repository := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/index.yaml" {
-			fmt.Fprint(w, "apiVersion: v1\nentries: {note: [{name: note, version: 1.0.0, urls: [note.tgz]}]}")
-			return
+		if r.URL.Path != "/index.yaml" {
+			time.Sleep(time.Second) // It is slower than a reconcile waits for.
 		}
-		time.Sleep(time.Second) // It is slower than a reconcile waits for.
-		_, _ = w.Write(chart.Archive())
+		notes.ServeHTTP(w, r)
 	}))
 	defer repository.Close()
 	c.Kubectl("create", "secret", "generic", "far", "--from-file=kubeconfig="+c.Kubeconfig)

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/transport"
@@ -62,10 +63,6 @@ type interloper struct {
 	err    error
 }
 
-type roundTripper func(*http.Request) (*http.Response, error)
-
-func (f roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
-
 func (i *interloper) before(method string, write func() error) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
@@ -80,7 +77,7 @@ func (i *interloper) gotIn() error {
 
 func (i *interloper) on(path string) transport.WrapperFunc {
 	return func(next http.RoundTripper) http.RoundTripper {
-		return roundTripper(func(request *http.Request) (*http.Response, error) {
+		return promhttp.RoundTripperFunc(func(request *http.Request) (*http.Response, error) {
 			i.mu.Lock()
 			if request.Method == i.method && strings.HasSuffix(request.URL.Path, path) && !request.URL.Query().Has("dryRun") {
 				i.method, i.err = "", i.write()

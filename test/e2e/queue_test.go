@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
@@ -28,7 +30,7 @@ type gate struct {
 }
 
 func (g *gate) wrap(next http.RoundTripper) http.RoundTripper {
-	return roundTripper(func(request *http.Request) (*http.Response, error) {
+	return promhttp.RoundTripperFunc(func(request *http.Request) (*http.Response, error) {
 		if strings.Contains(request.URL.Path, g.path) {
 			g.reached.Store(true)
 			select {
@@ -130,10 +132,11 @@ func TestARepairOvertakesNewReleases(t *testing.T) {
 
 func TestAnEditOvertakesANewVersionInARepository(t *testing.T) {
 	c := begin(t)
-	repository := harness.NewRepository()
+	served := &harness.Repository{}
+	repository := httptest.NewServer(served)
 	t.Cleanup(repository.Close)
 	publish := func(version string) {
-		c.Must(repository.Publish(version, harness.Chart("app", version, `{apiVersion: v1, kind: ConfigMap, metadata: {name: {{ .Release.Name }}}, data: {at: "`+version+`"}}`)))
+		c.Must(served.Publish("app", version, harness.Chart("app", version, `{apiVersion: v1, kind: ConfigMap, metadata: {name: {{ .Release.Name }}}, data: {at: "`+version+`"}}`)))
 	}
 	var renders atomic.Int64
 	open, rendersAtEdit := make(chan struct{}), make(chan int64, 1)
@@ -154,7 +157,7 @@ func TestAnEditOvertakesANewVersionInARepository(t *testing.T) {
 			}
 		},
 		Wrap: func(next http.RoundTripper) http.RoundTripper {
-			return roundTripper(func(request *http.Request) (*http.Response, error) {
+			return promhttp.RoundTripperFunc(func(request *http.Request) (*http.Response, error) {
 				if strings.HasSuffix(request.URL.Path, "/configmaps/urgent") && request.URL.Query().Has("dryRun") && len(rendersAtEdit) == 0 {
 					rendersAtEdit <- renders.Load()
 				}
@@ -198,7 +201,7 @@ func TestFailingReleasesStarveNoNewOne(t *testing.T) {
 	// A try outlasts the pauses between the first few, so some retry is always due.
 	var tries, triesBefore atomic.Int64
 	c.Start(harness.Setup{Charts: charts(settings("1.0.0"), settings("1.1.0")), Tune: oneWorker, Wrap: func(next http.RoundTripper) http.RoundTripper {
-		return roundTripper(func(request *http.Request) (*http.Response, error) {
+		return promhttp.RoundTripperFunc(func(request *http.Request) (*http.Response, error) {
 			if strings.HasSuffix(request.URL.Path, "/configmaps/healthy") {
 				triesBefore.CompareAndSwap(0, tries.Load())
 			}

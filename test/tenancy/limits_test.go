@@ -56,15 +56,16 @@ func TestEachLimitRefusesClearly(t *testing.T) {
 	c := begin(t)
 	began := time.Now()
 	isolating(c, harness.Setup{})
-	url := serve(t, repositoryOf(map[string][]byte{
-		"archive":  make([]byte, 21<<20),
-		"unpacked": archiveWith(c, 26, 4<<20),
-		"files":    archiveWith(c, 10_001, 1),
-		"deep":     archiveOf(c, "deep", configMap("a", "a")),
-		"rendered": archiveOf(c, "rendered", `# {{ repeat 68000000 "x" }}`),
-		"objects":  archiveOf(c, "objects", "{{ range until 5001 }}"+configMap("c{{ . }}", "a")+"{{ end }}"),
-		"memory":   archiveOf(c, "memory", `{{ $text := "x" }}{{ range until 64 }}{{ $text = print $text $text }}{{ end }}`),
-	}))
+	repository := c.Repository(map[string]string{
+		"deep":     configMap("a", "a"),
+		"rendered": `# {{ repeat 68000000 "x" }}`,
+		"objects":  "{{ range until 5001 }}" + configMap("c{{ . }}", "a") + "{{ end }}",
+		"memory":   `{{ $text := "x" }}{{ range until 64 }}{{ $text = print $text $text }}{{ end }}`,
+	})
+	repository.PublishArchive("archive", "1.0.0", make([]byte, 21<<20))
+	repository.PublishArchive("unpacked", "1.0.0", archiveWith(c, 26, 4<<20))
+	repository.PublishArchive("files", "1.0.0", archiveWith(c, 10_001, 1))
+	url := serve(t, repository)
 	hugeIndex := serve(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Content-Length", strconv.Itoa(65<<20)) }))
 
 	for name, tt := range map[string]struct{ url, values, want string }{
@@ -88,7 +89,7 @@ const endless = "{{ range 1000000000000 }}{{ end }}"
 func TestEndlessTemplatesCostOnlyTheirReleases(t *testing.T) {
 	c := begin(t)
 	isolating(c, harness.Setup{})
-	url := serve(t, repositoryOf(map[string][]byte{"loop": archiveOf(c, "loop", endless), "good": archiveOf(c, "good", configMap("good", "a"))}))
+	url := serve(t, c.Repository(map[string]string{"loop": endless, "good": configMap("good", "a")}))
 	const loops = 5 // More than there are workers.
 	for i := range loops {
 		c.Release(fmt.Sprint("loop-", i), "chart: {name: loop, repository: '"+url+"'}")

@@ -9,8 +9,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"path"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -21,7 +19,6 @@ import (
 
 	"github.com/refit-operator/refit/internal/operator"
 	"github.com/refit-operator/refit/internal/revision"
-	"github.com/refit-operator/refit/pkg/render"
 	"github.com/refit-operator/refit/test/internal/cluster"
 	"github.com/refit-operator/refit/test/internal/harness"
 )
@@ -116,28 +113,6 @@ func wroteNothing(c *harness.Case, since time.Time) {
 			c.T.Errorf("the operator sent %s %s", write.Verb, write.Path)
 		}
 	}
-}
-
-// archiveOf packs version 1.0.0 of a chart with one template.
-func archiveOf(c *harness.Case, name, template string) []byte {
-	c.T.Helper()
-	chart, err := render.LoadFS(harness.Chart(name, "1.0.0", template), name)
-	c.Must(err)
-	return chart.Archive()
-}
-
-// repositoryOf is an HTTP repository with version 1.0.0 of each archive.
-func repositoryOf(archives map[string][]byte) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if name, isArchive := strings.CutSuffix(path.Base(r.URL.Path), ".tgz"); isArchive {
-			_, _ = w.Write(archives[name])
-			return
-		}
-		fmt.Fprintln(w, "apiVersion: v1\nentries:")
-		for name := range archives {
-			fmt.Fprintf(w, "  %[1]s:\n  - name: %[1]s\n    version: 1.0.0\n    urls: [%[1]s.tgz]\n", name)
-		}
-	})
 }
 
 func serve(t *testing.T, handler http.Handler) (url string) {

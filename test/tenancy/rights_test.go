@@ -164,7 +164,7 @@ subjects: [{kind: ServiceAccount, name: installer}]`))
 func TestCachesDoNotLendCredentials(t *testing.T) {
 	c := begin(t)
 	neighbour := env.Case(t)
-	repository := repositoryOf(map[string][]byte{"private": archiveOf(c, "private", configMap("private", "a"))})
+	repository := c.Repository(map[string]string{"private": configMap("private", "a")})
 	url := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if _, given, _ := r.BasicAuth(); given != "right" {
 			http.Error(w, "", http.StatusUnauthorized)
@@ -188,7 +188,7 @@ func TestCachesDoNotLendCredentials(t *testing.T) {
 func TestRepositoriesAreLimitedAndKeepTheirCredentials(t *testing.T) {
 	c := begin(t)
 	var logins, forbidden atomic.Int32
-	repository := repositoryOf(map[string][]byte{"app": archiveOf(c, "app", configMap("app", "a"))})
+	repository := c.Repository(map[string]string{"app": configMap("app", "a")})
 	mirror := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Authorization") != "" {
 			logins.Add(1)

@@ -25,7 +25,7 @@ func TestUninstallOutlivesWhatItNeeds(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := begin(t)
-			source := httptest.NewServer(repositoryOf(map[string][]byte{"app": archiveOf(c, "app", configMap("app", "a")+clusterRole+hookJob("pre-delete,post-delete"))}))
+			source := httptest.NewServer(c.Repository(map[string]string{"app": configMap("app", "a") + clusterRole + hookJob("pre-delete,post-delete")}))
 			defer source.Close()
 			grant(c, "configmaps, clusterroles, jobs")
 			first := tenant(c)

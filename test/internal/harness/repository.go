@@ -9,35 +9,68 @@ import (
 	"fmt"
 	"io/fs"
 	"net/http"
-	"net/http/httptest"
-	"sync/atomic"
+	"path"
+	"strings"
+	"sync"
 )
 
-// Repository serves one version of the chart named app at a time, on loopback.
+// Repository is an HTTP chart repository, at any path, with one version of each chart. The zero value is empty.
 type Repository struct {
-	*httptest.Server
-	files atomic.Pointer[map[string][]byte]
+	mu     sync.Mutex
+	charts map[string]published
 }
 
-// NewRepository starts one. Call Publish before it is read.
-func NewRepository() *Repository {
-	r := &Repository{}
-	r.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		_, _ = w.Write((*r.files.Load())[request.URL.Path]) // The client reports a short answer.
-	}))
-	return r
+type published struct {
+	version string
+	archive []byte
 }
 
-// Publish replaces what is served.
-func (r *Repository) Publish(version string, chart fs.FS) error {
+// Publish packs a tree that Chart made, and serves it in place of the chart's last version.
+func (r *Repository) Publish(name, version string, tree fs.FS) error {
 	var archive bytes.Buffer
 	compressor := gzip.NewWriter(&archive)
 	files := tar.NewWriter(compressor)
-	if err := errors.Join(files.AddFS(chart), files.Close(), compressor.Close()); err != nil {
+	if err := errors.Join(files.AddFS(tree), files.Close(), compressor.Close()); err != nil {
 		return err
 	}
-	index := fmt.Appendf(nil, "apiVersion: v1\nentries:\n  app:\n    - {apiVersion: v2, name: app, version: %s, digest: '%x', urls: [app.tgz]}\n",
-		version, sha256.Sum256(archive.Bytes()))
-	r.files.Store(&map[string][]byte{"/index.yaml": index, "/app.tgz": archive.Bytes()})
+	r.PublishArchive(name, version, archive.Bytes())
 	return nil
+}
+
+// PublishArchive is Publish for any bytes.
+func (r *Repository) PublishArchive(name, version string, archive []byte) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.charts == nil {
+		r.charts = map[string]published{}
+	}
+	r.charts[name] = published{version, archive}
+}
+
+func (r *Repository) ServeHTTP(w http.ResponseWriter, request *http.Request) {
+	_, _ = w.Write(r.file(path.Base(request.URL.Path))) // The client reports a short answer.
+}
+
+func (r *Repository) file(name string) []byte {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if chart, isArchive := strings.CutSuffix(name, ".tgz"); isArchive {
+		return r.charts[chart].archive
+	}
+	index := []byte("apiVersion: v1\nentries:\n")
+	for chart, latest := range r.charts {
+		index = fmt.Appendf(index, "  %[1]s:\n    - {apiVersion: v2, name: %[1]s, version: %s, digest: '%x', urls: [%[1]s.tgz]}\n",
+			chart, latest.version, sha256.Sum256(latest.archive))
+	}
+	return index
+}
+
+// Repository returns one with version 1.0.0 of a chart for each name and template.
+func (c *Case) Repository(templates map[string]string) *Repository {
+	c.T.Helper()
+	repository := &Repository{}
+	for name, template := range templates {
+		c.Must(repository.Publish(name, "1.0.0", Chart(name, "1.0.0", template)))
+	}
+	return repository
 }
