@@ -127,6 +127,7 @@ func (p *pass) resumeHandover(ctx context.Context, content *revision.Revision, c
 		return nil, content.Objects, err
 	}
 	handover, objects := p.newHandover(children), slices.Clone(content.Objects)
+	handover.Earlier = func(ref object.Ref) []*unstructured.Unstructured { return p.sinceDeployed(ctx, ref) }
 	for i := range objects {
 		objects[i].Ref = p.place(objects[i].Ref)
 		if ref := objects[i].Ref; p.journal.Has(ref.Key()) || recreate.IsFollower(ref.GroupKind()) || ref.GroupKind() == object.Deployment {

@@ -124,6 +124,19 @@ func (p *pass) previousOf(ctx context.Context, record *v1alpha1.Revision) func(o
 	}
 }
 
+// sinceDeployed returns an object as each revision back to the deployed one rendered it.
+func (p *pass) sinceDeployed(ctx context.Context, ref object.Ref) (versions []*unstructured.Unstructured) {
+	for _, record := range p.Status.History {
+		if rendered := p.previousOf(ctx, &record)(ref); rendered != nil {
+			versions = append(versions, rendered)
+		}
+		if record.Phase == v1alpha1.PhaseDeployed {
+			break
+		}
+	}
+	return versions
+}
+
 // sweep deletes the Secrets that neither the saved status nor the next one names.
 func (p *pass) sweep(ctx context.Context) error {
 	if p.saved.Handover != nil && p.Status.Handover == nil {

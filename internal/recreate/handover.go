@@ -23,6 +23,8 @@ type Handover struct {
 	Journal  *Journal
 	// Desired holds the chart's version of each object in the journal, each follower and each Deployment.
 	Desired map[object.Key]*unstructured.Unstructured
+	// Earlier returns an object as the revisions had it whose pods may still run, newest first.
+	Earlier func(object.Ref) []*unstructured.Unstructured
 	// Followers are the release's objects that select pods, also those that the chart has dropped.
 	Followers []object.Ref
 	// Pace lasts from pass to pass.

@@ -1,31 +1,46 @@
 package recreate
 
 import (
+	"context"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/refit-operator/refit/internal/fault"
+	"github.com/refit-operator/refit/internal/fields"
+	"github.com/refit-operator/refit/internal/kube"
+	"github.com/refit-operator/refit/internal/object"
 )
 
 // narrow keeps old pods out of a Service in the write that moves it from one named
 // port to another. Pods that lack the port have an EndpointSlice of their own.
 // With all pods selected the two slices would swap roles, in two writes of any
 // order, and between those neither may have a port.
-func narrow(service *unstructured.Unstructured, newPods []*corev1.Pod) {
-	spec := decode[corev1.ServiceSpec](service.Object["spec"])
-	if addressOf(spec) == corev1.ClusterIPNone {
-		return // The old pods would lose their DNS records.
+func (h *Handover) narrow(ctx context.Context, interim *unstructured.Unstructured, state serviceState, newPods []*corev1.Pod) error {
+	revision, found := narrowing(interim, state.selected, newPods)
+	if !found {
+		return nil
 	}
-	serving := slices.DeleteFunc(slices.Clone(newPods), func(pod *corev1.Pod) bool { return !isReady(pod) || !hasNamedPorts(pod, service) })
-	if revision, found := commonestRevision(serving); found {
-		_ = unstructured.SetNestedField(service.Object, revision.value, "spec", "selector", revision.key) // It has a selector.
+	ref := object.RefOf(state.live)
+	_, err := h.Client.DryRun().Patch(ctx, ref, state.live, kube.Patch{Spec: map[string]any{"selector": map[string]any{revision.key: revision.value}}})
+	if fault.ReasonOf(fault.Refused(ref, err)) != "" {
+		return nil // The switch matters more than its manner.
 	}
+	fields.Pointer{"spec", "selector", revision.key}.Set(interim.Object, revision.value)
+	return err
 }
 
-func hasNamedPorts(pod *corev1.Pod, service *unstructured.Unstructured) bool {
-	return !slices.ContainsFunc(targetsOf(service), func(t target) bool { return t.port.Type == intstr.String && t.in(pod.Spec) == 0 })
+// narrowing returns the label of new pods that can serve every port for a step.
+func narrowing(service *unstructured.Unstructured, selected, newPods []*corev1.Pod) (revisionLabel, bool) {
+	if addressOf(decode[corev1.ServiceSpec](service.Object["spec"])) == corev1.ClusterIPNone {
+		return revisionLabel{}, false // The old pods would lose their DNS records.
+	}
+	served := slices.DeleteFunc(targetsOf(service), func(t target) bool { return !slices.ContainsFunc(ready(selected), t.reaches) })
+	return commonestRevision(slices.DeleteFunc(ready(newPods), func(pod *corev1.Pod) bool {
+		return slices.ContainsFunc(served, func(t target) bool { return !t.reaches(pod) })
+	}))
 }
 
 // revisionLabel is the label that a workload's controller gives the pods of one template.

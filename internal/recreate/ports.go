@@ -69,7 +69,7 @@ func (h *Handover) Interim(ctx context.Context) (map[object.Key]*unstructured.Un
 			return nil, fault.Refused(object.RefOf(next), err)
 		}
 		if !reflect.DeepEqual(interim, next) {
-			interims[key], h.holding = interim, fmt.Sprintf("the old pods to be replaced, which %s still reaches by their old port", object.RefOf(next))
+			interims[key], h.holding = interim, fmt.Sprintf("the old pods to be replaced, which lack a port that %s names", object.RefOf(next))
 		}
 	}
 	for _, m := range movers {
@@ -81,36 +81,43 @@ func (h *Handover) Interim(ctx context.Context) (map[object.Key]*unstructured.Un
 }
 
 func (h *Handover) holdPorts(ctx context.Context, next *unstructured.Unstructured, movers []*mover) (*unstructured.Unstructured, error) {
-	interim := next.DeepCopy()
-	var switchedTo []*corev1.Pod
-	for _, wanted := range targetsOf(next) {
-		split := splitByPort(next, wanted, movers)
-		if len(split.lacking) == 0 {
-			continue
-		}
-		live, err := h.Client.Get(ctx, object.RefOf(next))
-		if live == nil {
-			return next, err
-		}
-		if next.GroupVersionKind().GroupKind() != object.Service {
-			split.holdPolicyPorts(interim, live, wanted)
-		} else if split.holdServicePort(interim, live, wanted) {
-			switchedTo = split.having
-		}
+	splits := splitsByPort(next, movers)
+	if len(splits) == 0 {
+		return next, nil
 	}
-	if len(switchedTo) > 0 {
-		narrow(interim, switchedTo)
+	live, err := h.Client.Get(ctx, object.RefOf(next))
+	if live == nil {
+		return next, err
+	}
+	interim := next.DeepCopy()
+	if next.GroupVersionKind().GroupKind() == object.Service {
+		return interim, h.holdServicePorts(ctx, interim, live, splits)
+	}
+	for _, split := range splits {
+		split.holdPolicyPorts(interim, live)
 	}
 	return interim, nil
 }
 
-// portSplit divides a follower's pods by whether they have a port.
+// portSplit divides a follower's pods by whether they have a port. Those that are never to have it are left out.
 type portSplit struct {
+	wanted          target
 	number          int32
 	having, lacking []*corev1.Pod
 }
 
-func splitByPort(follower *unstructured.Unstructured, wanted target, movers []*mover) (split portSplit) {
+// splitsByPort has an entry for each of a follower's ports that an old pod lacks.
+func splitsByPort(follower *unstructured.Unstructured, movers []*mover) (splits []portSplit) {
+	for _, wanted := range targetsOf(follower) {
+		if split := splitByPort(follower, wanted, movers); len(split.lacking) > 0 {
+			splits = append(splits, split)
+		}
+	}
+	return splits
+}
+
+func splitByPort(follower *unstructured.Unstructured, wanted target, movers []*mover) portSplit {
+	split := portSplit{wanted: wanted}
 	own, selects := ownSelection(follower)
 	for _, m := range movers {
 		if !selects || m.Ref.Namespace != follower.GetNamespace() || !own.matches(m.will.Template.Labels) {
@@ -121,7 +128,7 @@ func splitByPort(follower *unstructured.Unstructured, wanted target, movers []*m
 			case pod.DeletionTimestamp != nil || hasEnded(pod):
 			case wanted.missedBy(pod.Spec, m.will.Template.Spec):
 				split.lacking, split.number = append(split.lacking, pod), wanted.in(m.will.Template.Spec)
-			default:
+			case wanted.in(pod.Spec) != 0:
 				split.having = append(split.having, pod)
 			}
 		}
@@ -129,50 +136,9 @@ func splitByPort(follower *unstructured.Unstructured, wanted target, movers []*m
 	return split
 }
 
-// holdServicePort targets the port by number if only its name changed. If it
-// moved, no one target reaches all pods: the old one stays until half are new.
-// It reports whether the Service now goes from one name to the other.
-func (s portSplit) holdServicePort(interim, live *unstructured.Unstructured, wanted target) (switches bool) {
-	current, found := currentTarget(interim, live, wanted)
-	if !found {
-		return false
-	}
-	byNumber := target{port: intstr.FromInt32(s.number)}
-	renamed := wanted.port.Type == intstr.String && !slices.ContainsFunc(s.lacking, func(pod *corev1.Pod) bool {
-		return current.port != byNumber.port && current.in(pod.Spec) != s.number && byNumber.in(pod.Spec) == 0
-	})
-	switch {
-	case renamed:
-		wanted.at.Set(interim.Object, int64(s.number))
-	case countReady(s.lacking) > countReady(s.having):
-		value, _ := current.at.Get(live.Object)
-		wanted.at.Set(interim.Object, value)
-	default:
-		return current.port != wanted.port && current.port.Type == intstr.String && wanted.port.Type == intstr.String
-	}
-	return false
-}
-
-// currentTarget finds where the live Service sends the same port, or the port of the same name.
-func currentTarget(next, live *unstructured.Unstructured, wanted target) (target, bool) {
-	portOf := func(service *unstructured.Unstructured, t target) corev1.ServicePort {
-		value, _ := t.at[:len(t.at)-1].Get(service.Object)
-		return decode[corev1.ServicePort](value)
-	}
-	targets := targetsOf(live)
-	i := slices.IndexFunc(targets, func(t target) bool { return portOf(live, t).Port == portOf(next, wanted).Port })
-	if i < 0 {
-		i = slices.IndexFunc(targets, func(t target) bool { return portOf(live, t).Name == portOf(next, wanted).Name })
-	}
-	if i < 0 {
-		return target{}, false
-	}
-	return targets[i], true
-}
-
 // holdPolicyPorts keeps admitting the old pods' ports that the same rule admits now.
-func (s portSplit) holdPolicyPorts(interim, live *unstructured.Unstructured, wanted target) {
-	list := wanted.at[:len(wanted.at)-2]
+func (s portSplit) holdPolicyPorts(interim, live *unstructured.Unstructured) {
+	list := s.wanted.at[:len(s.wanted.at)-2]
 	for _, current := range targetsOf(live) {
 		value, _ := list.Get(interim.Object)
 		ports, _ := value.([]any)
@@ -182,8 +148,4 @@ func (s portSplit) holdPolicyPorts(interim, live *unstructured.Unstructured, wan
 			list.Set(interim.Object, append(ports, entry))
 		}
 	}
-}
-
-func countReady(pods []*corev1.Pod) int {
-	return len(slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return !isReady(pod) }))
 }

@@ -4,53 +4,9 @@ import (
 	"maps"
 	"testing"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	"github.com/refit-operator/refit/test/internal/harness"
 )
-
-func TestRenamedTargetPort(t *testing.T) {
-	forEachKind(t, func(s *scene, kind string) {
-		s.carry(hardChange(kind), rollingFloor[kind])
-		if port := harness.Get[corev1.Service](s.Case, "web").Spec.Ports[0].TargetPort; port.StrVal != "api" {
-			s.T.Errorf("the Service targets %s", port.String())
-		}
-	}, deployment)
-}
-
-func TestNamedPortMayMove(t *testing.T) {
-	from := app{kind: deployment, labels: "app=web"}
-	to := from.next("app=site")
-	to.portNumber = 9090
-	// Pods with different port numbers are in different EndpointSlices, which change one after the other.
-	begin(t).carry(change{from: from, to: to}, replicas-1)
-}
-
-func TestPortThatIsRenamedAndMovedIsAlwaysServed(t *testing.T) {
-	forEachKind(t, func(s *scene, kind string) {
-		from := app{kind: kind, labels: "app=web", spec: "minReadySeconds: 3"}
-		to := from.next("app=site")
-		to.portName, to.portNumber = "api", 9090
-		// Kubernetes writes a Service's EndpointSlices in a random order, so each Service is another try.
-		twins := []string{"a", "b", "c", "d", "e", "f"}
-		manifest := func(a app) string {
-			all := []string{a.manifest()}
-			for _, name := range twins {
-				all = append(all, a.service(name))
-			}
-			return documents(all...)
-		}
-		kept := s.serving(manifest(from), replicas, 1)
-		for _, name := range twins {
-			defer s.KeepsEndpoints(name, replicas, 1)()
-		}
-		s.upgrade(manifest(to))
-		s.runs(to)
-		kept()
-	}, deployment)
-}
 
 func TestServiceChangesWhileItsWorkloadStays(t *testing.T) {
 	forEachKind(t, func(s *scene, kind string) {

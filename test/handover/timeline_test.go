@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"sync"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -136,10 +137,10 @@ func covers(follower client.Object, pod *corev1.Pod) bool {
 	}
 	switch follower := follower.(type) {
 	case *corev1.Service:
-		// A Service that has moved on to a port name that the pod lacks cannot reach it, selected or not.
-		target := follower.Spec.Ports[0].TargetPort
-		movedOn := target.Type == intstr.String && target.StrVal != pod.Spec.Containers[0].Ports[0].Name
-		return movedOn || selects(&metav1.LabelSelector{MatchLabels: follower.Spec.Selector})
+		// As it switches to a port that the pod lacks, a Service selects one revision of the new pods.
+		selector := follower.Spec.Selector
+		narrow := selector[appsv1.DefaultDeploymentUniqueLabelKey]+selector[appsv1.ControllerRevisionHashLabelKey] != ""
+		return (narrow && follower.Spec.Ports[0].TargetPort.StrVal != pod.Spec.Containers[0].Ports[0].Name) || selects(&metav1.LabelSelector{MatchLabels: selector})
 	case *policyv1.PodDisruptionBudget:
 		return selects(follower.Spec.Selector)
 	case *networkingv1.NetworkPolicy:
