@@ -13,6 +13,7 @@ import (
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/apply"
 	"github.com/refit-operator/refit/internal/fault"
+	"github.com/refit-operator/refit/internal/hook"
 	"github.com/refit-operator/refit/internal/manifest"
 	"github.com/refit-operator/refit/internal/object"
 	"github.com/refit-operator/refit/internal/plan"
@@ -165,8 +166,9 @@ func (p *previewing) planRollbackIfDue(ctx context.Context, outcome error) error
 		return outcome
 	}
 	record := p.current()
-	unfinished := cmp.Or(outcome, unready(p.out.Steps))
+	unfinished := cmp.Or(outcome, unready(p.out.Steps), p.unfinishedRuns())
 	if record.Phase != v1alpha1.PhaseDeployed {
+		p.restartClock(record)
 		_ = p.noteDeadline(record, unfinished) // It returns unfinished.
 	}
 	if !p.shouldRollBack() || (unfinished == nil && !hookFailed(record)) {
@@ -179,6 +181,14 @@ func (p *previewing) planRollbackIfDue(ctx context.Context, outcome error) error
 	}
 	p.out.Steps, p.out.Dropped, p.out.Hooks = nil, nil, nil
 	return p.planRevision(ctx, p.head(), content, indexChildren(p.Status.Inventory))
+}
+
+// unfinishedRuns returns the Wait that a pass would end in for a hook's Job or Pod.
+func (p *previewing) unfinishedRuns() error {
+	if i := slices.IndexFunc(p.out.Hooks, func(next HookRun) bool { return hook.IsRun(next.Ref) }); i >= 0 {
+		return fault.Waiting("the %s hook %s", p.out.Hooks[i].Event, p.out.Hooks[i].Ref)
+	}
+	return nil
 }
 
 func (p *previewing) planRevision(ctx context.Context, record *v1alpha1.Revision, content *revision.Revision, children inventory) error {

@@ -129,7 +129,8 @@ const mistyped = "failed to create typed patch object"
 // IsFlaw reports whether the server finds an object wrong in itself, whatever else the cluster has.
 func IsFlaw(err error) bool {
 	if apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) {
-		return !strings.Contains(err.Error(), "denied") // A webhook or a policy may think again.
+		// A webhook or a policy may think again.
+		return !strings.Contains(err.Error(), "denied the request") && !strings.Contains(err.Error(), "denied request")
 	}
 	return err != nil && strings.Contains(err.Error(), mistyped)
 }

@@ -39,7 +39,7 @@ type Release struct {
 	Failure string `json:"failure,omitempty"`
 	// WithoutChart says why the chart could not be had. The release would keep running, and only its repairs are planned.
 	WithoutChart string `json:"withoutChart,omitempty"`
-	// Refusal says why none of the changes would be made.
+	// Refusal says why the release would stall: before any change or, if a hook's name is taken, at that hook.
 	Refusal *Refusal `json:"refusal,omitempty"`
 }
 

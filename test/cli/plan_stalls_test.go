@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"io/fs"
+	"strings"
 	"testing"
 	"time"
 
@@ -63,4 +64,37 @@ func TestPlanOfAFailedUpgrade(t *testing.T) {
 	refit(c, "", "plan", "--all").exits(2).says("--charts-dir", "1 without a chart")
 	refit(c, release("app", upgrade+", onFailure: Rollback"), "plan", "-f", "-", "--charts-dir", charts).exits(1).
 		says("roll back app 2.0.0 -> 1.0.0", "update   Deployment", `"app:1.0.0"`)
+}
+
+// backdate makes the latest revision of the release app overdue.
+func backdate(c *harness.Case) {
+	c.Kubectl("patch", "chartrelease", "app", "--subresource=status", "--type=json", "--patch",
+		`[{"op": "replace", "path": "/status/history/0/startedAt", "value": "2020-01-01T00:00:00Z"}]`)
+}
+
+func TestPlanOfAResumedUpgradeGivesItTheWholeTimeout(t *testing.T) {
+	c := begin(t)
+	old, next := worker("1.0.0", "", ""), worker("2.0.0", "never-ready", "")
+	c.Run(old, next)
+	c.Deploy("app", "chart: {name: app}, version: 1.0.0")
+	const upgrade = "chart: {name: app}, version: 2.0.0"
+	c.Release("app", upgrade)
+	c.Condition("app", v1alpha1.ConditionReady, v1alpha1.ReasonProgressing, "Deployment")
+	c.Release("app", upgrade+", suspend: true")
+	c.Condition("app", v1alpha1.ConditionReady, v1alpha1.ReasonSuspended)
+	backdate(c)
+	refit(c, release("app", upgrade+", onFailure: Rollback"), "plan", "-f", "-", "--charts-dir", folderOf(t, old, next)).exits(0).omits("roll back")
+}
+
+func TestPlanRollsBackAHookThatHangs(t *testing.T) {
+	c := begin(t)
+	hanging := strings.Replace(hookJob("post-upgrade", "Never"), "template: {", "template: {metadata: {annotations: {"+cluster.BehaviourAnnotation+": "+cluster.Hold+"}}, ", 1)
+	old, next := worker("1.0.0", "", ""), worker("2.0.0", "", hanging)
+	c.Run(old, next)
+	c.Deploy("app", "chart: {name: app}, version: 1.0.0")
+	const upgrade = "chart: {name: app}, version: 2.0.0"
+	c.Release("app", upgrade)
+	c.Condition("app", v1alpha1.ConditionReady, v1alpha1.ReasonProgressing, "migrate")
+	backdate(c)
+	refit(c, release("app", upgrade+", onFailure: Rollback"), "plan", "-f", "-", "--charts-dir", folderOf(t, old, next)).exits(1).says("roll back")
 }
