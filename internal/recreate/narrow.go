@@ -28,7 +28,9 @@ func (h *Handover) narrow(ctx context.Context, interim *unstructured.Unstructure
 	if fault.ReasonOf(fault.Refused(ref, err)) != "" {
 		return nil // The switch matters more than its manner.
 	}
-	fields.Pointer{"spec", "selector", revision.key}.Set(interim.Object, revision.value)
+	if err == nil {
+		fields.Pointer{"spec", "selector", revision.key}.Set(interim.Object, revision.value)
+	}
 	return err
 }
 

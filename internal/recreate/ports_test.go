@@ -46,6 +46,7 @@ func TestHoldServicePort(t *testing.T) {
 		"moved, to a number":             {split(2, api9090, 2, http8080), "http", "9090", "9090", false},
 		"switched, a new pod fails":      {split(1, api9090, 2, http8080), "api", "api", "api", false},
 		"switched, all new pods fail":    {split(0, api9090, 2, http8080), "api", "api", "http", false},
+		"a failed version's target":      {split(0, api9090, 2, http8080), "rest", "api", "http", false},
 		"moved onto another port":        {split(1, api9090, 2, http8080, metrics9090), "http", "api", "http", false},
 		"switched, onto another port":    {split(2, api9090, 1, http8080, metrics9090), "api", "api", "api", false},
 		"switched, old pods unreachable": {split(0, api9090, 2), "api", "api", "api", false},

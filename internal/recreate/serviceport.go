@@ -17,7 +17,7 @@ type serviceState struct {
 	live *unstructured.Unstructured
 	// earlier are the Service's versions in the revisions whose pods may still run.
 	earlier []*unstructured.Unstructured
-	// selected are all the pods that the chart's selector matches, whoever owns them.
+	// selected are all the pods that the chart's selector matches, whoever owns them, and those that it is about to.
 	selected []*corev1.Pod
 }
 
@@ -28,7 +28,7 @@ func (h *Handover) holdServicePorts(ctx context.Context, interim, live *unstruct
 	if err != nil {
 		return err
 	}
-	state := serviceState{live: live, earlier: h.Earlier(ref), selected: slices.DeleteFunc(selected, hasEnded)}
+	state := serviceState{live: live, earlier: h.Earlier(ref), selected: append(slices.DeleteFunc(selected, hasEnded), h.comingPods(ref.Namespace, own)...)}
 	var switchedTo []*corev1.Pod
 	for _, split := range splits {
 		if split.holdServicePort(interim, state) {
@@ -36,6 +36,19 @@ func (h *Handover) holdServicePorts(ctx context.Context, interim, live *unstruct
 		}
 	}
 	return h.narrow(ctx, interim, state, switchedTo)
+}
+
+// comingPods returns a pod, which is not ready, for each desired workload that a Service selects.
+func (h *Handover) comingPods(namespace string, own selection) (pods []*corev1.Pod) {
+	for key, next := range h.Desired {
+		if key.Namespace != namespace || !IsWorkload(next.GroupVersionKind().GroupKind()) {
+			continue
+		}
+		if template := specOf(next).Template; own.matches(template.Labels) {
+			pods = append(pods, &corev1.Pod{Spec: template.Spec})
+		}
+	}
+	return pods
 }
 
 // holdServicePort targets the port by number if that reaches the same pods. Otherwise no one
@@ -48,21 +61,25 @@ func (s portSplit) holdServicePort(interim *unstructured.Unstructured, state ser
 	}
 	formers := state.formerTargets(interim, s.wanted)
 	switched, oldPods, newPods := current.port == s.wanted.port, ready(s.lacking), ready(s.having)
-	back := slices.IndexFunc(formers, func(former target) bool { return slices.ContainsFunc(oldPods, former.reaches) })
-	byNumber := target{port: intstr.FromInt32(s.number)}
-	// Only the name keeps traffic from a worker that shares a server's labels.
-	addsPods := current.port != byNumber.port && slices.ContainsFunc(state.selected, func(pod *corev1.Pod) bool { return byNumber.in(pod.Spec) == 0 })
+	servesOldPods := func(t target) bool { return slices.ContainsFunc(oldPods, t.reaches) }
 	switch {
-	case s.isRenamed(formers) && !addsPods:
-		s.wanted.set(interim, byNumber.port)
-	case !switched && len(oldPods) > len(newPods):
+	case s.isRenamed(formers) && !state.gainsPods(current, s.number):
+		s.wanted.set(interim, intstr.FromInt32(s.number))
+	case !switched && len(oldPods) > len(newPods) && servesOldPods(current):
 		s.wanted.set(interim, current.port)
-	case switched && len(newPods) == 0 && back >= 0:
-		s.wanted.set(interim, formers[back].port)
+	case len(newPods) == 0 && slices.ContainsFunc(formers, servesOldPods):
+		s.wanted.set(interim, formers[slices.IndexFunc(formers, servesOldPods)].port)
 	default:
 		return !switched && current.isNamed() && s.wanted.isNamed()
 	}
 	return false
+}
+
+// gainsPods reports whether going by number would send traffic to pods that
+// only the name keeps it from, such as workers that share a server's labels.
+func (s serviceState) gainsPods(current target, number int32) bool {
+	byNumber := target{port: intstr.FromInt32(number)}
+	return current.port != byNumber.port && slices.ContainsFunc(s.selected, func(pod *corev1.Pod) bool { return byNumber.in(pod.Spec) == 0 })
 }
 
 // formerTargets lists where else the Service has sent a port, newest first.

@@ -80,18 +80,24 @@ func TestPortThatIsRenamedAndMovedIsAlwaysServed(t *testing.T) {
 
 func TestWorkerWithoutThePortGetsNoTrafficAndIsNotCounted(t *testing.T) {
 	t.Parallel()
-	for name, number := range map[string]int{"renamed": 8080, "moved": 9090} {
+	for name, c := range map[string]struct {
+		number      int
+		workerIsNew bool
+	}{"renamed": {8080, false}, "renamed, with a new worker": {8080, true}, "moved": {9090, false}} {
 		t.Run(name, func(t *testing.T) {
 			s := begin(t)
-			manifest := func(shared string, server app) string {
+			manifest := func(shared string, server app, withWorker bool) string {
 				server.labels = shared + ",part=server"
-				worker := app{kind: deployment, name: "worker", labels: shared + ",part=worker", portName: "jobs", portNumber: 7000}
-				return documents(server.workload(), worker.workload(), app{labels: shared, portName: server.portName}.service("web"))
+				all := []string{server.workload(), app{labels: shared, portName: server.portName}.service("web")}
+				if withWorker {
+					all = append(all, app{kind: deployment, name: "worker", labels: shared + ",part=worker", portName: "jobs", portNumber: 7000}.workload())
+				}
+				return documents(all...)
 			}
-			s.install(manifest(web.labels, web))
+			s.install(manifest(web.labels, web, !c.workerIsNew))
 			kept, broken := s.KeepsEndpoints("web", replicas, replicas), site
-			broken.portName, broken.portNumber, broken.neverReady = "api", number, true
-			s.request(manifest(site.labels, broken))
+			broken.portName, broken.portNumber, broken.neverReady = "api", c.number, true
+			s.request(manifest(site.labels, broken, true))
 			s.awaits("to replace its old pods")
 			s.targets(site, "http")
 			kept()
