@@ -81,10 +81,16 @@ func lacksRights(err error) bool {
 	return strings.Contains(err.Error(), `" cannot `) || strings.Contains(err.Error(), "not currently held")
 }
 
+// The server's words when admission refuses a request.
+const (
+	webhookDenial = "denied the request"
+	policyDenial  = "denied request"
+)
+
 // isDenial finds refusals that come with any status code: a webhook's, and an
 // apply whose values are of the wrong type.
 func isDenial(err error) bool {
-	return strings.Contains(err.Error(), "denied the request") || strings.Contains(err.Error(), mistyped)
+	return strings.Contains(err.Error(), webhookDenial) || strings.Contains(err.Error(), mistyped)
 }
 
 // Worst returns the error that matters most: a Stall, then a passing error, then
@@ -130,7 +136,7 @@ const mistyped = "failed to create typed patch object"
 func IsFlaw(err error) bool {
 	if apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) {
 		// A webhook or a policy may think again.
-		return !strings.Contains(err.Error(), "denied the request") && !strings.Contains(err.Error(), "denied request")
+		return !strings.Contains(err.Error(), webhookDenial) && !strings.Contains(err.Error(), policyDenial)
 	}
 	return err != nil && strings.Contains(err.Error(), mistyped)
 }

@@ -39,7 +39,8 @@ func narrowing(service *unstructured.Unstructured, selected, newPods []*corev1.P
 	if addressOf(decode[corev1.ServiceSpec](service.Object["spec"])) == corev1.ClusterIPNone {
 		return revisionLabel{}, false // The old pods would lose their DNS records.
 	}
-	served := slices.DeleteFunc(targetsOf(service), func(t target) bool { return !slices.ContainsFunc(ready(selected), t.reaches) })
+	selected = ready(selected)
+	served := slices.DeleteFunc(targetsOf(service), func(t target) bool { return !slices.ContainsFunc(selected, t.reaches) })
 	return commonestRevision(slices.DeleteFunc(ready(newPods), func(pod *corev1.Pod) bool {
 		return slices.ContainsFunc(served, func(t target) bool { return !t.reaches(pod) })
 	}))

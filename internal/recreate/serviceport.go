@@ -35,6 +35,9 @@ func (h *Handover) holdServicePorts(ctx context.Context, interim, live *unstruct
 			switchedTo = split.having
 		}
 	}
+	if len(switchedTo) == 0 {
+		return nil
+	}
 	return h.narrow(ctx, interim, state, switchedTo)
 }
 
@@ -62,13 +65,14 @@ func (s portSplit) holdServicePort(interim *unstructured.Unstructured, state ser
 	formers := state.formerTargets(interim, s.wanted)
 	switched, oldPods, newPods := current.port == s.wanted.port, ready(s.lacking), ready(s.having)
 	servesOldPods := func(t target) bool { return slices.ContainsFunc(oldPods, t.reaches) }
+	wayBack := slices.IndexFunc(formers, servesOldPods)
 	switch {
 	case s.isRenamed(formers) && !state.gainsPods(current, s.number):
 		s.wanted.set(interim, intstr.FromInt32(s.number))
 	case !switched && len(oldPods) > len(newPods) && servesOldPods(current):
 		s.wanted.set(interim, current.port)
-	case len(newPods) == 0 && slices.ContainsFunc(formers, servesOldPods):
-		s.wanted.set(interim, formers[slices.IndexFunc(formers, servesOldPods)].port)
+	case len(newPods) == 0 && wayBack >= 0:
+		s.wanted.set(interim, formers[wayBack].port)
 	default:
 		return !switched && current.isNamed() && s.wanted.isNamed()
 	}

@@ -2,12 +2,9 @@ package handover
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
-	"net/http"
 	"testing"
 
-	admissionv1 "k8s.io/api/admission/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -128,14 +125,10 @@ func TestMovedPortSwitchesThoughTheSelectorMayNotChange(t *testing.T) {
 	to := web.next(web.labels).withPortMoved()
 	to.spec = sideBySide
 	s.install(web.manifest())
-	s.webhook("operations: [UPDATE], resources: [services]", func(w http.ResponseWriter, r *http.Request) {
-		var review admissionv1.AdmissionReview
-		if json.NewDecoder(r.Body).Decode(&review) == nil {
-			narrow := bytes.Contains(review.Request.Object.Raw, []byte(appsv1.DefaultDeploymentUniqueLabelKey))
-			review.Response = &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: !narrow}
-			fmt.Fprint(w, asJSON(review))
-		}
-	}, func() error {
+	isNarrow := func(service []byte) bool {
+		return bytes.Contains(service, []byte(appsv1.DefaultDeploymentUniqueLabelKey))
+	}
+	s.webhook("operations: [UPDATE], resources: [services]", refuseIf(isNarrow), func() error {
 		service := harness.Get[corev1.Service](s.Case, "web")
 		service.Spec.Selector[appsv1.DefaultDeploymentUniqueLabelKey] = "any"
 		return s.Client.Update(t.Context(), service, client.DryRunAll)

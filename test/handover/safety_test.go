@@ -79,13 +79,20 @@ func (s *scene) webhook(rule string, handler http.HandlerFunc, probe func() erro
 	})
 }
 
-func refuse(w http.ResponseWriter, r *http.Request) {
-	var review admissionv1.AdmissionReview
-	if json.NewDecoder(r.Body).Decode(&review) == nil {
-		review.Response = &admissionv1.AdmissionResponse{UID: review.Request.UID, Result: &metav1.Status{Message: "frozen for the holidays"}}
-		fmt.Fprint(w, asJSON(review))
+// refuseIf is a webhook that refuses the objects for which unwanted holds.
+func refuseIf(unwanted func(object []byte) bool) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		var review admissionv1.AdmissionReview
+		if json.NewDecoder(r.Body).Decode(&review) == nil {
+			review.Response = &admissionv1.AdmissionResponse{
+				UID: review.Request.UID, Allowed: !unwanted(review.Request.Object.Raw), Result: &metav1.Status{Message: "frozen for the holidays"},
+			}
+			fmt.Fprint(w, asJSON(review))
+		}
 	}
 }
+
+var refuse = refuseIf(func([]byte) bool { return true })
 
 func hangUp(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
 
