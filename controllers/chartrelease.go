@@ -10,9 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/chart/source"
 	"github.com/refit-operator/refit/internal/engine"
-	"github.com/refit-operator/refit/internal/object"
-	"github.com/refit-operator/refit/internal/source"
+	"github.com/refit-operator/refit/internal/kube/object"
 )
 
 // chartReleases adapts Refit's own kind.

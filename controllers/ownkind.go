@@ -18,8 +18,8 @@ import (
 
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/engine"
-	"github.com/refit-operator/refit/internal/object"
-	"github.com/refit-operator/refit/internal/ownkind"
+	"github.com/refit-operator/refit/internal/helmoperator"
+	"github.com/refit-operator/refit/internal/kube/object"
 	"github.com/refit-operator/refit/internal/watches"
 )
 
@@ -45,14 +45,14 @@ func newOwnKind(mapper meta.RESTMapper, watch watches.Watch, options Options) (*
 func (k *ownKind) kind() schema.GroupVersionKind { return k.watch.Kind }
 
 func (k *ownKind) release(resource *unstructured.Unstructured, release *engine.Release) error {
-	return ownkind.Read(k.watch, resource, release)
+	return helmoperator.Read(k.watch, resource, release)
 }
 
 func (k *ownKind) status(record *resourceRecord, status *v1alpha1.ChartReleaseStatus) any {
-	return ownkind.StatusOf(object.Unpack(record.resource), status, record.refused)
+	return helmoperator.StatusOf(object.Unpack(record.resource), status, record.refused)
 }
 
-func (k *ownKind) formerFinalizers() []string { return ownkind.HelmOperatorFinalizers }
+func (k *ownKind) formerFinalizers() []string { return helmoperator.HelmOperatorFinalizers }
 
 // reconcile runs one pass of the engine, with what a watch adds to it.
 func (k *ownKind) reconcile(ctx context.Context, release engine.Release, record *resourceRecord) (time.Duration, error) {
@@ -77,11 +77,11 @@ func (k *ownKind) checkStatusSchema(ctx context.Context, record *resourceRecord)
 		return nil
 	}
 	answer := record.blank()
-	err := record.r.writer.Status().Patch(ctx, answer, client.RawPatch(types.MergePatchType, ownkind.StatusProbe()), client.DryRunAll)
+	err := record.r.writer.Status().Patch(ctx, answer, client.RawPatch(types.MergePatchType, helmoperator.StatusProbe()), client.DryRunAll)
 	if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsInvalid(err) {
 		return err
 	}
-	if err != nil || !ownkind.KeptProbe(answer) {
+	if err != nil || !helmoperator.KeptProbe(answer) {
 		err = fmt.Errorf("the CRD of %s does not keep the status that Refit writes, so nothing is changed: "+
 			"give it the status subresource, and a status with x-kubernetes-preserve-unknown-fields: true", k.watch.Kind.GroupKind())
 		record.Event(corev1.EventTypeWarning, "StatusNotKept", err.Error())

@@ -7,7 +7,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
-	"github.com/refit-operator/refit/internal/object"
+	"github.com/refit-operator/refit/internal/kube/object"
 )
 
 // The queue's order, from first to last. It is strict, and a release that is added twice has the higher of the two.
@@ -16,8 +16,8 @@ const (
 	urgent = -iota
 	// arrival is for a new resource. If thousands come at once, the first are ready before the last begin.
 	arrival
-	// rollout is for a change that comes to many releases at once.
-	rollout
+	// wave is for a change that comes to many releases at once.
+	wave
 	// routine is for the look at every release after a start, and for periodic ones.
 	routine
 	// retry is for what keeps failing. Any higher, and releases whose requests hang could starve the rest.
@@ -33,7 +33,7 @@ func (r *reconciler) enqueue(owner object.Owner, priority int) {
 
 func (r *reconciler) wake(owner object.Owner) { r.enqueue(owner, urgent) }
 
-func (r *reconciler) wakeForRollout(owner object.Owner) { r.enqueue(owner, rollout) }
+func (r *reconciler) wakeForRollout(owner object.Owner) { r.enqueue(owner, wave) }
 
 // wakeWithOthers is for news of a repository or of the cluster's APIs. It is urgent only to a release that may be waiting for it.
 func (r *reconciler) wakeWithOthers(owner object.Owner) {

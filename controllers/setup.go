@@ -15,15 +15,15 @@ import (
 	runtimemetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 	runtimesource "sigs.k8s.io/controller-runtime/pkg/source"
 
+	"github.com/refit-operator/refit/internal/chart/source"
 	"github.com/refit-operator/refit/internal/engine"
-	"github.com/refit-operator/refit/internal/fleet"
+	"github.com/refit-operator/refit/internal/engine/revision"
+	"github.com/refit-operator/refit/internal/engine/rollout"
 	"github.com/refit-operator/refit/internal/kube"
-	"github.com/refit-operator/refit/internal/metrics"
+	"github.com/refit-operator/refit/internal/kube/object"
 	"github.com/refit-operator/refit/internal/netguard"
-	"github.com/refit-operator/refit/internal/object"
-	"github.com/refit-operator/refit/internal/olm"
-	"github.com/refit-operator/refit/internal/revision"
-	"github.com/refit-operator/refit/internal/source"
+	"github.com/refit-operator/refit/internal/operator/metrics"
+	"github.com/refit-operator/refit/internal/operator/olm"
 	"github.com/refit-operator/refit/internal/watches"
 	"github.com/refit-operator/refit/pkg/render"
 	"github.com/refit-operator/refit/pkg/upgrade"
@@ -146,7 +146,7 @@ func newEngine(ctx context.Context, mgr manager.Manager, options Options, r *rec
 	local.FollowAPIs()
 	e := &engine.Engine{
 		Name: options.Name, Version: options.Version, AllowDowngrade: options.AllowDowngrade,
-		Local: local, Remotes: kube.NewRemotes(ctx, guard, r.wake), Revisions: revision.NewCache(), Fleet: fleet.New(options.Waves, r.wakeForRollout),
+		Local: local, Remotes: kube.NewRemotes(ctx, guard, r.wake), Revisions: revision.NewCache(), Fleet: rollout.New(options.Waves, r.wakeForRollout),
 		RenderUntrusted: render.Render,
 		Repositories: source.NewRepositories(source.Options{
 			Guard: guard, PollInterval: options.RepositoryPollInterval,

@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	toolscache "k8s.io/client-go/tools/cache"
 
-	"github.com/refit-operator/refit/internal/fleet"
-	"github.com/refit-operator/refit/internal/object"
+	"github.com/refit-operator/refit/internal/engine/rollout"
+	"github.com/refit-operator/refit/internal/kube/object"
 )
 
 // watch feeds the resources of one kind to the fleet and the queue.
@@ -47,7 +47,7 @@ func (r *reconciler) changed(adapter adapter, before, after any) {
 		return
 	}
 	release := releaseOf(adapter, resource)
-	r.engine.Fleet.Observe(release.Owner, fleet.MemberOf(&release.Spec, &release.Status, release.Annotations))
+	r.engine.Fleet.Observe(release.Owner, rollout.MemberOf(&release.Spec, &release.Status, release.Annotations))
 	if stored, _ := r.written.Load(release.Owner); stored != nil {
 		if ours, ok := stored.(*unstructured.Unstructured); ok && !object.IsNewer(ours.GetResourceVersion(), resource.GetResourceVersion()) {
 			r.written.CompareAndDelete(release.Owner, stored)

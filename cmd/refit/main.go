@@ -6,8 +6,8 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
 
+	"github.com/refit-operator/refit/internal/chart/sandbox"
 	"github.com/refit-operator/refit/internal/cli"
-	"github.com/refit-operator/refit/internal/sandbox"
 )
 
 func main() {

@@ -12,12 +12,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/refit-operator/refit/internal/pack"
+	"github.com/refit-operator/refit/internal/pack/artifact"
 )
 
 const (
 	bundleDir = "bundle"
-	catalog   = pack.Catalog("catalog")
+	catalog   = artifact.Catalog("catalog")
 )
 
 type options struct {
@@ -32,7 +32,7 @@ var commands = map[string]func(options) error{
 	"catalog":        addToCatalog,
 	"operator-image": publish(operatorImage),
 	"bundle-image":   publish(bundleImage),
-	"catalog-image":  publish(func(o options) (*pack.Image, error) { return catalog.Image(o.base, o.args) }),
+	"catalog-image":  publish(func(o options) (*artifact.Image, error) { return catalog.Image(o.base, o.args) }),
 }
 
 func main() {
@@ -55,15 +55,15 @@ func main() {
 }
 
 func addToCatalog(o options) error {
-	bundle, err := pack.LoadBundle(os.DirFS(bundleDir))
+	bundle, err := artifact.LoadBundle(os.DirFS(bundleDir))
 	if err != nil {
 		return err
 	}
-	return catalog.Add(pack.Release{Bundle: bundle, Image: o.image, Channels: strings.Split(o.channels, ","), Replace: o.replace})
+	return catalog.Add(artifact.Release{Bundle: bundle, Image: o.image, Channels: strings.Split(o.channels, ","), Replace: o.replace})
 }
 
 // publish makes a command that stores an image and prints its pinned reference.
-func publish(describe func(options) (*pack.Image, error)) func(options) error {
+func publish(describe func(options) (*artifact.Image, error)) func(options) error {
 	return func(o options) error {
 		image, err := describe(o)
 		if err != nil {
@@ -78,21 +78,21 @@ func publish(describe func(options) (*pack.Image, error)) func(options) error {
 }
 
 // operatorImage takes arguments of the form GOARCH=BINARY.
-func operatorImage(o options) (*pack.Image, error) {
+func operatorImage(o options) (*artifact.Image, error) {
 	binaries := map[string]string{}
 	for _, arg := range o.args {
 		arch, path, _ := strings.Cut(arg, "=")
 		binaries[arch] = path
 	}
-	return pack.OperatorImage(binaries, map[string]string{
+	return artifact.OperatorImage(binaries, map[string]string{
 		"org.opencontainers.image.source":   "https://github.com/refit-operator/refit",
 		"org.opencontainers.image.licenses": "Apache-2.0",
 		"org.opencontainers.image.version":  o.version,
 	})
 }
 
-func bundleImage(options) (*pack.Image, error) {
-	bundle, err := pack.LoadBundle(os.DirFS(bundleDir))
+func bundleImage(options) (*artifact.Image, error) {
+	bundle, err := artifact.LoadBundle(os.DirFS(bundleDir))
 	if err != nil {
 		return nil, err
 	}

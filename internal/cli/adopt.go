@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/refit-operator/refit/internal/adopt"
-	"github.com/refit-operator/refit/internal/helmrelease"
+	"github.com/refit-operator/refit/internal/chart/helmstorage"
+	"github.com/refit-operator/refit/internal/cli/adopt"
 	"github.com/refit-operator/refit/internal/netguard"
 )
 
@@ -51,7 +51,7 @@ func (f *adoptFlags) run(cmd *cobra.Command, args []string) (err error) {
 	if err != nil {
 		return err
 	}
-	helm, err := helmrelease.Find(cmd.Context(), cluster.As(""), request.Namespace, request.Name)
+	helm, err := helmstorage.Find(cmd.Context(), cluster.As(""), request.Namespace, request.Name)
 	if err != nil {
 		return err
 	}

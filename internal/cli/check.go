@@ -6,9 +6,9 @@ import (
 	"github.com/spf13/cobra"
 	"helm.sh/helm/v4/pkg/strvals"
 
-	"github.com/refit-operator/refit/internal/check"
-	"github.com/refit-operator/refit/internal/offline"
-	"github.com/refit-operator/refit/internal/releasefile"
+	"github.com/refit-operator/refit/internal/analysis/check"
+	"github.com/refit-operator/refit/internal/analysis/offline"
+	"github.com/refit-operator/refit/internal/cli/releasefile"
 	"github.com/refit-operator/refit/pkg/render"
 )
 

@@ -12,9 +12,9 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/refit-operator/refit/internal/cli/releasefile"
+	"github.com/refit-operator/refit/internal/cli/releases"
 	"github.com/refit-operator/refit/internal/kube"
-	"github.com/refit-operator/refit/internal/releasefile"
-	"github.com/refit-operator/refit/internal/releases"
 )
 
 // completionTimeout keeps the shell from hanging on a cluster that does not answer.

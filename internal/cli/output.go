@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
 
-	"github.com/refit-operator/refit/internal/console"
+	"github.com/refit-operator/refit/internal/cli/console"
 )
 
 // outputFormat is the flag -o. Empty, it means the command's own form.

@@ -6,12 +6,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/refit-operator/refit/internal/console"
-	"github.com/refit-operator/refit/internal/ship"
+	"github.com/refit-operator/refit/internal/cli/console"
+	"github.com/refit-operator/refit/internal/pack"
 )
 
 func newPackCommand() *cobra.Command {
-	var options ship.Options
+	var options pack.Options
 	cmd := &cobra.Command{
 		Use:   "pack CONFIG",
 		Short: "Turn a chart into an operator with a kind of its own",
@@ -24,12 +24,12 @@ Given the previous release, it says what the upgrade will recreate or refuse.`,
   refit pack pack.yaml --previous dist/1.0.0 --push --pin`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			config, err := ship.LoadConfig(args[0])
+			config, err := pack.LoadConfig(args[0])
 			if err != nil {
 				return err
 			}
 			options.Output = cmp.Or(options.Output, filepath.Join("dist", config.Version))
-			report, err := ship.Pack(cmd.Context(), config, options)
+			report, err := pack.Pack(cmd.Context(), config, options)
 			if err != nil {
 				return err
 			}

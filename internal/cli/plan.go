@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/refit-operator/refit/internal/console"
-	"github.com/refit-operator/refit/internal/preview"
-	"github.com/refit-operator/refit/internal/sandbox"
+	"github.com/refit-operator/refit/internal/chart/sandbox"
+	"github.com/refit-operator/refit/internal/cli/console"
+	"github.com/refit-operator/refit/internal/cli/plan"
 	"github.com/refit-operator/refit/internal/version"
 	"github.com/refit-operator/refit/internal/watches"
 )
@@ -49,13 +49,13 @@ It exits with 0 for no change, 1 for changes, and 2 for an error or a refusal.`,
 }
 
 func (f *planFlags) run(cmd *cobra.Command, args []string) error {
-	plan, text := f.planGiven, (*preview.Report).Print
+	makeReport, text := f.planGiven, (*plan.Report).Print
 	if f.all = f.all || f.allNamespaces; f.all {
-		plan, text = f.planFleet, func(report *preview.Report, out *console.Printer) { report.PrintFleet(out, f.diff) }
+		makeReport, text = f.planFleet, func(report *plan.Report, out *console.Printer) { report.PrintFleet(out, f.diff) }
 	}
 	pool := sandbox.NewPool(renderWorkers)
 	defer pool.Close()
-	report, err := plan(cmd, args, preview.Options{Name: operatorName, Version: version.Version, RenderUntrusted: pool.Render})
+	report, err := makeReport(cmd, args, plan.Options{Name: operatorName, Version: version.Version, RenderUntrusted: pool.Render})
 	if err != nil {
 		return err
 	}
@@ -71,7 +71,7 @@ func (f *planFlags) run(cmd *cobra.Command, args []string) error {
 	}
 }
 
-func (f *planFlags) planGiven(cmd *cobra.Command, args []string, options preview.Options) (*preview.Report, error) {
+func (f *planFlags) planGiven(cmd *cobra.Command, args []string, options plan.Options) (*plan.Report, error) {
 	if f.selector != "" || f.watchesFile != "" {
 		return nil, errors.New("--selector and --watches-file need --all")
 	}
@@ -92,7 +92,7 @@ func (f *planFlags) planGiven(cmd *cobra.Command, args []string, options preview
 	return previewer.Edits(cmd.Context(), set.Releases...), nil
 }
 
-func (f *planFlags) planFleet(cmd *cobra.Command, args []string, options preview.Options) (*preview.Report, error) {
+func (f *planFlags) planFleet(cmd *cobra.Command, args []string, options plan.Options) (*plan.Report, error) {
 	if len(args)+len(f.files) > 0 || f.version != "" {
 		return nil, errors.New("--all plans releases as they are: it takes no name, -f or --version")
 	}
@@ -118,7 +118,7 @@ func (f *planFlags) planFleet(cmd *cobra.Command, args []string, options preview
 	return previewer.Stored(cmd.Context(), found...), nil
 }
 
-func (f *planFlags) planWatched(cmd *cobra.Command, namespace string, options preview.Options) (*preview.Report, error) {
+func (f *planFlags) planWatched(cmd *cobra.Command, namespace string, options plan.Options) (*plan.Report, error) {
 	watched, err := watches.Load(f.watchesFile)
 	if err != nil {
 		return nil, err
@@ -135,7 +135,7 @@ func (f *planFlags) planWatched(cmd *cobra.Command, namespace string, options pr
 	return previewer.Watched(cmd.Context(), watched, namespace, selector)
 }
 
-func (f *planFlags) previewer(cmd *cobra.Command, options preview.Options) (*preview.Previewer, error) {
+func (f *planFlags) previewer(cmd *cobra.Command, options plan.Options) (*plan.Previewer, error) {
 	config, err := f.config()
 	if err != nil {
 		return nil, err
@@ -143,5 +143,5 @@ func (f *planFlags) previewer(cmd *cobra.Command, options preview.Options) (*pre
 	if options.Catalog, err = f.catalog(cmd); err != nil {
 		return nil, err
 	}
-	return preview.New(cmd.Context(), config, options)
+	return plan.New(cmd.Context(), config, options)
 }

@@ -8,9 +8,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
-	"github.com/refit-operator/refit/internal/object"
-	"github.com/refit-operator/refit/internal/releases"
-	"github.com/refit-operator/refit/internal/rights"
+	"github.com/refit-operator/refit/internal/analysis/rbac"
+	"github.com/refit-operator/refit/internal/cli/releases"
+	"github.com/refit-operator/refit/internal/kube/object"
 )
 
 type rbacFlags struct {
@@ -42,11 +42,11 @@ what valuesFrom names, and the objects that the release has now and may have to 
 func (f *rbacFlags) run(cmd *cobra.Command, bench workbench) error {
 	// A release that is given twice, as at two versions, gets one set of roles for both.
 	var distinct []*v1alpha1.ChartRelease
-	all := map[object.Owner]*rights.Needs{}
+	all := map[object.Owner]*rbac.Needs{}
 	for _, release := range bench.Releases {
 		owner := releases.Owner(release)
 		if all[owner] == nil {
-			all[owner], distinct = &rights.Needs{}, append(distinct, release)
+			all[owner], distinct = &rbac.Needs{}, append(distinct, release)
 		}
 		needs := all[owner]
 		if err := f.addCluster(cmd, bench, release, needs); err != nil {
@@ -71,7 +71,7 @@ func (f *rbacFlags) run(cmd *cobra.Command, bench workbench) error {
 }
 
 // addCluster gives needs the cluster's APIs, and a release from a file the status of the one that runs.
-func (f *rbacFlags) addCluster(cmd *cobra.Command, bench workbench, release *v1alpha1.ChartRelease, needs *rights.Needs) error {
+func (f *rbacFlags) addCluster(cmd *cobra.Command, bench workbench, release *v1alpha1.ChartRelease, needs *rbac.Needs) error {
 	if bench.cluster == nil {
 		return nil
 	}

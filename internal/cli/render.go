@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
-	"github.com/refit-operator/refit/internal/offline"
+	"github.com/refit-operator/refit/internal/analysis/offline"
 )
 
 type renderFlags struct {

@@ -8,12 +8,12 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/refit-operator/refit/internal/analysis/offline"
+	"github.com/refit-operator/refit/internal/chart/sandbox"
+	"github.com/refit-operator/refit/internal/chart/source"
+	"github.com/refit-operator/refit/internal/cli/releasefile"
 	"github.com/refit-operator/refit/internal/kube"
-	"github.com/refit-operator/refit/internal/object"
-	"github.com/refit-operator/refit/internal/offline"
-	"github.com/refit-operator/refit/internal/releasefile"
-	"github.com/refit-operator/refit/internal/sandbox"
-	"github.com/refit-operator/refit/internal/source"
+	"github.com/refit-operator/refit/internal/kube/object"
 	"github.com/refit-operator/refit/pkg/render"
 )
 

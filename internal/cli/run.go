@@ -18,9 +18,9 @@ import (
 	runtimelog "sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 
-	"github.com/refit-operator/refit/internal/olm"
+	"github.com/refit-operator/refit/internal/chart/sandbox"
 	"github.com/refit-operator/refit/internal/operator"
-	"github.com/refit-operator/refit/internal/sandbox"
+	"github.com/refit-operator/refit/internal/operator/olm"
 	"github.com/refit-operator/refit/manifests"
 )
 

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/refit-operator/refit/internal/console"
-	"github.com/refit-operator/refit/internal/releases"
-	"github.com/refit-operator/refit/internal/status"
+	"github.com/refit-operator/refit/internal/cli/console"
+	"github.com/refit-operator/refit/internal/cli/releases"
+	"github.com/refit-operator/refit/internal/cli/status"
 )
 
 // childPoll is how often --watch reads a release's children, whose changes need not show in its status.

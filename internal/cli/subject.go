@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
-	"github.com/refit-operator/refit/internal/releasefile"
-	"github.com/refit-operator/refit/internal/source"
+	"github.com/refit-operator/refit/internal/chart/source"
+	"github.com/refit-operator/refit/internal/cli/releasefile"
 )
 
 // subject holds the flags of a command that works on releases from files, or on one in the cluster.

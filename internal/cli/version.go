@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/refit-operator/refit/internal/console"
+	"github.com/refit-operator/refit/internal/cli/console"
 	"github.com/refit-operator/refit/internal/version"
 )
 

@@ -13,7 +13,7 @@ import (
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube"
-	"github.com/refit-operator/refit/internal/object"
+	"github.com/refit-operator/refit/internal/kube/object"
 )
 
 const (
@@ -58,7 +58,7 @@ func (p *pass) bindEdit(ctx context.Context, user string) error {
 	operator := p.engine.Local.As("")
 	if live, err := operator.Get(ctx, ref); live != nil || err != nil {
 		p.freshBinding = live != nil && time.Since(live.GetCreationTimestamp().Time) < authorizerLag
-		return fault.Refused(ref, err)
+		return fault.Rejected(ref, err)
 	}
 	binding, err := object.From(ref, &rbacv1.RoleBinding{
 		RoleRef:  rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: "edit"},
@@ -72,7 +72,7 @@ func (p *pass) bindEdit(ctx context.Context, user string) error {
 	if _, err = operator.Apply(ctx, binding, nil); apierrors.IsConflict(err) {
 		return nil // Another release of the namespace was first.
 	}
-	return fault.Refused(ref, err)
+	return fault.Rejected(ref, err)
 }
 
 func (p *pass) connectRemote(ctx context.Context) error {
@@ -120,7 +120,7 @@ func (p *pass) operator() kube.Client { return p.client.Cluster().As("") }
 func (p *pass) input(ctx context.Context, kind schema.GroupKind, name string) (*unstructured.Unstructured, error) {
 	ref := object.NewRef(kind, p.Owner.Namespace, name)
 	input, err := p.home.Input(ctx, ref)
-	return input, fault.Refused(ref, err)
+	return input, fault.Rejected(ref, err)
 }
 
 func (p *pass) secret(ctx context.Context, name, field string) (*corev1.Secret, error) {

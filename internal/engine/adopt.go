@@ -7,9 +7,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
-	"github.com/refit-operator/refit/internal/helmrelease"
-	"github.com/refit-operator/refit/internal/object"
-	"github.com/refit-operator/refit/internal/plan"
+	"github.com/refit-operator/refit/internal/chart/helmstorage"
+	"github.com/refit-operator/refit/internal/engine/plan"
+	"github.com/refit-operator/refit/internal/kube/object"
 )
 
 func (p *pass) adopts() bool {
@@ -19,7 +19,7 @@ func (p *pass) adopts() bool {
 // mayAdopt says whether an object that is not the release's may become so.
 func (p *pass) mayAdopt(ctx context.Context, live *unstructured.Unstructured) bool {
 	isCRD := live.GroupVersionKind().GroupKind() == object.CRD
-	helmName, _ := helmrelease.Of(live)
+	helmName, _ := helmstorage.Of(live)
 	controller := metav1.GetControllerOf(live)
 	switch owner := object.OwnerOf(live); {
 	case plan.IsOLMs(live):
@@ -33,13 +33,13 @@ func (p *pass) mayAdopt(ctx context.Context, live *unstructured.Unstructured) bo
 		return false
 	default:
 		// Helm does not say whose the objects of crds/ and of hooks are.
-		return p.Spec.Adopt == v1alpha1.AdoptUnowned || (p.adopts() && (isCRD || helmrelease.IsHook(live)))
+		return p.Spec.Adopt == v1alpha1.AdoptUnowned || (p.adopts() && (isCRD || helmstorage.IsHook(live)))
 	}
 }
 
 // isHelms reports whether live belongs to the Helm release that this one adopts.
 func (p *pass) isHelms(live *unstructured.Unstructured) bool {
-	name, namespace := helmrelease.Of(live)
+	name, namespace := helmstorage.Of(live)
 	return p.adopts() && object.OwnerOf(live).IsZero() && name == p.releaseName() && namespace == p.targetNamespace()
 }
 

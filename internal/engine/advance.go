@@ -8,10 +8,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/engine/plan"
+	"github.com/refit-operator/refit/internal/engine/revision"
 	"github.com/refit-operator/refit/internal/fault"
-	"github.com/refit-operator/refit/internal/object"
-	"github.com/refit-operator/refit/internal/plan"
-	"github.com/refit-operator/refit/internal/revision"
+	"github.com/refit-operator/refit/internal/kube/object"
 )
 
 // advance begins a new revision if the inputs call for one and its plan passes.

@@ -11,16 +11,16 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
-	"github.com/refit-operator/refit/internal/apply"
+	"github.com/refit-operator/refit/internal/chart/manifest"
+	"github.com/refit-operator/refit/internal/engine/plan"
+	"github.com/refit-operator/refit/internal/engine/revision"
 	"github.com/refit-operator/refit/internal/fault"
-	"github.com/refit-operator/refit/internal/fields"
 	"github.com/refit-operator/refit/internal/kube"
-	"github.com/refit-operator/refit/internal/manifest"
-	"github.com/refit-operator/refit/internal/metrics"
-	"github.com/refit-operator/refit/internal/object"
-	"github.com/refit-operator/refit/internal/plan"
+	"github.com/refit-operator/refit/internal/kube/fields"
+	"github.com/refit-operator/refit/internal/kube/object"
+	"github.com/refit-operator/refit/internal/kube/ssa"
+	"github.com/refit-operator/refit/internal/operator/metrics"
 	"github.com/refit-operator/refit/internal/recreate"
-	"github.com/refit-operator/refit/internal/revision"
 )
 
 // prerequisiteLag is how long an API server may take to act on a CRD or role that it has stored.
@@ -197,9 +197,9 @@ func (p *pass) write(ctx context.Context, steps []*plan.Step, handover *recreate
 }
 
 func (p *pass) writeStep(ctx context.Context, step *plan.Step) error {
-	result, err := apply.Write(ctx, p.client, step.Intent, step.Live)
+	result, err := ssa.Write(ctx, p.client, step.Intent, step.Live)
 	if err != nil {
-		return fault.Refused(step.Ref, err)
+		return fault.Rejected(step.Ref, err)
 	}
 	step.NoteUnknown(result.Unknown)
 	step.Live, step.Summary = result.Object, kube.Summarize(result.Object)

@@ -4,9 +4,9 @@ import (
 	"context"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
-	"github.com/refit-operator/refit/internal/helmrelease"
-	"github.com/refit-operator/refit/internal/object"
-	"github.com/refit-operator/refit/internal/revision"
+	"github.com/refit-operator/refit/internal/chart/helmstorage"
+	"github.com/refit-operator/refit/internal/engine/revision"
+	"github.com/refit-operator/refit/internal/kube/object"
 )
 
 // base is what runs now, and so what a new rendering is compared with: the
@@ -21,7 +21,7 @@ type base struct {
 	// At most one of these is set. record's content is loaded only when it is needed.
 	record   *v1alpha1.Revision
 	restored *revision.Revision
-	helm     *helmrelease.Release
+	helm     *helmstorage.Release
 }
 
 func (p *pass) findBase(ctx context.Context) (base, error) {

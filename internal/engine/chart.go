@@ -9,10 +9,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/chart/source"
+	"github.com/refit-operator/refit/internal/engine/revision"
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/netguard"
-	"github.com/refit-operator/refit/internal/revision"
-	"github.com/refit-operator/refit/internal/source"
 	"github.com/refit-operator/refit/pkg/render"
 	"github.com/refit-operator/refit/pkg/upgrade"
 )

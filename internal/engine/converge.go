@@ -12,10 +12,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/chart/helmstorage"
+	"github.com/refit-operator/refit/internal/engine/revision"
 	"github.com/refit-operator/refit/internal/fault"
-	"github.com/refit-operator/refit/internal/helmrelease"
-	"github.com/refit-operator/refit/internal/metrics"
-	"github.com/refit-operator/refit/internal/revision"
+	"github.com/refit-operator/refit/internal/operator/metrics"
 )
 
 // converge drives the current revision, and gives it up if it has failed and the spec says so.
@@ -148,7 +148,7 @@ func (p *pass) finish(ctx context.Context, record *v1alpha1.Revision, content *r
 func (p *pass) markDeployed(ctx context.Context, record *v1alpha1.Revision) error {
 	previous := p.deployed()
 	if previous == nil && p.adopts() {
-		if err := helmrelease.Retire(ctx, p.client, p.targetNamespace(), p.releaseName()); err != nil {
+		if err := helmstorage.Retire(ctx, p.client, p.targetNamespace(), p.releaseName()); err != nil {
 			return err
 		}
 	}

@@ -12,12 +12,12 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/chart/manifest"
+	"github.com/refit-operator/refit/internal/engine/plan"
+	"github.com/refit-operator/refit/internal/engine/revision"
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube"
-	"github.com/refit-operator/refit/internal/manifest"
-	"github.com/refit-operator/refit/internal/object"
-	"github.com/refit-operator/refit/internal/plan"
-	"github.com/refit-operator/refit/internal/revision"
+	"github.com/refit-operator/refit/internal/kube/object"
 	"github.com/refit-operator/refit/pkg/render"
 )
 
@@ -240,7 +240,7 @@ func (p *pass) lookup(hidden []object.Key) render.LookupFunc {
 			return map[string]any{}, nil
 		}
 		p.secrets.AddObject(found)
-		return found, fault.Refused(ref, err)
+		return found, fault.Rejected(ref, err)
 	}
 }
 

@@ -15,11 +15,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
-	"github.com/refit-operator/refit/internal/fleet"
+	"github.com/refit-operator/refit/internal/chart/source"
+	"github.com/refit-operator/refit/internal/engine/revision"
+	"github.com/refit-operator/refit/internal/engine/rollout"
 	"github.com/refit-operator/refit/internal/kube"
-	"github.com/refit-operator/refit/internal/object"
-	"github.com/refit-operator/refit/internal/revision"
-	"github.com/refit-operator/refit/internal/source"
+	"github.com/refit-operator/refit/internal/kube/object"
 )
 
 // Release is what the engine needs to know of a custom resource.
@@ -67,7 +67,7 @@ type Engine struct {
 	// RenderUntrusted renders the charts that come from repositories.
 	RenderUntrusted revision.RenderFunc
 	Revisions       *revision.Cache
-	Fleet           *fleet.Fleet
+	Fleet           *rollout.Fleet
 
 	memories sync.Map // object.Owner → *memory
 }

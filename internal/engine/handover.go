@@ -10,13 +10,13 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/chart/manifest"
+	"github.com/refit-operator/refit/internal/engine/plan"
+	"github.com/refit-operator/refit/internal/engine/revision"
 	"github.com/refit-operator/refit/internal/fault"
-	"github.com/refit-operator/refit/internal/manifest"
-	"github.com/refit-operator/refit/internal/metrics"
-	"github.com/refit-operator/refit/internal/object"
-	"github.com/refit-operator/refit/internal/plan"
+	"github.com/refit-operator/refit/internal/kube/object"
+	"github.com/refit-operator/refit/internal/operator/metrics"
 	"github.com/refit-operator/refit/internal/recreate"
-	"github.com/refit-operator/refit/internal/revision"
 )
 
 const maxHandoverListed = 128
@@ -90,7 +90,7 @@ func (p *pass) giveBack(ctx context.Context, made *plan.Plan) (outdated error) {
 		if old := p.journal.Predecessor(step.Ref.Key()); old != nil {
 			live, err := recreate.GiveBack(ctx, p.client, old, step.Live, step.Intent)
 			if err != nil {
-				return fault.Refused(step.Ref, err)
+				return fault.Rejected(step.Ref, err)
 			}
 			if live != step.Live {
 				outdated = fault.Polling(conflictPause, "a new plan for %s", step.Ref)

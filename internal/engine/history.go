@@ -9,9 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/engine/revision"
 	"github.com/refit-operator/refit/internal/fault"
-	"github.com/refit-operator/refit/internal/object"
-	"github.com/refit-operator/refit/internal/revision"
+	"github.com/refit-operator/refit/internal/kube/object"
 )
 
 const maxHistory = 5

@@ -10,13 +10,13 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/chart/manifest"
+	"github.com/refit-operator/refit/internal/engine/hook"
+	"github.com/refit-operator/refit/internal/engine/plan"
+	"github.com/refit-operator/refit/internal/engine/revision"
 	"github.com/refit-operator/refit/internal/fault"
-	"github.com/refit-operator/refit/internal/hook"
 	"github.com/refit-operator/refit/internal/kube"
-	"github.com/refit-operator/refit/internal/manifest"
-	"github.com/refit-operator/refit/internal/object"
-	"github.com/refit-operator/refit/internal/plan"
-	"github.com/refit-operator/refit/internal/revision"
+	"github.com/refit-operator/refit/internal/kube/object"
 )
 
 // operationDelete stands for an uninstall where hooks are chosen. It begins no revision.

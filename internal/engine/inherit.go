@@ -8,16 +8,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/chart/helmstorage"
+	"github.com/refit-operator/refit/internal/engine/revision"
 	"github.com/refit-operator/refit/internal/fault"
-	"github.com/refit-operator/refit/internal/helmrelease"
-	"github.com/refit-operator/refit/internal/revision"
 	"github.com/refit-operator/refit/pkg/render"
 )
 
 // findHelms returns the Helm release that this one takes over, or nil. A packaged
 // release does that unasked, so it leaves one alone that only shares its name.
-func (p *pass) findHelms(ctx context.Context) (*helmrelease.Release, error) {
-	release, err := helmrelease.Find(ctx, p.client, p.targetNamespace(), p.releaseName())
+func (p *pass) findHelms(ctx context.Context) (*helmstorage.Release, error) {
+	release, err := helmstorage.Find(ctx, p.client, p.targetNamespace(), p.releaseName())
 	if release == nil || p.Packaged == nil {
 		return release, err
 	}
@@ -34,7 +34,7 @@ func (p *pass) findHelms(ctx context.Context) (*helmrelease.Release, error) {
 }
 
 // checkKeptValues refuses a takeover that would reset a release: given no values, Helm upgrades with the last ones.
-func (p *pass) checkKeptValues(release *helmrelease.Release) error {
+func (p *pass) checkKeptValues(release *helmstorage.Release) error {
 	if len(p.Packaged.Values)+len(p.Packaged.Overrides) > 0 || len(release.Values) == 0 {
 		return nil
 	}
@@ -55,7 +55,7 @@ func (p *pass) isUneditedSinceHelm() bool {
 	if p.Packaged == nil || p.helms == nil || !p.helms.Deployed() {
 		return false
 	}
-	before := helmrelease.Release{Values: render.MergeValues(p.helms.Values, p.Packaged.Overrides)}
+	before := helmstorage.Release{Values: render.MergeValues(p.helms.Values, p.Packaged.Overrides)}
 	return before.HasValues(render.MergeValues(render.MergeValues(p.helms.Values, p.Packaged.Values), p.Packaged.Overrides))
 }
 
@@ -68,7 +68,7 @@ func (p *pass) inheritUninstall(ctx context.Context) error {
 	if err := p.connect(ctx); err != nil {
 		return err
 	}
-	release, err := helmrelease.Find(ctx, p.client, p.targetNamespace(), p.releaseName())
+	release, err := helmstorage.Find(ctx, p.client, p.targetNamespace(), p.releaseName())
 	if fault.ReasonOf(err) == v1alpha1.ReasonOwnershipConflict {
 		return nil // An unreadable record must not hold the resource for ever.
 	}
@@ -84,7 +84,7 @@ func (p *pass) inheritUninstall(ctx context.Context) error {
 	return nil
 }
 
-func (p *pass) inheritDeleteHooks(ctx context.Context, release *helmrelease.Release) error {
+func (p *pass) inheritDeleteHooks(ctx context.Context, release *helmstorage.Release) error {
 	hooks, err := release.DeleteHooks()
 	if len(hooks) == 0 {
 		return stallFor(err, v1alpha1.ReasonRenderFailed)

@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/engine/plan"
 	"github.com/refit-operator/refit/internal/fault"
-	"github.com/refit-operator/refit/internal/object"
-	"github.com/refit-operator/refit/internal/plan"
+	"github.com/refit-operator/refit/internal/kube/object"
 )
 
 type inventory = map[object.Key]v1alpha1.Child

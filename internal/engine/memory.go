@@ -6,7 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
-	"github.com/refit-operator/refit/internal/object"
+	"github.com/refit-operator/refit/internal/kube/object"
 	"github.com/refit-operator/refit/internal/recreate"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/fault"
-	"github.com/refit-operator/refit/internal/object"
+	"github.com/refit-operator/refit/internal/kube/object"
 )
 
 // discoveryAge is how old a packaged release lets discovery be when it has work to do.

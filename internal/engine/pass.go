@@ -7,13 +7,13 @@ import (
 	"time"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/chart/helmstorage"
+	"github.com/refit-operator/refit/internal/engine/plan"
+	"github.com/refit-operator/refit/internal/engine/revision"
 	"github.com/refit-operator/refit/internal/fault"
-	"github.com/refit-operator/refit/internal/helmrelease"
 	"github.com/refit-operator/refit/internal/kube"
-	"github.com/refit-operator/refit/internal/plan"
 	"github.com/refit-operator/refit/internal/recreate"
 	"github.com/refit-operator/refit/internal/redact"
-	"github.com/refit-operator/refit/internal/revision"
 	"github.com/refit-operator/refit/pkg/upgrade"
 )
 
@@ -48,7 +48,7 @@ type pass struct {
 	request *request
 	journal *recreate.Journal
 	// helms is the Helm release that the first revision takes over.
-	helms *helmrelease.Release
+	helms *helmstorage.Release
 	// preflight is the plan that let the revision begin, until it is run.
 	preflight *plan.Plan
 

@@ -11,13 +11,13 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
-	"github.com/refit-operator/refit/internal/apply"
+	"github.com/refit-operator/refit/internal/chart/manifest"
+	"github.com/refit-operator/refit/internal/engine/hook"
+	"github.com/refit-operator/refit/internal/engine/plan"
+	"github.com/refit-operator/refit/internal/engine/revision"
 	"github.com/refit-operator/refit/internal/fault"
-	"github.com/refit-operator/refit/internal/hook"
-	"github.com/refit-operator/refit/internal/manifest"
-	"github.com/refit-operator/refit/internal/object"
-	"github.com/refit-operator/refit/internal/plan"
-	"github.com/refit-operator/refit/internal/revision"
+	"github.com/refit-operator/refit/internal/kube/object"
+	"github.com/refit-operator/refit/internal/kube/ssa"
 )
 
 // A preview waits for downloads and for remote clusters to connect.
@@ -227,14 +227,14 @@ func (p *previewing) listDropped(ctx context.Context, children []v1alpha1.Child)
 		ref := p.client.Cluster().APIs().Current(refOf(child))
 		live, err := p.client.Get(ctx, ref)
 		if err != nil && ref.GroupKind() != object.CRD {
-			return fault.Refused(ref, err)
+			return fault.Rejected(ref, err)
 		}
 		if live == nil || !p.mayRemove(live) {
 			continue
 		}
-		why, err := apply.WhyKept(ctx, p.client, live)
+		why, err := ssa.WhyKept(ctx, p.client, live)
 		if err != nil {
-			return fault.Refused(ref, err)
+			return fault.Rejected(ref, err)
 		}
 		p.out.Dropped = append(p.out.Dropped, Dropped{Ref: ref, Kept: why})
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube"
-	"github.com/refit-operator/refit/internal/object"
+	"github.com/refit-operator/refit/internal/kube/object"
 )
 
 // connectAsRelease takes on the release's identity if it has one and the caller may. Otherwise the caller's own serves.
@@ -28,7 +28,7 @@ func (p *previewing) connectAsRelease(ctx context.Context) (err error) {
 
 func (p *previewing) mustActAsCaller(ctx context.Context) (bool, error) {
 	caller, namespace := p.engine.Local.As(""), p.Owner.Namespace
-	right := kube.Right{Verb: "impersonate", Resource: "serviceaccounts", Namespace: namespace, Name: p.Spec.ServiceAccountName}
+	right := kube.Permission{Verb: "impersonate", Resource: "serviceaccounts", Namespace: namespace, Name: p.Spec.ServiceAccountName}
 	allowed := true
 	if right.Name == "" {
 		// Without the binding, the operator trusts the namespace or has had no release in it.
@@ -36,9 +36,9 @@ func (p *previewing) mustActAsCaller(ctx context.Context) (bool, error) {
 		if allowed = !apierrors.IsForbidden(err); allowed && binding == nil {
 			return true, err
 		}
-		right = kube.Right{Verb: "impersonate", Resource: "users", Name: "refit:" + namespace}
+		right = kube.Permission{Verb: "impersonate", Resource: "users", Name: "refit:" + namespace}
 	}
-	missing, err := caller.Missing(ctx, []kube.Right{right})
+	missing, err := caller.Missing(ctx, []kube.Permission{right})
 	if err != nil || (allowed && len(missing) == 0) {
 		return false, err
 	}

@@ -10,13 +10,13 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
-	"github.com/refit-operator/refit/internal/apply"
+	"github.com/refit-operator/refit/internal/chart/manifest"
+	"github.com/refit-operator/refit/internal/engine/plan"
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube"
-	"github.com/refit-operator/refit/internal/manifest"
-	"github.com/refit-operator/refit/internal/object"
-	"github.com/refit-operator/refit/internal/plan"
-	"github.com/refit-operator/refit/internal/readiness"
+	"github.com/refit-operator/refit/internal/kube/health"
+	"github.com/refit-operator/refit/internal/kube/object"
+	"github.com/refit-operator/refit/internal/kube/ssa"
 	"github.com/refit-operator/refit/internal/recreate"
 )
 
@@ -73,10 +73,10 @@ func (p *pass) remove(ctx context.Context, child v1alpha1.Child) (note string, e
 		note, err = p.removeAs(ctx, p.client, live)
 	}
 	// An admission policy's refusal is Forbidden too, and must stand.
-	if p.Deleting && fault.ReasonOf(fault.Refused(ref, err)) == v1alpha1.ReasonPermissionDenied {
+	if p.Deleting && fault.ReasonOf(fault.Rejected(ref, err)) == v1alpha1.ReasonPermissionDenied {
 		err = p.removeAsOperator(ctx, ref, child.UID, err)
 	}
-	return note, fault.Refused(ref, err)
+	return note, fault.Rejected(ref, err)
 }
 
 // removeAsOperator returns denial for an object that bears the release's marks but
@@ -98,16 +98,16 @@ func (p *pass) removeAs(ctx context.Context, client kube.Client, live *unstructu
 	if !p.mayRemove(live) {
 		return "", nil
 	}
-	if why, err := apply.WhyKept(ctx, client, live); why != "" || err != nil {
+	if why, err := ssa.WhyKept(ctx, client, live); why != "" || err != nil {
 		return ref.String() + ", which is left in place because " + why, err
 	}
-	if err := apply.Remove(ctx, client, live); err != nil {
+	if err := ssa.Remove(ctx, client, live); err != nil {
 		return "", err
 	}
 	// Nothing depends on a namespace's going, and it may take long.
 	if ref.GroupKind() != object.Namespace {
 		if live, err = client.Get(ctx, ref); live != nil {
-			err = fault.Polling(goingPoll, "%s to go: %s", ref, readiness.Of(live).Awaited)
+			err = fault.Polling(goingPoll, "%s to go: %s", ref, health.Of(live).Awaited)
 		}
 	}
 	return ref.String(), err
@@ -122,7 +122,7 @@ func (p *pass) pruneRivals(ctx context.Context, waiting []*plan.Step, dropped []
 		}
 		old, err := p.client.Get(ctx, refOf(child))
 		if err != nil {
-			return fault.Refused(refOf(child), err)
+			return fault.Rejected(refOf(child), err)
 		}
 		if old != nil && slices.ContainsFunc(waiting, func(step *plan.Step) bool {
 			next, err := step.Decode()

@@ -8,8 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
-	"github.com/refit-operator/refit/internal/fleet"
-	"github.com/refit-operator/refit/internal/object"
+	"github.com/refit-operator/refit/internal/engine/rollout"
+	"github.com/refit-operator/refit/internal/kube/object"
 	"github.com/refit-operator/refit/pkg/upgrade"
 )
 
@@ -78,7 +78,7 @@ func (p *pass) admit(rollout string, inputs v1alpha1.Inputs) bool {
 	return false
 }
 
-func (p *pass) isWaitWorthSaying(progress fleet.Progress) bool {
+func (p *pass) isWaitWorthSaying(progress rollout.Progress) bool {
 	known := &p.memory.place
 	if known.succeeded != progress.Succeeded {
 		known.succeeded, known.lookedAt = progress.Succeeded, time.Now()
@@ -92,7 +92,7 @@ func (p *pass) isWaitWorthSaying(progress fleet.Progress) bool {
 	return false
 }
 
-func (p *pass) reportHalt(progress fleet.Progress) {
+func (p *pass) reportHalt(progress rollout.Progress) {
 	message := fmt.Sprintf("the rollout %s has halted (%s). It goes on once the failed releases, which `refit status -A` shows stalled, are mended or each annotated with %s=%[1]s",
 		progress.ID, describeTally(progress), v1alpha1.AnnotationResumeRollout)
 	if reasonOf(p.saved, v1alpha1.ConditionUpToDate) != v1alpha1.ReasonRolloutHalted {
@@ -101,6 +101,6 @@ func (p *pass) reportHalt(progress fleet.Progress) {
 	p.setCondition(v1alpha1.ConditionUpToDate, metav1.ConditionFalse, v1alpha1.ReasonRolloutHalted, message)
 }
 
-func describeTally(progress fleet.Progress) string {
+func describeTally(progress rollout.Progress) string {
 	return fmt.Sprintf("%d done, %d under way, %d failed", progress.Succeeded, progress.Running, progress.Failed)
 }

@@ -12,11 +12,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/chart/manifest"
+	"github.com/refit-operator/refit/internal/engine/revision"
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube"
-	"github.com/refit-operator/refit/internal/manifest"
-	"github.com/refit-operator/refit/internal/object"
-	"github.com/refit-operator/refit/internal/revision"
+	"github.com/refit-operator/refit/internal/kube/object"
 )
 
 // uninstallPatience is how long an uninstall may wait for one thing before it counts as blocked.
@@ -165,11 +165,11 @@ func (p *pass) runDeleteHooks(ctx context.Context, record *v1alpha1.Revision, co
 // checkHookRemoval asks what no plan has asked of delete hooks. Their objects go into the
 // inventory, so the operator would otherwise delete one that the release may only patch.
 func (p *pass) checkHookRemoval(ctx context.Context, hooks []manifest.Hook) error {
-	var rights []kube.Right
+	var rights []kube.Permission
 	for _, hook := range hooks {
 		ref := p.place(hook.Ref)
 		if resource, err := p.client.Cluster().APIs().Resource(ref.GVK()); err == nil && ref.GroupKind() != object.CRD {
-			rights = append(rights, kube.RightsTo(resource, ref.Namespace, ref.Name, "delete")...)
+			rights = append(rights, kube.PermissionsFor(resource, ref.Namespace, ref.Name, "delete")...)
 		}
 	}
 	missing, err := p.client.Missing(ctx, rights)
@@ -177,7 +177,7 @@ func (p *pass) checkHookRemoval(ctx context.Context, hooks []manifest.Hook) erro
 		return err
 	}
 	return fault.Stalled(v1alpha1.ReasonPermissionDenied, "the release, acting as %s, lacks these rights: %s",
-		p.client.Identity(), fault.List(kube.DescribeRights(missing), "; ", 10))
+		p.client.Identity(), fault.List(kube.DescribePermissions(missing), "; ", 10))
 }
 
 // unlessTerminating returns err unless the target namespace is going, where no pod starts.

@@ -12,7 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
-	"github.com/refit-operator/refit/internal/object"
+	"github.com/refit-operator/refit/internal/kube/object"
 )
 
 // Stall is a problem that lasts until the spec or the cluster changes.
@@ -61,9 +61,9 @@ func IsWait(err error) bool {
 	return ok
 }
 
-// Refused turns the API server's refusal of an object into a Stall, in the
+// Rejected turns the API server's refusal of an object into a Stall, in the
 // server's words. An error that may pass stays what it is.
-func Refused(ref object.Ref, err error) error {
+func Rejected(ref object.Ref, err error) error {
 	switch {
 	case err == nil, ReasonOf(err) != "", IsWait(err):
 		return err

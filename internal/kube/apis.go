@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/discovery"
 
-	"github.com/refit-operator/refit/internal/object"
+	"github.com/refit-operator/refit/internal/kube/object"
 )
 
 // ErrNotServed says that the cluster has no such kind, so no such object either.

@@ -14,8 +14,8 @@ import (
 
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/fault"
+	"github.com/refit-operator/refit/internal/kube/object"
 	"github.com/refit-operator/refit/internal/netguard"
-	"github.com/refit-operator/refit/internal/object"
 )
 
 const (

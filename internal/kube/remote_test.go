@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/refit-operator/refit/internal/kube/object"
 	"github.com/refit-operator/refit/internal/netguard"
-	"github.com/refit-operator/refit/internal/object"
 )
 
 func TestKubeconfigsOfOneServerShareItsWorkers(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/refit-operator/refit/internal/object"
+	"github.com/refit-operator/refit/internal/kube/object"
 )
 
 // Summaries asks the server, not a watch, for the children of all releases that

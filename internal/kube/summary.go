@@ -6,9 +6,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/refit-operator/refit/internal/fields"
-	"github.com/refit-operator/refit/internal/object"
-	"github.com/refit-operator/refit/internal/readiness"
+	"github.com/refit-operator/refit/internal/kube/fields"
+	"github.com/refit-operator/refit/internal/kube/health"
+	"github.com/refit-operator/refit/internal/kube/object"
 )
 
 // Summary is all that the watches keep of a child. It holds none of its data.
@@ -25,7 +25,7 @@ type State struct {
 	Intent string
 	// Fields is the fingerprint of the fields that Refit owns.
 	Fields string
-	Health readiness.Health
+	Health health.Health
 	// content changes with every edit. It matters to drift that is only reported.
 	content string
 }
@@ -46,7 +46,7 @@ func Summarize(obj metav1.Object) *Summary {
 		summary.content = string(obj.GetUID()) + strconv.FormatInt(generation, 10)
 	}
 	if whole, ok := obj.(*unstructured.Unstructured); ok {
-		summary.Health = readiness.Of(whole)
+		summary.Health = health.Of(whole)
 	} else if obj.GetDeletionTimestamp() != nil {
 		summary.Health.Awaited = "being deleted"
 	}

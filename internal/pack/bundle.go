@@ -1,112 +1,156 @@
 package pack
 
 import (
+	"cmp"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
-	"io/fs"
 	"maps"
-	"path"
+	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
+	"strings"
 
-	"github.com/Masterminds/semver/v3"
-	v1 "github.com/google/go-containerregistry/pkg/v1"
 	operatorsv1alpha1 "github.com/operator-framework/api/pkg/operators/v1alpha1"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/yaml"
 )
 
 const (
-	annotationsFile          = "metadata/annotations.yaml"
-	packageAnnotation        = "operators.operatorframework.io.bundle.package.v1"
-	defaultChannelAnnotation = "operators.operatorframework.io.bundle.channel.default.v1"
+	bundleDir        = "bundle"
+	bundleAnnotation = "operators.operatorframework.io.bundle."
+	uiDescriptor     = "urn:alm:descriptor:com.tectonic.ui:"
 )
 
-// Bundle is one release of an operator, in OLM's registry+v1 format.
-type Bundle struct {
-	files       Files
-	annotations map[string]string
-	manifests
-}
+var (
+	iconTypes = map[string]string{".svg": "image/svg+xml", ".png": "image/png", ".jpg": "image/jpeg", ".jpeg": "image/jpeg", ".gif": "image/gif"}
+	widgets   = map[string][]string{
+		"string": {uiDescriptor + "text"}, "integer": {uiDescriptor + "number"}, "number": {uiDescriptor + "number"}, "boolean": {uiDescriptor + "booleanSwitch"},
+	}
+	// plainField matches the names that a descriptor's path can hold.
+	plainField = regexp.MustCompile(`^[\w-]+$`)
+)
 
-// manifests are the objects of a bundle.
-type manifests struct {
-	objects []json.RawMessage
-	csv     *operatorsv1alpha1.ClusterServiceVersion
-	crds    map[string]*apiextensionsv1.CustomResourceDefinition
-}
-
-// LoadBundle reads the tree that holds a bundle's manifests and metadata folders.
-func LoadBundle(tree fs.FS) (*Bundle, error) {
-	files, err := ReadTree(tree, "")
-	if err != nil {
-		return nil, fmt.Errorf("reading the bundle: %w", err)
-	}
-	var metadata struct {
-		Annotations map[string]string `json:"annotations"`
-	}
-	if err := yaml.Unmarshal(files[annotationsFile].Data, &metadata); err != nil {
-		return nil, fmt.Errorf("the bundle's %s: %w", annotationsFile, err)
-	}
-	if pkg := metadata.Annotations[packageAnnotation]; !isName(pkg) {
-		return nil, fmt.Errorf("the bundle's %s must set %s to a DNS name, not %q", annotationsFile, packageAnnotation, pkg)
-	}
-	b := &Bundle{files: files, annotations: metadata.Annotations}
-	for _, name := range slices.Sorted(maps.Keys(files)) {
-		if path.Dir(name) != "manifests" {
-			continue
-		}
-		if err := b.add(files[name].Data); err != nil {
-			return nil, fmt.Errorf("the bundle's %s: %w", name, err)
-		}
-	}
-	if b.csv == nil {
-		return nil, fmt.Errorf("the bundle's manifests folder has no %s", operatorsv1alpha1.ClusterServiceVersionKind)
-	}
-	return b, nil
-}
-
-// Image holds the bundle, labelled with its annotations. Nothing in it runs, so
-// one architecture serves all.
-func (b *Bundle) Image() *Image {
-	return &Image{
-		Files:         b.files,
-		Architectures: map[string]Files{"amd64": nil},
-		Configure:     func(config *v1.Config) { maps.Copy(config.Labels, b.annotations) },
-	}
-}
-
-func (b *Bundle) packageName() string { return b.annotations[packageAnnotation] }
-
-func (m *manifests) version() *semver.Version {
-	return semver.MustParse(m.csv.Spec.Version.String()) // Decoding has checked it.
-}
-
-func (m *manifests) add(manifest []byte) error {
-	object, err := yaml.YAMLToJSON(manifest)
+// addBundle adds the bundle, in OLM's registry+v1 format, and a Dockerfile for it.
+func (r *release) addBundle(out *tree) error {
+	csv, err := r.csv()
 	if err != nil {
 		return err
 	}
-	var meta metav1.PartialObjectMetadata
-	if err := json.Unmarshal(object, &meta); err != nil {
-		return err
+	annotations := map[string]string{
+		bundleAnnotation + "mediatype.v1": "registry+v1", bundleAnnotation + "manifests.v1": "manifests/", bundleAnnotation + "metadata.v1": "metadata/",
+		bundleAnnotation + "package.v1": r.Name, bundleAnnotation + "channels.v1": strings.Join(r.Channels, ","), bundleAnnotation + "channel.default.v1": r.Channels[0],
 	}
-	m.objects = append(m.objects, object)
-	switch meta.Kind {
-	case operatorsv1alpha1.ClusterServiceVersionKind:
-		if m.csv != nil {
-			return fmt.Errorf("a second %s beside %s: remove one", meta.Kind, m.csv.Name)
-		}
-		if !isName(meta.Name) {
-			return fmt.Errorf("the name %q is not a DNS name", meta.Name)
-		}
-		return json.Unmarshal(object, &m.csv)
-	case "CustomResourceDefinition":
-		if m.crds == nil {
-			m.crds = map[string]*apiextensionsv1.CustomResourceDefinition{}
-		}
-		m.crds[meta.Name] = &apiextensionsv1.CustomResourceDefinition{}
-		return json.Unmarshal(object, m.crds[meta.Name])
+	out.addYAML(bundleDir+"/metadata/annotations.yaml", map[string]map[string]string{"annotations": annotations})
+	out.addYAML(bundleDir+"/manifests/"+r.Name+".clusterserviceversion.yaml", csv)
+	out.addYAML(crdFile, r.crd)
+	// OLM makes the roles for the kind itself.
+	out.addYAML(bundleDir+"/manifests/metrics-service.yaml", r.metricsService(""))
+	out.addYAML(bundleDir+"/manifests/metrics-reader.yaml", r.metricsReader())
+
+	dockerfile := []byte("FROM scratch\n")
+	for _, key := range slices.Sorted(maps.Keys(annotations)) {
+		dockerfile = fmt.Appendf(dockerfile, "LABEL %s=%s\n", key, annotations[key])
 	}
+	out.add("bundle.Dockerfile", append(dockerfile, "COPY bundle/manifests /manifests/\nCOPY bundle/metadata /metadata/\n"...))
 	return nil
+}
+
+func (r *release) csv() (*operatorsv1alpha1.ClusterServiceVersion, error) {
+	csv := &operatorsv1alpha1.ClusterServiceVersion{
+		TypeMeta: typeOf(operatorsv1alpha1.SchemeGroupVersion.String(), operatorsv1alpha1.ClusterServiceVersionKind),
+		Spec: operatorsv1alpha1.ClusterServiceVersionSpec{
+			DisplayName: r.Listing.DisplayName, Description: r.Listing.Description, Provider: operatorsv1alpha1.AppLink{Name: r.Listing.Provider},
+			Keywords: r.Listing.Keywords, Maintainers: r.Listing.Maintainers, Links: r.Listing.Links,
+			MinKubeVersion: r.MinKubeVersion, RelatedImages: r.related, InstallStrategy: r.installStrategy(),
+			InstallModes: []operatorsv1alpha1.InstallMode{
+				{Type: operatorsv1alpha1.InstallModeTypeOwnNamespace, Supported: true},
+				{Type: operatorsv1alpha1.InstallModeTypeSingleNamespace, Supported: true},
+				{Type: operatorsv1alpha1.InstallModeTypeMultiNamespace, Supported: true},
+				{Type: operatorsv1alpha1.InstallModeTypeAllNamespaces, Supported: true},
+			},
+			CustomResourceDefinitions: operatorsv1alpha1.CustomResourceDefinitions{Owned: []operatorsv1alpha1.CRDDescription{r.describeKind()}},
+		},
+	}
+	var err error
+	if csv.ObjectMeta, err = r.csvMetadata(); err != nil {
+		return nil, err
+	}
+	if csv.Spec.Icon, err = r.icon(); err != nil {
+		return nil, err
+	}
+	return csv, csv.Spec.Version.UnmarshalJSON([]byte(`"` + r.Version + `"`))
+}
+
+func (r *release) csvMetadata() (metav1.ObjectMeta, error) {
+	examples, err := json.MarshalIndent(r.samples(), "", "  ")
+	meta := metav1.ObjectMeta{
+		Name:   r.bundleName(),
+		Labels: map[string]string{"operatorframework.io/os.linux": "supported"},
+		Annotations: map[string]string{
+			"alm-examples": string(examples), "capabilities": "Seamless Upgrades", "containerImage": r.operatorImage,
+			"description": r.Listing.Summary, "olm.skipRange": "<" + r.Version, "operatorframework.io/suggested-namespace": r.namespace(),
+		},
+	}
+	if len(r.Listing.Categories) > 0 {
+		meta.Annotations["categories"] = strings.Join(r.Listing.Categories, ",")
+	}
+	for _, arch := range r.Architectures {
+		meta.Labels["operatorframework.io/arch."+arch] = "supported"
+	}
+	return meta, err
+}
+
+func (r *release) icon() ([]operatorsv1alpha1.Icon, error) {
+	if r.Listing.Icon == "" {
+		return nil, nil
+	}
+	data, err := os.ReadFile(r.path(r.Listing.Icon))
+	if err != nil {
+		return nil, fmt.Errorf("listing.icon: %w", err)
+	}
+	return []operatorsv1alpha1.Icon{{Data: base64.StdEncoding.EncodeToString(data), MediaType: iconTypes[filepath.Ext(r.Listing.Icon)]}}, nil
+}
+
+// installStrategy relies on OLM granting Permissions in the operator's namespace and in those that it watches, and nowhere else.
+func (r *release) installStrategy() operatorsv1alpha1.NamedInstallStrategy {
+	return operatorsv1alpha1.NamedInstallStrategy{
+		StrategyName: operatorsv1alpha1.InstallStrategyNameDeployment,
+		StrategySpec: operatorsv1alpha1.StrategyDetailsDeployment{
+			DeploymentSpecs:    []operatorsv1alpha1.StrategyDeploymentSpec{{Name: r.Name, Label: r.labels(), Spec: r.deployment()}},
+			Permissions:        []operatorsv1alpha1.StrategyDeploymentPermissions{{ServiceAccountName: r.Name, Rules: slices.Concat(r.rights.watched, r.rights.home)}},
+			ClusterPermissions: []operatorsv1alpha1.StrategyDeploymentPermissions{{ServiceAccountName: r.Name, Rules: r.rights.cluster}},
+		},
+	}
+}
+
+func (r *release) describeKind() operatorsv1alpha1.CRDDescription {
+	root := r.crd.Spec.Versions[0].Schema.OpenAPIV3Schema
+	text := []string{"urn:alm:descriptor:text"}
+	owned := operatorsv1alpha1.CRDDescription{
+		Name: r.crd.Name, Version: r.API.Version, Kind: r.API.Kind, DisplayName: r.Listing.DisplayName, Description: root.Description,
+		StatusDescriptors: []operatorsv1alpha1.StatusDescriptor{
+			{Path: "conditions", DisplayName: "Conditions", XDescriptors: []string{"urn:alm:descriptor:io.kubernetes.conditions"}},
+			{Path: "observedState.version", DisplayName: "Chart Version", XDescriptors: text},
+			{Path: "reconciledVersion", DisplayName: "Reconciled Version", XDescriptors: text},
+		},
+	}
+	fields := root.Properties["spec"].Properties
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		if field := fields[name]; plainField.MatchString(name) {
+			descriptor := operatorsv1alpha1.SpecDescriptor{Path: name, DisplayName: name, Description: field.Description}
+			if len(field.Enum) == 0 { // The console makes a list of an enum by itself.
+				descriptor.XDescriptors = widgets[field.Type]
+			}
+			owned.SpecDescriptors = append(owned.SpecDescriptors, descriptor)
+		}
+	}
+	for _, obj := range r.objects {
+		owned.Resources = append(owned.Resources, operatorsv1alpha1.APIResourceReference{Kind: obj.GetKind(), Version: obj.GroupVersionKind().Version})
+	}
+	slices.SortFunc(owned.Resources, func(a, b operatorsv1alpha1.APIResourceReference) int {
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Version, b.Version))
+	})
+	owned.Resources = slices.Compact(owned.Resources)
+	return owned
 }

@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/refit-operator/refit/internal/fields"
+	"github.com/refit-operator/refit/internal/kube/fields"
 )
 
 const maxShown = 200

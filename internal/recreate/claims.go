@@ -15,9 +15,9 @@ import (
 
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/fault"
-	"github.com/refit-operator/refit/internal/fields"
 	"github.com/refit-operator/refit/internal/kube"
-	"github.com/refit-operator/refit/internal/object"
+	"github.com/refit-operator/refit/internal/kube/fields"
+	"github.com/refit-operator/refit/internal/kube/object"
 )
 
 type claim = corev1.PersistentVolumeClaim
@@ -104,7 +104,7 @@ func growClaims(ctx context.Context, client kube.Client, set *unstructured.Unstr
 		return nil
 	}
 	// Claims bear the labels of whichever selector they were made under, so they are found by name.
-	claims, failed := kube.ListAs[claim](ctx, client, object.Claim, set.GetNamespace(), labels.Everything())
+	claims, failed := kube.ListAs[claim](ctx, client, object.PVC, set.GetNamespace(), labels.Everything())
 	for _, template := range templates {
 		own := regexp.MustCompile(fmt.Sprintf(`^%s-%s-\d+$`, regexp.QuoteMeta(template.Name), regexp.QuoteMeta(set.GetName())))
 		size := template.Spec.Resources.Requests.Storage()
@@ -118,14 +118,14 @@ func growClaims(ctx context.Context, client kube.Client, set *unstructured.Unstr
 }
 
 func grow(ctx context.Context, client kube.Client, existing *claim, size string) error {
-	ref := object.NewRef(object.Claim, existing.Namespace, existing.Name)
+	ref := object.NewRef(object.PVC, existing.Namespace, existing.Name)
 	spec := map[string]any{"resources": map[string]any{"requests": map[string]any{"storage": size}}}
 	_, err := client.Patch(ctx, ref, existing, kube.Patch{Spec: spec})
-	if fault.ReasonOf(fault.Refused(ref, err)) == v1alpha1.ReasonObjectRefused {
+	if fault.ReasonOf(fault.Rejected(ref, err)) == v1alpha1.ReasonObjectRefused {
 		return needsConsent("%s cannot grow from %s to %s (%v); existing claims would keep their size",
 			ref, existing.Spec.Resources.Requests.Storage(), size, err)
 	}
-	return fault.Refused(ref, err)
+	return fault.Rejected(ref, err)
 }
 
 func needsConsent(format string, args ...any) error {

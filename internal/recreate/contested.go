@@ -12,9 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/refit-operator/refit/internal/fault"
-	"github.com/refit-operator/refit/internal/fields"
 	"github.com/refit-operator/refit/internal/kube"
-	"github.com/refit-operator/refit/internal/object"
+	"github.com/refit-operator/refit/internal/kube/fields"
+	"github.com/refit-operator/refit/internal/kube/object"
 )
 
 // A Deployment adopts every ReplicaSet without an owner that its selector
@@ -33,7 +33,7 @@ func (h *Handover) isContested(ctx context.Context, m *mover) (bool, error) {
 	if apierrors.IsForbidden(err) {
 		return true, nil // The longer way is right in either case.
 	} else if err != nil {
-		return false, fault.Refused(m.Ref, err)
+		return false, fault.Rejected(m.Ref, err)
 	}
 	others := list.Items
 	for _, next := range h.Desired {
@@ -107,7 +107,7 @@ func (h *Handover) setFinalizers(ctx context.Context, m *mover, set *appsv1.Repl
 	if err == nil {
 		set.ResourceVersion = patched.GetResourceVersion()
 	}
-	return fault.Refused(ref, err)
+	return fault.Rejected(ref, err)
 }
 
 // hiddenStandIns returns the stand-ins that have yet to be granted.
@@ -152,7 +152,7 @@ func (h *Handover) grant(ctx context.Context, m *mover, set *appsv1.ReplicaSet) 
 	}
 	ref := m.ref(object.ReplicaSet, set.Name)
 	_, err := h.Client.Patch(ctx, ref, set, kube.Patch{Metadata: granted})
-	return fault.Refused(ref, err)
+	return fault.Rejected(ref, err)
 }
 
 // CheckDaemonSets refuses a handover whose pods another DaemonSet selects. That

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/refit-operator/refit/internal/fault"
-	"github.com/refit-operator/refit/internal/object"
+	"github.com/refit-operator/refit/internal/kube/object"
 )
 
 // generationLabel makes a DaemonSet take a pod for current if it has the set's
@@ -52,7 +52,7 @@ func (h *Handover) orphan(ctx context.Context, m *mover) error {
 func (h *Handover) listRevisions(ctx context.Context, m *mover) ([]unstructured.Unstructured, error) {
 	list, err := h.Operator.List(ctx, m.ref(object.ControllerRevision, ""), asSelector(m.was.Selector))
 	if err != nil {
-		return nil, fault.Refused(m.Ref, err)
+		return nil, fault.Rejected(m.Ref, err)
 	}
 	return list.Items, nil
 }
@@ -84,7 +84,7 @@ func (h *Handover) deleteRevisions(ctx context.Context, m *mover) error {
 	for _, revision := range revisions {
 		if slices.Contains(m.Revisions, revision.GetUID()) && metav1.GetControllerOf(&revision) == nil {
 			ref := object.RefOf(&revision)
-			failed = fault.Worst(failed, fault.Refused(ref, h.Operator.Delete(ctx, ref, &revision, metav1.DeletePropagationBackground)))
+			failed = fault.Worst(failed, fault.Rejected(ref, h.Operator.Delete(ctx, ref, &revision, metav1.DeletePropagationBackground)))
 		}
 	}
 	return failed

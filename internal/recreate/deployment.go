@@ -12,7 +12,7 @@ import (
 
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube"
-	"github.com/refit-operator/refit/internal/object"
+	"github.com/refit-operator/refit/internal/kube/object"
 )
 
 const hashLabel = appsv1.DefaultDeploymentUniqueLabelKey
@@ -80,7 +80,7 @@ func (h *Handover) dismiss(ctx context.Context, m *mover, standIn *appsv1.Replic
 	}
 	ref := m.ref(object.ReplicaSet, standIn.Name)
 	_, err := h.Client.Patch(ctx, ref, standIn, kube.Patch{Metadata: kube.PatchMetadata{Labels: map[string]*string{LabelHandover: nil}}})
-	return fault.Refused(ref, err)
+	return fault.Rejected(ref, err)
 }
 
 // hasReplicaSet tells the Deployment's own ReplicaSets from others that its selector matches.
@@ -179,7 +179,7 @@ func (h *Handover) createReplicaSet(ctx context.Context, m *mover, set *appsv1.R
 	if err == nil {
 		_, err = h.Client.Create(ctx, content)
 	}
-	return fault.Refused(ref, err)
+	return fault.Rejected(ref, err)
 }
 
 func (h *Handover) deleteReplicaSet(ctx context.Context, set *appsv1.ReplicaSet, dependents metav1.DeletionPropagation) error {
@@ -187,5 +187,5 @@ func (h *Handover) deleteReplicaSet(ctx context.Context, set *appsv1.ReplicaSet,
 		return nil
 	}
 	ref := object.NewRef(object.ReplicaSet, set.Namespace, set.Name)
-	return fault.Refused(ref, h.Client.Delete(ctx, ref, set, dependents))
+	return fault.Rejected(ref, h.Client.Delete(ctx, ref, set, dependents))
 }

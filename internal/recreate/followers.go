@@ -15,17 +15,17 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/refit-operator/refit/internal/fault"
-	"github.com/refit-operator/refit/internal/fields"
 	"github.com/refit-operator/refit/internal/kube"
-	"github.com/refit-operator/refit/internal/object"
+	"github.com/refit-operator/refit/internal/kube/fields"
+	"github.com/refit-operator/refit/internal/kube/object"
 )
 
 // selectorPaths says where followers, the kinds that find pods by label, keep
 // their selectors. The first says which pods the follower is for; others are peers.
 var selectorPaths = map[schema.GroupKind][]string{
-	object.Service:          {"/spec/selector"},
-	object.DisruptionBudget: {"/spec/selector"},
-	object.NetworkPolicy:    {"/spec/podSelector", "/spec/ingress/*/from/*/podSelector", "/spec/egress/*/to/*/podSelector"},
+	object.Service:       {"/spec/selector"},
+	object.PDB:           {"/spec/selector"},
+	object.NetworkPolicy: {"/spec/podSelector", "/spec/ingress/*/from/*/podSelector", "/spec/egress/*/to/*/podSelector"},
 }
 
 // IsFollower reports whether objects of a kind find pods by label.
@@ -120,7 +120,7 @@ func (h *Handover) bridge(ctx context.Context, movers []*mover) error {
 	}
 	return h.Paced("bridge followers", len(lives) > 0, func() (failed error) {
 		for i, live := range lives {
-			failed = fault.Worst(failed, fault.Refused(object.RefOf(live), h.patchSpec(ctx, live, interims[i])))
+			failed = fault.Worst(failed, fault.Rejected(object.RefOf(live), h.patchSpec(ctx, live, interims[i])))
 		}
 		return failed
 	})
@@ -134,7 +134,7 @@ func (h *Handover) readFollowers(ctx context.Context) (followers []*unstructured
 	for _, ref := range h.Followers {
 		live, err := h.Client.Get(ctx, ref)
 		if err != nil {
-			return nil, fault.Refused(ref, err)
+			return nil, fault.Rejected(ref, err)
 		}
 		if live != nil && (object.OwnerOf(live) == h.Owner || h.Desired[ref.Key()] != nil) {
 			followers = append(followers, live)

@@ -7,7 +7,7 @@ import (
 
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube"
-	"github.com/refit-operator/refit/internal/object"
+	"github.com/refit-operator/refit/internal/kube/object"
 )
 
 // Handover carries a Journal one pass further. Make a new one for each pass.

@@ -16,7 +16,7 @@ import (
 
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube"
-	"github.com/refit-operator/refit/internal/object"
+	"github.com/refit-operator/refit/internal/kube/object"
 )
 
 // mover is a Move and what the cluster holds of it now.
@@ -73,7 +73,7 @@ func (h *Handover) survey(ctx context.Context) ([]*mover, error) {
 	for i, move := range h.Journal.Moves {
 		movers[i] = &mover{Move: move, next: h.Desired[move.Ref.Key()]}
 		if err := h.read(ctx, movers[i]); err != nil {
-			return nil, fault.Refused(move.Ref, err)
+			return nil, fault.Rejected(move.Ref, err)
 		}
 	}
 	h.movers = movers

@@ -9,9 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/refit-operator/refit/internal/fault"
-	"github.com/refit-operator/refit/internal/fields"
 	"github.com/refit-operator/refit/internal/kube"
-	"github.com/refit-operator/refit/internal/object"
+	"github.com/refit-operator/refit/internal/kube/fields"
+	"github.com/refit-operator/refit/internal/kube/object"
 )
 
 // narrow keeps old pods out of a Service in the write that moves it from one named
@@ -25,7 +25,7 @@ func (h *Handover) narrow(ctx context.Context, interim *unstructured.Unstructure
 	}
 	ref := object.RefOf(state.live)
 	_, err := h.Client.DryRun().Patch(ctx, ref, state.live, kube.Patch{Spec: map[string]any{"selector": map[string]any{revision.key: revision.value}}})
-	if fault.ReasonOf(fault.Refused(ref, err)) != "" {
+	if fault.ReasonOf(fault.Rejected(ref, err)) != "" {
 		return nil // The switch matters more than its manner.
 	}
 	if err == nil {

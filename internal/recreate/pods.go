@@ -11,10 +11,10 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/refit-operator/refit/internal/fault"
-	"github.com/refit-operator/refit/internal/fields"
 	"github.com/refit-operator/refit/internal/kube"
-	"github.com/refit-operator/refit/internal/object"
-	"github.com/refit-operator/refit/internal/readiness"
+	"github.com/refit-operator/refit/internal/kube/fields"
+	"github.com/refit-operator/refit/internal/kube/health"
+	"github.com/refit-operator/refit/internal/kube/object"
 )
 
 // The temporary labels of a handover.
@@ -86,7 +86,7 @@ func (h *Handover) editLabels(ctx context.Context, step string, edits []labelEdi
 		for _, edit := range edits {
 			ref := object.NewRef(object.Pod, edit.pod.Namespace, edit.pod.Name)
 			patched, err := h.Client.Patch(ctx, ref, edit.pod, kube.Patch{Metadata: kube.PatchMetadata{Labels: edit.changes}})
-			if failed = fault.Worst(failed, fault.Refused(ref, err)); err == nil {
+			if failed = fault.Worst(failed, fault.Rejected(ref, err)); err == nil {
 				edit.pod.Labels, edit.pod.ResourceVersion = patched.GetLabels(), patched.GetResourceVersion()
 			}
 		}
@@ -195,8 +195,8 @@ func patchedLabels(pod *corev1.Pod) (keys []string) {
 
 // awaitRollout waits until the new workload has replaced or kept every old pod, and is ready.
 func (h *Handover) awaitRollout(ctx context.Context, m *mover) error {
-	if health := readiness.Of(m.live); !health.Ready() {
-		return fault.Polling(slowPoll, "%s to replace its old pods: %s", m.Ref, health.Awaited)
+	if state := health.Of(m.live); !state.Ready() {
+		return fault.Polling(slowPoll, "%s to replace its old pods: %s", m.Ref, state.Awaited)
 	}
 	for _, pod := range m.pods {
 		switch orphan := metav1.GetControllerOf(pod) == nil; {
@@ -239,7 +239,7 @@ func deletePod(ctx context.Context, client kube.Client, pod *corev1.Pod) error {
 		return nil
 	}
 	ref := object.NewRef(object.Pod, pod.Namespace, pod.Name)
-	return fault.Refused(ref, client.Delete(ctx, ref, pod, metav1.DeletePropagationBackground))
+	return fault.Rejected(ref, client.Delete(ctx, ref, pod, metav1.DeletePropagationBackground))
 }
 
 func hasEnded(pod *corev1.Pod) bool {

@@ -8,8 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/refit-operator/refit/internal/fields"
-	"github.com/refit-operator/refit/internal/object"
+	"github.com/refit-operator/refit/internal/kube/fields"
+	"github.com/refit-operator/refit/internal/kube/object"
 )
 
 func moverOf(t *testing.T, kind string) *mover {

@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/refit-operator/refit/internal/fault"
-	"github.com/refit-operator/refit/internal/fields"
-	"github.com/refit-operator/refit/internal/object"
+	"github.com/refit-operator/refit/internal/kube/fields"
+	"github.com/refit-operator/refit/internal/kube/object"
 )
 
 var targetPaths = map[schema.GroupKind]string{
@@ -66,7 +66,7 @@ func (h *Handover) Interim(ctx context.Context) (map[object.Key]*unstructured.Un
 	for key, next := range h.Desired {
 		interim, err := h.holdPorts(ctx, next, movers)
 		if err != nil {
-			return nil, fault.Refused(object.RefOf(next), err)
+			return nil, fault.Rejected(object.RefOf(next), err)
 		}
 		if !reflect.DeepEqual(interim, next) {
 			interims[key], h.holding = interim, fmt.Sprintf("the old pods to be replaced, which lack a port that %s names", object.RefOf(next))

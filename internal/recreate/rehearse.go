@@ -12,7 +12,7 @@ import (
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube"
-	"github.com/refit-operator/refit/internal/object"
+	"github.com/refit-operator/refit/internal/kube/object"
 )
 
 // Rehearse tries, in dry runs, the writes that follow a workload's deletion.
@@ -23,7 +23,7 @@ func Rehearse(ctx context.Context, client kube.Client, live, next *unstructured.
 		return nil
 	}
 	h := &Handover{Client: client.DryRun()}
-	err := fault.Refused(m.Ref, h.read(ctx, m))
+	err := fault.Rejected(m.Ref, h.read(ctx, m))
 	if err == nil {
 		err = fault.Worst(h.rehearseRelabel(ctx, m), h.rehearseStandIn(ctx, m))
 	}
@@ -42,7 +42,7 @@ func (h *Handover) rehearseRelabel(ctx context.Context, m *mover) error {
 	ref, changes := m.ref(object.Pod, m.pods[i].Name), m.changesFor(m.pods[i])
 	changes[LabelHandover] = new(m.mark())
 	_, err := h.Client.Patch(ctx, ref, m.pods[i], kube.Patch{Metadata: kube.PatchMetadata{Labels: changes}})
-	return fault.Refused(ref, err)
+	return fault.Rejected(ref, err)
 }
 
 func (h *Handover) rehearseStandIn(ctx context.Context, m *mover) error {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube"
-	"github.com/refit-operator/refit/internal/readiness"
+	"github.com/refit-operator/refit/internal/kube/health"
 )
 
 // Pods and ReplicaSets are no children, so no watch covers them.
@@ -47,7 +47,7 @@ func (replace) finish(context.Context, *Handover, *mover) error { return nil }
 func (h *Handover) remove(ctx context.Context, m *mover, dependents metav1.DeletionPropagation) (err error) {
 	if m.doomed != nil {
 		if err := h.Client.Delete(ctx, m.Ref, m.doomed, dependents); err != nil {
-			return fault.Refused(m.Ref, err)
+			return fault.Rejected(m.Ref, err)
 		}
 		h.Deleted(m.Ref, m.Changes)
 		m.doomed = nil
@@ -56,7 +56,7 @@ func (h *Handover) remove(ctx context.Context, m *mover, dependents metav1.Delet
 		}
 	}
 	if m.live != nil {
-		return fault.Polling(quickPoll, "the old %s to go: %s", m.Ref, readiness.Of(m.live).Awaited)
+		return fault.Polling(quickPoll, "the old %s to go: %s", m.Ref, health.Of(m.live).Awaited)
 	}
 	return nil
 }
@@ -69,7 +69,7 @@ func (job) method() Method {
 }
 
 func (j job) vacate(ctx context.Context, h *Handover, m *mover) error {
-	if m.doomed != nil && !readiness.Of(m.doomed).Finished && !readiness.Of(m.doomed).Ready() {
+	if m.doomed != nil && !health.Of(m.doomed).Finished && !health.Of(m.doomed).Ready() {
 		return fault.Waiting("the running %s to finish before it is recreated; delete it to go on at once", m.Ref)
 	}
 	return j.replace.vacate(ctx, h, m)

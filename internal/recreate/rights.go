@@ -4,15 +4,15 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/refit-operator/refit/internal/kube"
-	"github.com/refit-operator/refit/internal/object"
+	"github.com/refit-operator/refit/internal/kube/object"
 )
 
 // Rights lists what a handover of workload needs beyond the rights to the
 // release's own objects: as the release, and as the operator.
-func Rights(workload *unstructured.Unstructured) (release, operator []kube.Right) {
-	on := func(group, resource string, verbs ...string) (rights []kube.Right) {
+func Rights(workload *unstructured.Unstructured) (release, operator []kube.Permission) {
+	on := func(group, resource string, verbs ...string) (rights []kube.Permission) {
 		for _, verb := range verbs {
-			rights = append(rights, kube.Right{Verb: verb, Group: group, Resource: resource, Namespace: workload.GetNamespace()})
+			rights = append(rights, kube.Permission{Verb: verb, Group: group, Resource: resource, Namespace: workload.GetNamespace()})
 		}
 		return rights
 	}

@@ -6,7 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/refit-operator/refit/internal/fields"
+	"github.com/refit-operator/refit/internal/kube/fields"
 )
 
 // service recreates a Service whose address changes.

@@ -14,7 +14,7 @@ import (
 
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube"
-	"github.com/refit-operator/refit/internal/object"
+	"github.com/refit-operator/refit/internal/kube/object"
 )
 
 // statefulSet passes pods on as a DaemonSet does. It also grows the claims, and

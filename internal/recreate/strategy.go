@@ -11,9 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/refit-operator/refit/internal/fields"
 	"github.com/refit-operator/refit/internal/kube"
-	"github.com/refit-operator/refit/internal/object"
+	"github.com/refit-operator/refit/internal/kube/fields"
+	"github.com/refit-operator/refit/internal/kube/object"
 )
 
 // strategy knows how to replace the objects of one kind. Its steps may be cut
@@ -98,7 +98,7 @@ func Knows(kind schema.GroupKind) bool { return strategies[kind] != nil }
 // Risk says what may be lost with an object, or "" if it is safe to recreate.
 func Risk(live *unstructured.Unstructured) string {
 	switch kind := live.GroupVersionKind().GroupKind(); {
-	case kind == object.Claim, kind == object.Volume, kind == object.Namespace, kind == object.CRD:
+	case kind == object.PVC, kind == object.PV, kind == object.Namespace, kind == object.CRD:
 		return "it holds data"
 	case kind == object.Service && fields.Pointer{"spec", "type"}.Text(live.Object) == "LoadBalancer":
 		return "it holds a load balancer's address"

@@ -8,9 +8,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/refit-operator/refit/internal/apply"
-	"github.com/refit-operator/refit/internal/fields"
 	"github.com/refit-operator/refit/internal/kube"
+	"github.com/refit-operator/refit/internal/kube/fields"
+	"github.com/refit-operator/refit/internal/kube/ssa"
 )
 
 // What these managers set describes the old object, such as a claim's volume, and not its successor.
@@ -26,7 +26,7 @@ func CarryOver(intent, old *unstructured.Unstructured) []fields.Manager {
 		}
 	}
 	return fields.Of(source).Graft(intent.Object, func(m fields.Manager) bool {
-		return m.Subresource == "" && !slices.Contains(controlPlane, m.Manager) && !m.Restored() && !apply.Absorbs(intent, old, m)
+		return m.Subresource == "" && !slices.Contains(controlPlane, m.Manager) && !m.Restored() && !ssa.Absorbs(intent, old, m)
 	})
 }
 
@@ -37,7 +37,7 @@ func GiveBack(ctx context.Context, client kube.Client, old, live, next *unstruct
 		return live, nil
 	}
 	grafted := CarryOver(next.DeepCopy(), old)
-	return apply.SetManagers(ctx, client, live, func(o fields.Ownership) ([]metav1.ManagedFieldsEntry, error) {
+	return ssa.SetManagers(ctx, client, live, func(o fields.Ownership) ([]metav1.ManagedFieldsEntry, error) {
 		return o.GiveBack(grafted)
 	})
 }

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/refit-operator/refit/internal/source"
+	"github.com/refit-operator/refit/internal/chart/source"
 )
 
 // Charts are the versions of the chart that a watch names.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/refit-operator/refit/internal/check"
+	"github.com/refit-operator/refit/internal/analysis/check"
 	"github.com/refit-operator/refit/test/internal/harness"
 )
 

@@ -16,8 +16,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/refit-operator/refit/internal/chart/sandbox"
 	"github.com/refit-operator/refit/internal/cli"
-	"github.com/refit-operator/refit/internal/sandbox"
 	"github.com/refit-operator/refit/test/internal/cluster"
 	"github.com/refit-operator/refit/test/internal/harness"
 )

@@ -15,8 +15,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/cli/plan"
 	"github.com/refit-operator/refit/internal/operator"
-	"github.com/refit-operator/refit/internal/preview"
 	"github.com/refit-operator/refit/internal/watches"
 	"github.com/refit-operator/refit/test/internal/cluster"
 	"github.com/refit-operator/refit/test/internal/harness"
@@ -123,7 +123,7 @@ func TestPlanAllForeseesAnOperatorUpgrade(t *testing.T) {
 	refit(c, "", "plan", "--all", "--charts-dir", folderOf(t, old)).exits(0).says("3 releases: 0 to change")
 	both := folderOf(t, old, next)
 	refit(c, "", "plan", "--all", "--charts-dir", both).exits(2).golden("plan-all.txt")
-	report := decode[preview.Report](refit(c, "", "plan", "--all", "--charts-dir", both, "-o", "json"))
+	report := decode[plan.Report](refit(c, "", "plan", "--all", "--charts-dir", both, "-o", "json"))
 
 	first.Stop()
 	c.Start(harness.Setup{Charts: []fs.FS{old, next}})

@@ -18,7 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
-	"github.com/refit-operator/refit/internal/preview"
+	"github.com/refit-operator/refit/internal/cli/plan"
 	"github.com/refit-operator/refit/test/internal/cluster"
 	"github.com/refit-operator/refit/test/internal/harness"
 )
@@ -111,7 +111,7 @@ func (s *scene) serving(manifest string, ready, floor int) (kept func() *timelin
 func (s *scene) carry(c change, floor int) *timeline {
 	s.T.Helper()
 	kept := s.serving(c.from.manifest(), replicas, floor)
-	if !slices.ContainsFunc(s.Plan(release, specFor(c.to.manifest()), charts...).Changes, func(planned preview.Change) bool {
+	if !slices.ContainsFunc(s.Plan(release, specFor(c.to.manifest()), charts...).Changes, func(planned plan.Change) bool {
 		return planned.Kind == c.to.kind && planned.Recreate != nil && len(planned.Recreate.ForcedBy) > 0 && *planned.Recreate.PodsStayUp
 	}) {
 		s.T.Error("the plan does not say what forces the recreate, and that the pods stay up")

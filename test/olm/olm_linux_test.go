@@ -12,7 +12,7 @@ import (
 	"github.com/operator-framework/api/crds"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
-	"github.com/refit-operator/refit/internal/pack"
+	"github.com/refit-operator/refit/internal/pack/artifact"
 	"github.com/refit-operator/refit/test/internal/harness"
 	"github.com/refit-operator/refit/test/internal/process"
 )
@@ -52,7 +52,7 @@ func begin(t *testing.T, namespace string) *harness.Case {
 }
 
 // subscribe serves a catalog, and subscribes the case's namespace to the channel stable of its package.
-func subscribe(c *harness.Case, catalog pack.Catalog, name string, targetNamespaces ...string) {
+func subscribe(c *harness.Case, catalog artifact.Catalog, name string, targetNamespaces ...string) {
 	opm, err := findOPM(c.T.Context())
 	c.Must(err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -91,10 +91,10 @@ spec: {name: %[1]s, channel: stable, source: %[1]s, sourceNamespace: $NS, instal
 }
 
 // addInline adds a bundle without its image, since no pod could unpack one.
-func addInline(c *harness.Case, catalog pack.Catalog, dir string, channels ...string) {
-	bundle, err := pack.LoadBundle(os.DirFS(dir))
+func addInline(c *harness.Case, catalog artifact.Catalog, dir string, channels ...string) {
+	bundle, err := artifact.LoadBundle(os.DirFS(dir))
 	c.Must(err)
-	c.Must(catalog.Add(pack.Release{Bundle: bundle, Channels: channels}))
+	c.Must(catalog.Add(artifact.Release{Bundle: bundle, Channels: channels}))
 }
 
 func switchChannel(c *harness.Case, name, channel string) {

@@ -6,7 +6,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 
-	"github.com/refit-operator/refit/internal/pack"
+	"github.com/refit-operator/refit/internal/pack/artifact"
 	"github.com/refit-operator/refit/test/internal/harness"
 	"github.com/refit-operator/refit/test/internal/packed"
 )
@@ -17,7 +17,7 @@ func testPacked(t *testing.T) {
 	system, team := begin(t, "rollouts-system"), begin(t, "team")
 	product := packed.Product{Chart: "argo-rollouts", Kind: "ArgoRollouts", Refit: refit, Registry: registry}
 	older, newer := product.PackOldAndNew(system)
-	catalog := pack.Catalog(t.TempDir())
+	catalog := artifact.Catalog(t.TempDir())
 	addInline(system, catalog, filepath.Join(older.Dir, "bundle"), "stable", "fast")
 	addInline(system, catalog, filepath.Join(newer.Dir, "bundle"), "fast")
 

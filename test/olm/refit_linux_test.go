@@ -13,7 +13,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 
-	"github.com/refit-operator/refit/internal/pack"
+	"github.com/refit-operator/refit/internal/pack/artifact"
 	checkout "github.com/refit-operator/refit/internal/version"
 	"github.com/refit-operator/refit/test/internal/cluster"
 	"github.com/refit-operator/refit/test/internal/harness"
@@ -31,7 +31,7 @@ func testRefit(t *testing.T) {
 	system.Kubectl("label", "namespace", system.Namespace, "pod-security.kubernetes.io/enforce=restricted")
 	_, err := registry.PushRefit(t.Context(), second, "-overlay="+overlayWithNewChart(system))
 	system.Must(err)
-	catalog := pack.Catalog(t.TempDir())
+	catalog := artifact.Catalog(t.TempDir())
 	addInline(system, catalog, bundleOf(system, first), "stable", "fast")
 	addInline(system, catalog, bundleOf(system, second), "fast")
 
@@ -120,7 +120,7 @@ func bundleOf(c *harness.Case, version string) string {
 
 // overlayWithNewChart returns a file for go build -overlay that adds newChart to the built-in catalog.
 func overlayWithNewChart(c *harness.Case) string {
-	files, err := pack.ReadTree(os.DirFS(harness.Root("manifests", "charts", "hello", "1.1.0")), "")
+	files, err := artifact.ReadTree(os.DirFS(harness.Root("manifests", "charts", "hello", "1.1.0")), "")
 	c.Must(err)
 	edit := strings.NewReplacer("version: 1.1.0", "version: "+newChart, "app.kubernetes.io/name: hello", "app.kubernetes.io/name: greeter")
 	dir, replace := c.T.TempDir(), map[string]string{}

@@ -13,7 +13,7 @@ import (
 	"github.com/operator-framework/api/pkg/validation"
 	"sigs.k8s.io/yaml"
 
-	"github.com/refit-operator/refit/internal/pack"
+	"github.com/refit-operator/refit/internal/pack/artifact"
 	"github.com/refit-operator/refit/internal/version"
 	"github.com/refit-operator/refit/manifests"
 	"github.com/refit-operator/refit/test/internal/cluster"
@@ -51,9 +51,9 @@ func TestBundlePassesTheValidators(t *testing.T) {
 }
 
 func TestCRDIsCompatibleWithEveryRelease(t *testing.T) {
-	bundle, err := pack.LoadBundle(os.DirFS(root + "bundle"))
+	bundle, err := artifact.LoadBundle(os.DirFS(root + "bundle"))
 	check(t, err)
-	if err := pack.Catalog(root + "catalog").CheckCRDs(bundle); err != nil {
+	if err := artifact.Catalog(root + "catalog").CheckCRDs(bundle); err != nil {
 		t.Errorf("%v\nIf that release was never published, run: make catalog REPLACE=1", err)
 	}
 }

@@ -16,7 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/refit-operator/refit/internal/object"
+	"github.com/refit-operator/refit/internal/kube/object"
 	"github.com/refit-operator/refit/internal/operator"
 	"github.com/refit-operator/refit/test/internal/cluster"
 	"github.com/refit-operator/refit/test/internal/harness"

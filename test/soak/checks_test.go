@@ -20,8 +20,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
-	"github.com/refit-operator/refit/internal/object"
-	"github.com/refit-operator/refit/internal/revision"
+	"github.com/refit-operator/refit/internal/engine/revision"
+	"github.com/refit-operator/refit/internal/kube/object"
 )
 
 // allReady creates those of releases that are missing, and returns an error for each that is not Ready.

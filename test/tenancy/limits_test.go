@@ -19,8 +19,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/chart/sandbox"
 	"github.com/refit-operator/refit/internal/operator"
-	"github.com/refit-operator/refit/internal/sandbox"
 	"github.com/refit-operator/refit/test/internal/harness"
 )
 

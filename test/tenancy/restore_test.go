@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
-	"github.com/refit-operator/refit/internal/revision"
+	"github.com/refit-operator/refit/internal/engine/revision"
 	"github.com/refit-operator/refit/test/internal/harness"
 )
 

@@ -22,7 +22,7 @@ import (
 	runtimelog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
-	"github.com/refit-operator/refit/internal/sandbox"
+	"github.com/refit-operator/refit/internal/chart/sandbox"
 	"github.com/refit-operator/refit/test/internal/cluster"
 )
 

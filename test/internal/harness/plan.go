@@ -10,22 +10,22 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
-	"github.com/refit-operator/refit/internal/object"
-	"github.com/refit-operator/refit/internal/preview"
-	"github.com/refit-operator/refit/internal/releasefile"
-	"github.com/refit-operator/refit/internal/source"
+	"github.com/refit-operator/refit/internal/chart/source"
+	"github.com/refit-operator/refit/internal/cli/plan"
+	"github.com/refit-operator/refit/internal/cli/releasefile"
+	"github.com/refit-operator/refit/internal/kube/object"
 	"github.com/refit-operator/refit/manifests"
 )
 
 // Plan returns what `refit plan -f` reports for a release with a spec, which is written as for Release.
-func (c *Case) Plan(name, spec string, charts ...fs.FS) preview.Release {
+func (c *Case) Plan(name, spec string, charts ...fs.FS) plan.Release {
 	c.T.Helper()
 	file := fmt.Sprintf("apiVersion: refit.dev/v1alpha1\nkind: ChartRelease\nmetadata: {name: %s}\nspec: {%s}", name, strings.ReplaceAll(spec, "$NS", c.Namespace))
 	set, err := releasefile.Reader{Stdin: strings.NewReader(file), Namespace: c.Namespace}.Read("-")
 	c.Must(err)
 	catalog, err := source.NewCatalog(append([]fs.FS{manifests.Charts}, charts...)...)
 	c.Must(err)
-	previewer, err := preview.New(c.T.Context(), c.Config, preview.Options{Name: "refit", Version: FirstVersion, Catalog: catalog, AllowDowngrade: true})
+	previewer, err := plan.New(c.T.Context(), c.Config, plan.Options{Name: "refit", Version: FirstVersion, Catalog: catalog, AllowDowngrade: true})
 	c.Must(err)
 	return previewer.Edits(c.T.Context(), set.Releases...).Releases[0]
 }
@@ -34,13 +34,13 @@ func (c *Case) Plan(name, spec string, charts ...fs.FS) preview.Release {
 // deployed that spec: it requires the plan to have listed just what became of the release's objects.
 func (c *Case) AsPlanned(name, spec string, charts ...fs.FS) (verify func()) {
 	c.T.Helper()
-	plan := c.Plan(name, spec, charts...)
-	if plan.Refusal != nil {
-		c.T.Fatalf("the plan is refused: %+v", *plan.Refusal)
+	report := c.Plan(name, spec, charts...)
+	if report.Refusal != nil {
+		c.T.Fatalf("the plan is refused: %+v", *report.Refusal)
 	}
-	refs, planned := c.childRefs(name), map[object.Key]preview.Action{}
-	for _, change := range plan.Changes {
-		if refs[change.Key()] = change.Ref; change.Action != preview.Orphan {
+	refs, planned := c.childRefs(name), map[object.Key]plan.Action{}
+	for _, change := range report.Changes {
+		if refs[change.Key()] = change.Ref; change.Action != plan.Orphan {
 			planned[change.Key()] = change.Action
 		}
 	}
@@ -81,18 +81,18 @@ func (c *Case) readAll(refs map[object.Key]object.Ref) map[object.Key]*unstructu
 	return found
 }
 
-func actionBetween(before, after *unstructured.Unstructured) preview.Action {
+func actionBetween(before, after *unstructured.Unstructured) plan.Action {
 	switch {
 	case before == nil && after == nil:
 		return ""
 	case before == nil:
-		return preview.Create
+		return plan.Create
 	case after == nil:
-		return preview.Prune
+		return plan.Prune
 	case before.GetUID() != after.GetUID():
-		return preview.Recreate
+		return plan.Recreate
 	case before.GetAnnotations()[object.AnnotationIntent] != after.GetAnnotations()[object.AnnotationIntent]:
-		return preview.Update
+		return plan.Update
 	default:
 		return ""
 	}

@@ -21,7 +21,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
-	"github.com/refit-operator/refit/internal/pack"
+	"github.com/refit-operator/refit/internal/pack/artifact"
 	"github.com/refit-operator/refit/test/internal/harness"
 )
 
@@ -65,7 +65,7 @@ func (r *Registry) PushRefit(ctx context.Context, version string, buildFlags ...
 	if out, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("go build: %w\n%s", err, out)
 	}
-	image, err := pack.OperatorImage(map[string]string{runtime.GOARCH: binary}, nil)
+	image, err := artifact.OperatorImage(map[string]string{runtime.GOARCH: binary}, nil)
 	if err != nil {
 		return "", err
 	}

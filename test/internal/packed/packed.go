@@ -15,8 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
-	"github.com/refit-operator/refit/internal/object"
-	"github.com/refit-operator/refit/internal/source"
+	"github.com/refit-operator/refit/internal/chart/source"
+	"github.com/refit-operator/refit/internal/kube/object"
 	"github.com/refit-operator/refit/test/internal/harness"
 	"github.com/refit-operator/refit/test/internal/kubelet"
 )

@@ -1,0 +1,33 @@
+package check
+
+import "github.com/refit-operator/refit/internal/cli/console"
+
+// Print writes the report.
+func (r *Report) Print(out *console.Printer) {
+	out.Line(console.Bold, "%s %s -> %s", r.Chart, r.From, r.To)
+	for _, change := range r.Changes {
+		out.Line(console.Purple, "  * %s (%s)", change.Ref, change.Template)
+		for _, field := range change.Fields {
+			if out.Line(console.Plain, "      %s", field.Field); field.From != field.To {
+				out.Line(console.Red, "        - %s", field.From)
+				out.Line(console.Green, "        + %s", field.To)
+			}
+		}
+		switch {
+		case change.OnlyAsInstall:
+			out.Line(console.Faint, "      This holds only where each version is rendered as an install, as by `helm template`")
+		case change.Consent != "":
+			out.Line(console.Red, "      Refit recreates it only with consent, as %s", change.Consent)
+		default:
+			out.Line(console.Faint, "      Refit recreates it: %s", change.Method)
+		}
+	}
+	for _, warning := range r.Warnings {
+		out.Block(console.Yellow, "Warning: ", warning)
+	}
+	if len(r.Changes) == 0 {
+		out.Line(console.Plain, "No immutable field changes.")
+	} else {
+		out.Line(console.Plain, "Immutable fields change in %s.", console.Count(len(r.Changes), "object"))
+	}
+}

@@ -1,0 +1,71 @@
+package rbac
+
+import (
+	"slices"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/refit-operator/refit/internal/chart/manifest"
+	"github.com/refit-operator/refit/internal/kube"
+	"github.com/refit-operator/refit/internal/kube/fields"
+	"github.com/refit-operator/refit/internal/kube/object"
+)
+
+// Kubernetes lets an account write or bind a role only if it holds the role's
+// rules, or has the verbs escalate and bind. Holding the rules is less: whoever
+// may escalate a role can put anything in it.
+
+func (n *Needs) addRole(content *unstructured.Unstructured) error {
+	role, err := object.As[rbacv1.ClusterRole](content) // A Role has a subset of its fields.
+	if err != nil {
+		return err
+	}
+	if role.AggregationRule != nil {
+		n.warn("ClusterRole %s aggregates others, which needs the verb escalate: the account can then put any rule in it", role.Name)
+		n.grant(kube.PermissionsFor(n.resource(object.ClusterRole), "", n.roleName(role.Name), "bind", "escalate")...)
+	}
+	for _, rule := range role.Rules {
+		n.hold(rule, role.Namespace)
+	}
+	return nil
+}
+
+func (n *Needs) hold(rule rbacv1.PolicyRule, namespace string) {
+	for _, url := range rule.NonResourceURLs {
+		n.urls = with(n.urls, url, slices.Concat(n.urls[url], rule.Verbs))
+	}
+	names := rule.ResourceNames
+	if len(names) == 0 || n.AnyName {
+		names = []string{""}
+	}
+	for _, group := range rule.APIGroups {
+		for _, resource := range rule.Resources {
+			for _, name := range names {
+				for _, verb := range rule.Verbs {
+					n.grant(kube.Permission{Verb: verb, Group: group, Resource: resource, Namespace: namespace, Name: name})
+				}
+			}
+		}
+	}
+}
+
+// addBinding adds the right to bind a role from outside the chart, whose rules are not known.
+func (n *Needs) addBinding(binding *unstructured.Unstructured, all []manifest.Object) {
+	kind, name := object.ClusterRole, fields.Pointer{"roleRef", "name"}.Text(binding.Object)
+	role := object.NewRef(kind, "", name)
+	if (fields.Pointer{"roleRef", "kind"}).Text(binding.Object) == object.Role.Kind {
+		kind, role = object.Role, object.NewRef(object.Role, binding.GetNamespace(), name)
+	}
+	if !slices.ContainsFunc(all, func(obj manifest.Object) bool { return obj.Ref.Key() == role.Key() }) {
+		n.grant(kube.PermissionsFor(n.resource(kind), binding.GetNamespace(), name, "bind")...)
+	}
+}
+
+// roleName returns the name of one of the chart's roles, unless it may differ from release to release.
+func (n *Needs) roleName(name string) string {
+	if n.AnyName {
+		return ""
+	}
+	return name
+}

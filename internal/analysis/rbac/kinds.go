@@ -1,0 +1,66 @@
+package rbac
+
+import (
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/refit-operator/refit/internal/chart/manifest"
+	"github.com/refit-operator/refit/internal/engine/plan"
+	"github.com/refit-operator/refit/internal/kube"
+	"github.com/refit-operator/refit/internal/kube/object"
+)
+
+// Client libraries do not know which of Kubernetes' own kinds have no namespace.
+var (
+	clusterScopedGroups = []string{
+		"admissionregistration.k8s.io", "apiextensions.k8s.io", "apiregistration.k8s.io", "flowcontrol.apiserver.k8s.io", "node.k8s.io",
+	}
+	clusterScopedKinds = []string{
+		"CSIDriver", "CSINode", "CertificateSigningRequest", "ClusterRole", "ClusterRoleBinding", "ClusterTrustBundle", "ComponentStatus",
+		"DeviceClass", "DeviceTaintRule", "IPAddress", "IngressClass", "Namespace", "Node", "PersistentVolume", "PodSecurityPolicy",
+		"PriorityClass", "ResourceSlice", "ServiceCIDR", "StorageClass", "VolumeAttachment", "VolumeAttributesClass",
+	}
+)
+
+func (n *Needs) learnKinds(objects []manifest.Object) error {
+	defined, err := plan.DefinedKinds(objects)
+	for kind, resource := range defined {
+		n.defined = with(n.defined, kind.GroupKind(), resource)
+	}
+	return err
+}
+
+func (n *Needs) resource(kind schema.GroupKind) kube.Resource {
+	if resource, defined := n.defined[kind]; defined {
+		return resource
+	}
+	if n.APIs != nil {
+		if resource, err := n.APIs.Resource(n.APIs.Current(object.NewRef(kind, "", "")).GVK()); err == nil {
+			return resource
+		}
+	}
+	resource := kube.Resource{GroupVersionResource: plural(kind)}
+	if slices.Contains(clusterScopedGroups, kind.Group) {
+		return resource
+	}
+	if scheme.Scheme.IsGroupRegistered(kind.Group) {
+		resource.Namespaced = !slices.Contains(clusterScopedKinds, kind.Kind)
+		return resource
+	}
+	resource.Namespaced = !strings.HasPrefix(kind.Kind, "Cluster") && !strings.HasSuffix(kind.Kind, "Class")
+	scope := map[bool]string{true: "namespaced", false: "cluster-scoped"}[resource.Namespaced]
+	n.warn("no definition of %s is at hand, so it is taken for the %s resource %s", kind, scope, resource.Resource)
+	return resource
+}
+
+func plural(kind schema.GroupKind) schema.GroupVersionResource {
+	guess, singular := meta.UnsafeGuessKindToResource(kind.WithVersion("v1"))
+	if name := singular.Resource; strings.HasSuffix(name, "ay") || strings.HasSuffix(name, "ey") {
+		guess.Resource = name + "s" // Not "gatewaies".
+	}
+	return guess
+}

@@ -1,0 +1,194 @@
+// Package rbac works out, from renderings alone, the least RBAC rules with
+// which a release can be installed, upgraded and uninstalled.
+package rbac
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/refit-operator/refit/internal/chart/manifest"
+	"github.com/refit-operator/refit/internal/engine/plan"
+	"github.com/refit-operator/refit/internal/engine/revision"
+	"github.com/refit-operator/refit/internal/kube"
+	"github.com/refit-operator/refit/internal/kube/object"
+	"github.com/refit-operator/refit/internal/recreate"
+)
+
+// Needs collects rights. The zero value is ready.
+type Needs struct {
+	// APIs, if set, says where kinds are served. Otherwise that is guessed for kinds that neither Kubernetes nor the chart defines.
+	APIs *kube.APIs
+	// AnyName keeps the rights to cluster-scoped objects from being limited to their names.
+	AnyName bool
+	// Operator adds what the operator itself needs, for a release that has no other identity than that.
+	Operator bool
+	// Warnings says what was guessed, or is granted more widely than it is used.
+	Warnings []string
+
+	rights map[kube.Permission]bool
+	// urls holds the verbs on each path that is no resource.
+	urls    map[string][]string
+	defined map[schema.GroupKind]kube.Resource
+	// made holds the namespaces that the release creates. No Role can be there before it.
+	made map[string]bool
+}
+
+// Add adds what a revision needs, if it is released to namespace. Add each
+// version that the release will pass through, as the next one prunes it.
+func (n *Needs) Add(content *revision.Revision, namespace string) error {
+	objects := slices.Clone(content.Objects)
+	for _, hook := range content.Hooks {
+		objects = append(objects, hook.Object)
+	}
+	if err := n.learnKinds(objects); err != nil {
+		return err
+	}
+	for i := range objects {
+		objects[i].Ref = n.place(objects[i].Ref, namespace)
+		n.AddChild(objects[i].Ref)
+	}
+	for _, key := range content.Unseen {
+		n.addLookup(key)
+	}
+	for i, obj := range objects {
+		if err := n.addByContent(obj, objects, i >= len(content.Objects)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// AddChild adds the rights to write and remove one object.
+func (n *Needs) AddChild(ref object.Ref) {
+	resource := n.resource(ref.GroupKind())
+	for _, verb := range plan.VerbsFor(ref) {
+		name := ref.Name
+		// The dry run that proves a recreate is a plain create, which RBAC cannot limit by name.
+		// In a namespace, whoever may make pods can reach any object, so names there would only break upgrades.
+		if verb == "create" || resource.Namespaced || n.AnyName {
+			name = ""
+		}
+		n.grant(kube.PermissionsFor(resource, ref.Namespace, name, verb)...)
+	}
+	if n.Operator {
+		n.grant(kube.PermissionsFor(resource, ref.Namespace, "", "list", "watch")...)
+	}
+	if ref.GroupKind() == object.Namespace && ref.Name != "" {
+		n.made = with(n.made, ref.Name, true)
+		n.grant(kube.PermissionsFor(n.resource(object.PVC), ref.Name, "", "list")...) // A namespace with claims is kept.
+	}
+}
+
+// AddAdoption adds the rights to read and retire Helm's records of a release.
+func (n *Needs) AddAdoption(namespace string) {
+	n.grant(kube.PermissionsFor(n.resource(object.Secret), namespace, "", "list", "delete")...)
+}
+
+func (n *Needs) addLookup(key object.Key) {
+	resource := n.resource(schema.GroupKind{Group: key.Group, Kind: key.Kind})
+	if !resource.Namespaced {
+		key.Namespace = ""
+	}
+	verb := "get"
+	if key.Name == "" {
+		verb = "list"
+	} else if n.AnyName {
+		key.Name = ""
+	}
+	n.grant(kube.PermissionsFor(resource, key.Namespace, key.Name, verb)...)
+}
+
+func (n *Needs) addByContent(obj manifest.Object, all []manifest.Object, isHook bool) error {
+	kind := obj.Ref.GroupKind()
+	if kind.Group != object.Role.Group && (isHook || !recreate.IsWorkload(kind)) {
+		return nil
+	}
+	content, err := obj.Decode()
+	switch {
+	case err != nil:
+		return err
+	case kind == object.Role, kind == object.ClusterRole:
+		return n.addRole(content)
+	case kind == object.RoleBinding, kind == object.ClusterRoleBinding:
+		n.addBinding(content, all)
+		return nil
+	}
+	// Any later version may change a selector, and a handover must not stop half-way for want of rights.
+	release, operator := recreate.Rights(content)
+	if n.grant(release...); n.Operator {
+		n.grant(operator...)
+	}
+	// A handover is safer where it can see who else selects its pods.
+	n.grant(kube.PermissionsFor(n.resource(object.DaemonSet), obj.Ref.Namespace, "", "list")...)
+	if kind == object.Deployment {
+		n.grant(kube.PermissionsFor(n.resource(kind), obj.Ref.Namespace, "", "list")...)
+	}
+	if kind != object.DaemonSet {
+		n.grant(kube.PermissionsFor(n.resource(object.HPA), obj.Ref.Namespace, "", "list")...) // To leave the replicas to it.
+	}
+	return nil
+}
+
+func (n *Needs) place(ref object.Ref, namespace string) object.Ref {
+	if ref.Namespace = cmp.Or(ref.Namespace, namespace); !n.resource(ref.GroupKind()).Namespaced {
+		ref.Namespace = ""
+	}
+	return ref
+}
+
+func (n *Needs) grant(rights ...kube.Permission) {
+	for _, right := range rights {
+		n.rights = with(n.rights, right, true)
+	}
+}
+
+func (n *Needs) warn(format string, args ...any) {
+	if warning := fmt.Sprintf(format, args...); !slices.Contains(n.Warnings, warning) {
+		n.Warnings = append(n.Warnings, warning)
+	}
+}
+
+// Namespaces lists the namespaces in which rules are needed.
+func (n *Needs) Namespaces() []string {
+	found := map[string]bool{}
+	for _, right := range n.least() {
+		found[right.Namespace] = true
+	}
+	delete(found, "")
+	return slices.Sorted(maps.Keys(found))
+}
+
+// least returns the rights that no wider one includes.
+func (n *Needs) least() (rights []kube.Permission) {
+	all := map[kube.Permission]bool{}
+	for right := range n.rights {
+		if n.made[right.Namespace] {
+			n.warn("the chart creates the namespace %s, so the rights there are granted cluster-wide", right.Namespace)
+			right.Namespace = ""
+		}
+		all[right] = true
+	}
+	for right := range all {
+		anyName, anywhere := right, right
+		anyName.Name, anywhere.Namespace = "", ""
+		both := anyName
+		both.Namespace = ""
+		if !slices.ContainsFunc([]kube.Permission{anyName, anywhere, both}, func(wider kube.Permission) bool { return wider != right && all[wider] }) {
+			rights = append(rights, right)
+		}
+	}
+	slices.Sort(n.Warnings)
+	return rights
+}
+
+func with[K comparable, V any](entries map[K]V, key K, value V) map[K]V {
+	if entries == nil {
+		entries = map[K]V{}
+	}
+	entries[key] = value
+	return entries
+}

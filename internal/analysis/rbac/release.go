@@ -1,0 +1,75 @@
+package rbac
+
+import (
+	"context"
+	"slices"
+
+	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/analysis/offline"
+	"github.com/refit-operator/refit/internal/engine/revision"
+	"github.com/refit-operator/refit/internal/kube/object"
+)
+
+// AddRelease adds what a release needs: for the objects in its status, for the version that it asks for, and for further versions.
+func (n *Needs) AddRelease(ctx context.Context, renderer *offline.Renderer, release *v1alpha1.ChartRelease, versions ...string) error {
+	version, err := renderer.Version(ctx, release)
+	if err != nil {
+		return err
+	}
+	namespace := offline.Namespace(release)
+	for _, version := range slices.Concat([]string{version}, versions) {
+		drafter, err := renderer.Drafter(ctx, release, version)
+		if err != nil {
+			return err
+		}
+		if err := n.addChart(ctx, drafter, namespace); err != nil {
+			return err
+		}
+	}
+	for _, child := range release.Status.Inventory {
+		if child.Role != v1alpha1.ChildForeign {
+			n.AddChild(object.Ref(child.ObjectReference))
+		}
+	}
+	if adopt := release.Spec.Adopt; adopt != "" && adopt != v1alpha1.AdoptNever {
+		n.AddAdoption(namespace)
+	}
+	return nil
+}
+
+// addChart adds an install and an upgrade, as a chart may render other objects for each.
+func (n *Needs) addChart(ctx context.Context, drafter revision.Drafter, namespace string) error {
+	installed, err := offline.Install(ctx, drafter)
+	if err != nil {
+		return err
+	}
+	if err := n.Add(installed, namespace); err != nil {
+		return err
+	}
+	upgraded, err := offline.Upgrade(ctx, drafter, installed)
+	if err != nil {
+		return err
+	}
+	// Names that hold the revision or a random part cannot be granted ahead.
+	second, err := offline.Install(ctx, drafter)
+	if err != nil {
+		return err
+	}
+	for _, ref := range slices.Concat(refsOf(upgraded), refsOf(second)) {
+		if !slices.Contains(refsOf(installed), ref) {
+			ref.Name = ""
+			n.AddChild(n.place(ref, namespace))
+		}
+	}
+	return n.Add(upgraded, namespace)
+}
+
+func refsOf(content *revision.Revision) (refs []object.Ref) {
+	for _, obj := range content.Objects {
+		refs = append(refs, obj.Ref)
+	}
+	for _, hook := range content.Hooks {
+		refs = append(refs, hook.Ref)
+	}
+	return refs
+}

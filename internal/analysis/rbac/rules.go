@@ -1,0 +1,89 @@
+package rbac
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/refit-operator/refit/internal/kube/object"
+)
+
+// Rules returns the rules for a namespace, or for "" those that must hold cluster-wide, in a stable order.
+func (n *Needs) Rules(namespace string) []rbacv1.PolicyRule {
+	var rules []rbacv1.PolicyRule
+	for _, right := range n.least() {
+		if right.Namespace == namespace {
+			rule := rbacv1.PolicyRule{APIGroups: []string{right.Group}, Resources: []string{right.Resource}, Verbs: []string{right.Verb}}
+			if right.Name != "" {
+				rule.ResourceNames = []string{right.Name}
+			}
+			rules = append(rules, rule)
+		}
+	}
+	rules = merge(rules, func(rule *rbacv1.PolicyRule) *[]string { return &rule.Verbs })
+	rules = merge(rules, func(rule *rbacv1.PolicyRule) *[]string { return &rule.ResourceNames })
+	rules = merge(rules, func(rule *rbacv1.PolicyRule) *[]string { return &rule.Resources })
+	slices.SortFunc(rules, func(a, b rbacv1.PolicyRule) int {
+		return cmp.Or(slices.Compare(a.APIGroups, b.APIGroups), slices.Compare(a.Resources, b.Resources), slices.Compare(a.ResourceNames, b.ResourceNames))
+	})
+	if namespace == "" {
+		for _, url := range slices.Sorted(maps.Keys(n.urls)) {
+			rules = append(rules, rbacv1.PolicyRule{NonResourceURLs: []string{url}, Verbs: sortedSet(n.urls[url])})
+		}
+	}
+	return rules
+}
+
+// merge joins the rules that differ in one list alone. An empty list of names means all, so it joins no other.
+func merge(rules []rbacv1.PolicyRule, list func(*rbacv1.PolicyRule) *[]string) (merged []rbacv1.PolicyRule) {
+	index := map[string]int{}
+	for _, rule := range rules {
+		rest := rule
+		*list(&rest) = make([]string, min(len(*list(&rule)), 1))
+		key := rest.String() + strings.Repeat("!", len(*list(&rest)))
+		if i, seen := index[key]; seen {
+			*list(&merged[i]) = sortedSet(slices.Concat(*list(&merged[i]), *list(&rule)))
+		} else {
+			index[key], merged = len(merged), append(merged, rule)
+		}
+	}
+	return merged
+}
+
+func sortedSet(items []string) []string { return slices.Compact(slices.Sorted(slices.Values(items))) }
+
+// Objects returns a ServiceAccount, and the roles and bindings that give it the
+// rights. They are named after the release, so that releases can share an account.
+func (n *Needs) Objects(namespace, account, release string) []runtime.Object {
+	objects := []runtime.Object{&corev1.ServiceAccount{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: object.ServiceAccount.Kind},
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: account},
+	}}
+	subjects := []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: namespace, Name: account}}
+	name := "refit:" + namespace + ":" + release
+	kind := func(kind string) metav1.TypeMeta {
+		return metav1.TypeMeta{APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: kind}
+	}
+	role := func(kind string) rbacv1.RoleRef {
+		return rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: kind, Name: name}
+	}
+	for _, scope := range n.Namespaces() {
+		metadata := metav1.ObjectMeta{Namespace: scope, Name: name}
+		objects = append(objects,
+			&rbacv1.Role{TypeMeta: kind("Role"), ObjectMeta: metadata, Rules: n.Rules(scope)},
+			&rbacv1.RoleBinding{TypeMeta: kind("RoleBinding"), ObjectMeta: metadata, RoleRef: role("Role"), Subjects: subjects})
+	}
+	if rules := n.Rules(""); len(rules) > 0 {
+		metadata := metav1.ObjectMeta{Name: name}
+		objects = append(objects,
+			&rbacv1.ClusterRole{TypeMeta: kind("ClusterRole"), ObjectMeta: metadata, Rules: rules},
+			&rbacv1.ClusterRoleBinding{TypeMeta: kind("ClusterRoleBinding"), ObjectMeta: metadata, RoleRef: role("ClusterRole"), Subjects: subjects})
+	}
+	return objects
+}

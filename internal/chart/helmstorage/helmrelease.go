@@ -1,0 +1,125 @@
+// Package helmstorage reads and retires the records that Helm 3 and 4 keep of a release.
+package helmstorage
+
+import (
+	"bytes"
+	"cmp"
+	"compress/gzip"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/fault"
+	"github.com/refit-operator/refit/internal/kube"
+	"github.com/refit-operator/refit/internal/kube/object"
+)
+
+const (
+	secretType    = "helm.sh/release.v1"
+	maxRecordSize = 128 << 20
+)
+
+// Release is the part of Helm's record that adoption needs.
+type Release struct {
+	Revision int `json:"version"`
+	Chart    struct {
+		Metadata struct {
+			Name    string `json:"name"`
+			Version string `json:"version"`
+		} `json:"metadata"`
+	} `json:"chart"`
+	// Values are those that the user gave.
+	Values   map[string]any `json:"config"`
+	Manifest string         `json:"manifest"`
+	Hooks    []Hook         `json:"hooks"`
+	Info     struct {
+		Status string `json:"status"`
+	} `json:"info"`
+	// Controller is the resource for which an operator made the release, if one did.
+	Controller *metav1.OwnerReference `json:"-"`
+}
+
+// Deployed reports whether Helm finished this revision.
+func (r *Release) Deployed() bool { return r.Info.Status == "deployed" }
+
+// HasValues reports whether the release was given just these values, whatever the Go type of their numbers.
+func (r *Release) HasValues(values map[string]any) bool {
+	var recorded map[string]any
+	encoded, err := json.Marshal(values)
+	return err == nil && json.Unmarshal(encoded, &recorded) == nil && (len(recorded)+len(r.Values) == 0 || reflect.DeepEqual(recorded, r.Values))
+}
+
+// Of returns the Helm release that obj is annotated as belonging to.
+func Of(obj metav1.Object) (name, namespace string) {
+	return obj.GetAnnotations()["meta.helm.sh/release-name"], obj.GetAnnotations()["meta.helm.sh/release-namespace"]
+}
+
+// IsHook reports whether obj was rendered as a hook. Helm does not annotate those with their release.
+func IsHook(obj metav1.Object) bool { return obj.GetAnnotations()["helm.sh/hook"] != "" }
+
+// Find returns the deployed revision of a release, or else its latest, or nil.
+func Find(ctx context.Context, client kube.Client, namespace, name string) (*Release, error) {
+	records, err := list(ctx, client, namespace, name)
+	if len(records) == 0 {
+		return nil, err
+	}
+	rank := func(record *corev1.Secret) int {
+		revision, _ := strconv.Atoi(record.Labels["version"])
+		if record.Labels["status"] == "deployed" {
+			return revision + 1<<30
+		}
+		return revision
+	}
+	best := slices.MaxFunc(records, func(a, b *corev1.Secret) int { return cmp.Compare(rank(a), rank(b)) })
+	if best.Labels["status"] == "uninstalled" {
+		return nil, nil // Only its history was kept.
+	}
+	release, err := decode(best.Data["release"])
+	if err != nil {
+		return nil, fault.Stalled(v1alpha1.ReasonOwnershipConflict,
+			"Helm's record in Secret %s/%s cannot be read (%w): delete it to adopt the objects without it", namespace, best.Name, err)
+	}
+	release.Controller = metav1.GetControllerOf(best)
+	return release, nil
+}
+
+// Retire deletes Helm's records of a release, so that Helm can no longer change or uninstall it.
+func Retire(ctx context.Context, client kube.Client, namespace, name string) error {
+	records, failed := list(ctx, client, namespace, name)
+	for _, record := range records {
+		ref := object.NewRef(object.Secret, namespace, record.Name)
+		failed = fault.Worst(failed, fault.Rejected(ref, client.Delete(ctx, ref, record, metav1.DeletePropagationBackground)))
+	}
+	return failed
+}
+
+func list(ctx context.Context, client kube.Client, namespace, name string) ([]*corev1.Secret, error) {
+	secrets, err := kube.ListAs[corev1.Secret](ctx, client, object.Secret, namespace, labels.SelectorFromSet(labels.Set{"owner": "helm", "name": name}))
+	if err != nil {
+		return nil, fault.Rejected(object.NewRef(object.Secret, namespace, "sh.helm.release.v1."+name), err)
+	}
+	return slices.DeleteFunc(secrets, func(secret *corev1.Secret) bool { return secret.Type != secretType }), nil
+}
+
+func decode(data []byte) (*Release, error) {
+	unzipped, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, bytes.NewReader(data)))
+	if err != nil {
+		return nil, fmt.Errorf("unpacking it: %w", err)
+	}
+	release := &Release{}
+	if json.NewDecoder(io.LimitReader(unzipped, maxRecordSize)).Decode(release) != nil {
+		return nil, errors.New("it is not a release") // The decoder's words may quote values.
+	}
+	return release, nil
+}

@@ -1,0 +1,185 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/chart/source"
+	"github.com/refit-operator/refit/internal/engine"
+	"github.com/refit-operator/refit/internal/engine/plan"
+	"github.com/refit-operator/refit/internal/fault"
+	"github.com/refit-operator/refit/internal/kube/object"
+	"github.com/refit-operator/refit/internal/recreate"
+)
+
+func newRelease(release engine.Release) Release {
+	version := release.Status.ObservedState.Version
+	return Release{
+		Kind: release.Owner.Kind, Namespace: release.Owner.Namespace, Name: release.Owner.Name,
+		Chart: release.Spec.Chart.Name, From: version, To: version, Changes: []Change{},
+	}
+}
+
+func failed(release engine.Release, reason string, err error) Release {
+	planned := newRelease(release)
+	planned.Refusal = &Refusal{Reason: reason, Message: err.Error()}
+	return planned
+}
+
+// describe turns the engine's preview into a report that is safe to show.
+func describe(release engine.Release, preview *engine.Preview) Release {
+	planned := newRelease(release)
+	planned.From, planned.To = preview.From, cmp.Or(preview.Revision.Chart.Version, preview.From)
+	if preview.Revision.Phase != v1alpha1.PhaseDeployed {
+		planned.Operation, planned.Rollout = preview.Revision.Operation, preview.Revision.Rollout
+	}
+	for _, step := range preview.Steps {
+		if change := changeOf(step, preview); change.Action != "" {
+			planned.Changes = append(planned.Changes, change)
+		} else {
+			planned.Unchanged++
+		}
+	}
+	for _, dropped := range preview.Dropped {
+		change := Change{Action: Prune, Ref: dropped.Ref}
+		if dropped.Kept != "" {
+			change.Action, change.Note = Orphan, "the chart no longer has it, but it stays because "+dropped.Kept
+		}
+		planned.Changes = append(planned.Changes, change)
+	}
+	for _, hook := range preview.Hooks {
+		planned.Hooks = append(planned.Hooks, Hook{Event: hook.Event, Ref: hook.Ref})
+	}
+	for _, warning := range warningsOf(release, preview) {
+		planned.Warnings = append(planned.Warnings, preview.Clean(warning))
+	}
+	if preview.Failure != nil {
+		planned.Failure = preview.Clean(preview.Failure.Message)
+	}
+	if preview.Chartless != nil {
+		planned.WithoutChart = explain(release, preview, preview.Chartless)
+	}
+	if preview.Refusal != nil {
+		planned.Refusal = &Refusal{Reason: fault.ReasonOf(preview.Refusal), Message: explain(release, preview, preview.Refusal)}
+	}
+	return planned
+}
+
+func explain(release engine.Release, preview *engine.Preview, stall error) string {
+	message := preview.Clean(stall.Error())
+	if release.Packaged == nil { // Its chart comes from the watches file.
+		message += source.CatalogHint(release.Spec.Chart.Repository, stall)
+	}
+	return message
+}
+
+func warningsOf(release engine.Release, preview *engine.Preview) []string {
+	warnings := slices.Clone(preview.Warnings)
+	for _, step := range preview.Steps {
+		for _, warning := range step.Warnings {
+			warnings = append(warnings, fmt.Sprintf("%s: %s", step.Ref, warning))
+		}
+	}
+	if release.Spec.Suspend {
+		warnings = append(warnings, "spec.suspend is set: nothing happens until it is cleared")
+	}
+	if release.Status.Handover != nil {
+		warnings = append(warnings, "a handover is under way: the plan shows its next step, not its end")
+	}
+	if ref, found := beyondEdit(release, preview); found {
+		warnings = append(warnings, fmt.Sprintf(
+			"%s may need more than the edit role: unless the operator trusts this namespace, give the release the account that `refit rbac` prints", ref))
+	}
+	return warnings
+}
+
+// beyondEdit finds, in the install of a release without an account, an object
+// that may take a trusted namespace. Which are trusted cannot be read from the cluster.
+func beyondEdit(release engine.Release, preview *engine.Preview) (object.Ref, bool) {
+	target := release.Spec.Target
+	if release.Trusted || release.Spec.ServiceAccountName != "" || len(release.Status.History) > 0 || (target != nil && target.KubeconfigSecretRef != nil) {
+		return object.Ref{}, false
+	}
+	for _, step := range preview.Steps {
+		if step.Writes() && (step.Ref.Namespace != release.Owner.Namespace || !editCovers(step.Ref)) {
+			return step.Ref, true
+		}
+	}
+	return object.Ref{}, false
+}
+
+// editCovers is true for the kinds that the edit role may write in every cluster.
+func editCovers(ref object.Ref) bool {
+	kind := ref.GroupKind()
+	return scheme.Scheme.Recognizes(ref.GVK()) && kind.Group != object.Role.Group && kind.Kind != "LimitRange" && kind.Kind != "ResourceQuota"
+}
+
+// changeOf returns a Change without an action for an object that stays as it is.
+func changeOf(step *plan.Step, preview *engine.Preview) Change {
+	change := Change{Action: actionOf(step), Ref: step.Ref, Note: preview.Clean(noteOf(step))}
+	if change.Action == "" || change.Action == Create || step.Live == nil || step.Intent == nil {
+		return change
+	}
+	differ := differ{clean: preview.Clean, secret: step.Ref.GroupKind() == object.Secret}
+	if step.Predicted != nil && step.Action == plan.Update {
+		change.Fields = differ.exact(step.Live, step.Predicted)
+	} else {
+		change.Fields = differ.intended(step.Live, step.Intent, preview.Previous(step.Ref))
+	}
+	if len(step.Changes) > 0 {
+		change.Recreate = replacementOf(step, preview.Clean)
+	}
+	return change
+}
+
+func actionOf(step *plan.Step) Action {
+	switch action := step.Action; {
+	case action == plan.Create, action == plan.Await, action == plan.Defer && step.Live == nil:
+		return Create
+	case action == plan.Update, action == plan.Defer:
+		return Update
+	case action == plan.Repair && step.Drift.Found():
+		return Repair
+	case action == plan.Recreate:
+		return Recreate
+	case action == plan.Refuse:
+		return Refuse
+	default:
+		return ""
+	}
+}
+
+func noteOf(step *plan.Step) string {
+	switch {
+	case step.Action == plan.Refuse:
+		return step.Refusal.Error()
+	case step.Action == plan.Defer:
+		return "the server can validate it only once other objects or hooks of this plan are in place"
+	case step.Action == plan.Await:
+		return "it is being deleted, and is made again once it is gone"
+	case step.Drift.Found():
+		return "drift: " + step.Drift.String()
+	case step.Bystander:
+		return "its running pods are relabelled, so that what selects them keeps them"
+	default:
+		return ""
+	}
+}
+
+func replacementOf(step *plan.Step, clean func(string) string) *Replacement {
+	method := recreate.MethodFor(step.Ref.GroupKind())
+	replacement := &Replacement{Method: method.Summary}
+	for _, change := range step.Changes {
+		change.From, change.To = cleanPair(clean, change.From, change.To)
+		replacement.ForcedBy = append(replacement.ForcedBy, change)
+	}
+	if method.KeepsPods {
+		replacement.Gap = gapOf(step.Live, step.Intent)
+		replacement.PodsStayUp = new(replacement.Gap == "")
+	}
+	return replacement
+}

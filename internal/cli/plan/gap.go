@@ -1,0 +1,64 @@
+package plan
+
+import (
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/refit-operator/refit/internal/kube/fields"
+	"github.com/refit-operator/refit/internal/kube/object"
+)
+
+// gapOf says why the way in which next replaces the pods of live leaves a time without any, or "".
+func gapOf(live, next *unstructured.Unstructured) string {
+	kind, pods := next.GroupVersionKind().GroupKind(), podsOf(live, next)
+	strategy := "updateStrategy"
+	if kind == object.Deployment {
+		strategy = "strategy"
+	}
+	bound := func(name, fallback string, roundUp bool) int {
+		value := intstr.Parse(fallback)
+		switch given, _ := (fields.Pointer{"spec", strategy, "rollingUpdate", name}).Get(next.Object); given := given.(type) {
+		case string:
+			value = intstr.FromString(given)
+		case int64:
+			return int(given)
+		}
+		count, _ := intstr.GetScaledValueFromIntOrPercent(&value, pods, roundUp) // The server has validated it.
+		return count
+	}
+	var unavailable int
+	switch method := (fields.Pointer{"spec", strategy, "type"}).Text(next.Object); {
+	case pods == 0, method == "OnDelete":
+		return ""
+	case method == "Recreate":
+		return "the strategy Recreate stops all pods before it starts new ones"
+	case kind == object.Deployment:
+		// With no room to surge, Kubernetes takes down one pod even if the percentage rounds to none.
+		if unavailable = bound("maxUnavailable", "25%", false); bound("maxSurge", "25%", true) == 0 {
+			unavailable = max(unavailable, 1)
+		}
+	case kind == object.DaemonSet && bound("maxSurge", "0", true) > 0:
+		return ""
+	case pods == 1:
+		return "a " + kind.Kind + " stops its only pod before it starts the new one"
+	case kind == object.DaemonSet:
+		unavailable = bound("maxUnavailable", "1", true)
+	}
+	if unavailable >= pods {
+		return "its maxUnavailable lets all pods stop before a new one is ready"
+	}
+	return ""
+}
+
+// podsOf returns how many pods a workload is to have. A count that the chart leaves out carries over.
+func podsOf(live, next *unstructured.Unstructured) int {
+	if next.GroupVersionKind().GroupKind() == object.DaemonSet {
+		nodes, _, _ := unstructured.NestedInt64(live.Object, "status", "desiredNumberScheduled")
+		return int(nodes)
+	}
+	replicas, given, _ := unstructured.NestedInt64(next.Object, "spec", "replicas")
+	if !given {
+		replicas, _, _ = unstructured.NestedInt64(live.Object, "spec", "replicas")
+	}
+	return int(replicas)
+}

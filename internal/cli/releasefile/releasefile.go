@@ -1,0 +1,241 @@
+// Package releasefile reads ChartReleases from files as people save them:
+// several YAML documents, JSON or a List, in UTF-8 or UTF-16, with any line ends.
+package releasefile
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/yaml"
+	strictjson "sigs.k8s.io/json"
+	sigsyaml "sigs.k8s.io/yaml"
+
+	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/chart/manifest"
+	"github.com/refit-operator/refit/internal/kube/object"
+)
+
+// Set is what some files hold.
+type Set struct {
+	Releases []*v1alpha1.ChartRelease
+	// Inputs are the Secrets and ConfigMaps beside them, which they may refer to.
+	Inputs map[object.Key]*unstructured.Unstructured
+}
+
+// Reader reads files.
+type Reader struct {
+	// Stdin is the file "-".
+	Stdin io.Reader
+	// Namespace is for objects that name none.
+	Namespace string
+	// Enforce refuses a release that names another namespace, as kubectl does under -n.
+	Enforce bool
+}
+
+// Read reads files, and the YAML and JSON files in folders. It passes over objects of other kinds.
+func (r Reader) Read(paths ...string) (*Set, error) {
+	set := &Set{Inputs: map[object.Key]*unstructured.Unstructured{}}
+	for _, path := range paths {
+		for _, file := range filesAt(path) {
+			if err := r.readFile(set, file); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if len(set.Releases) == 0 {
+		return nil, fmt.Errorf("no ChartRelease is in %s: it needs apiVersion: %s and kind: %s", describe(paths...), v1alpha1.GroupVersion, v1alpha1.ChartReleaseKind)
+	}
+	if err := set.checkInputs(); err != nil {
+		return nil, fmt.Errorf("%s: %w", describe(paths...), err)
+	}
+	return set, nil
+}
+
+func describe(paths ...string) string {
+	names := slices.Clone(paths)
+	if i := slices.Index(names, "-"); i >= 0 {
+		names[i] = "standard input"
+	}
+	return strings.Join(names, ", ")
+}
+
+func filesAt(path string) (files []string) {
+	entries, err := os.ReadDir(path)
+	if err != nil || path == "-" {
+		return []string{path} // Reading it gives the error, if it is no file either.
+	}
+	for _, entry := range entries {
+		if !entry.IsDir() && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(entry.Name()))) {
+			files = append(files, filepath.Join(path, entry.Name()))
+		}
+	}
+	return files
+}
+
+// Bytes returns the content of a file, or for "-" of stdin.
+func Bytes(path string, stdin io.Reader) ([]byte, error) {
+	if path == "-" {
+		return io.ReadAll(stdin)
+	}
+	return os.ReadFile(path)
+}
+
+func (r Reader) readFile(set *Set, path string) error {
+	data, err := Bytes(path, r.Stdin)
+	if err != nil {
+		return err
+	}
+	documents, err := decode(data)
+	for _, document := range documents {
+		err = cmp.Or(err, r.add(set, &unstructured.Unstructured{Object: document}))
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", describe(path), err)
+	}
+	return nil
+}
+
+var (
+	lineEnd = regexp.MustCompile(`\r\n?`)
+	// Files that were joined may have a byte order mark each.
+	innerMark = regexp.MustCompile(`(?m)^\x{FEFF}`)
+	marker    = regexp.MustCompile(`(?m)^---(\s|$)`)
+)
+
+func decode(data []byte) (documents []map[string]any, err error) {
+	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil || !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0 {
+		return nil, errors.New("it is neither UTF-8 nor UTF-16 with a byte order mark: save it as UTF-8")
+	}
+	data = innerMark.ReplaceAll(lineEnd.ReplaceAll(data, []byte("\n")), nil)
+	if documents, isJSON := decodeJSON(data); isJSON {
+		return documents, nil
+	}
+	start := 0
+	for _, next := range append(marker.FindAllIndex(data, -1), []int{len(data)}) {
+		// With its place in the file, an error names the file's line.
+		document, err := decodeYAML(append(bytes.Repeat([]byte("\n"), bytes.Count(data[:start], []byte("\n"))), data[start:next[0]]...))
+		if err != nil {
+			return nil, err
+		}
+		documents, start = append(documents, document), next[0]
+	}
+	return documents, nil
+}
+
+// decodeJSON reads a stream of objects, or an array of them.
+func decodeJSON(data []byte) (documents []map[string]any, ok bool) {
+	if json.Unmarshal(data, &documents) == nil {
+		return documents, true
+	}
+	documents = nil
+	for decoder := strictjson.NewDecoderCaseSensitivePreserveInts(bytes.NewReader(data)); ; {
+		var document map[string]any
+		if err := decoder.Decode(&document); err != nil {
+			return documents, errors.Is(err, io.EOF)
+		}
+		documents = append(documents, document)
+	}
+}
+
+var directive = regexp.MustCompile(`(?m)^%(YAML|TAG) .*$`)
+
+func decodeYAML(data []byte) (document map[string]any, err error) {
+	encoded, err := sigsyaml.YAMLToJSON(directive.ReplaceAll(data, nil))
+	if err != nil {
+		return nil, withLikelyCause(err, data)
+	}
+	if yaml.Unmarshal(encoded, &document) != nil {
+		return nil, errors.New("a document is not a Kubernetes object: it must be a map with apiVersion and kind")
+	}
+	return document, nil
+}
+
+// slips are what editors and web pages put into YAML unseen.
+var slips = []struct {
+	pattern *regexp.Regexp
+	remedy  string
+}{
+	{regexp.MustCompile("(?m)^```"), "a Markdown fence: remove it"},
+	{regexp.MustCompile(`(?m)^ *\t`), "a tab in its indentation: use spaces"},
+	{regexp.MustCompile(`(?m)(^ *|:)\x{A0}`), "a no-break space: type a plain one"},
+}
+
+func withLikelyCause(err error, data []byte) error {
+	for _, slip := range slips {
+		if at := slip.pattern.FindIndex(data); at != nil {
+			return fmt.Errorf("%w; line %d has %s", err, bytes.Count(data[:at[0]], []byte("\n"))+1, slip.remedy)
+		}
+	}
+	return err
+}
+
+func (r Reader) add(set *Set, obj *unstructured.Unstructured) error {
+	if obj.IsList() {
+		return obj.EachListItem(func(item runtime.Object) error {
+			content, _ := item.(*unstructured.Unstructured)
+			return r.add(set, content)
+		})
+	}
+	switch kind := obj.GroupVersionKind().GroupKind(); {
+	case kind == object.Secret, kind == object.ConfigMap:
+		obj.SetNamespace(cmp.Or(obj.GetNamespace(), r.Namespace))
+		set.Inputs[object.RefOf(obj).Key()] = obj
+		_, err := manifest.Normalize(obj)
+		return err
+	case kind.Kind == v1alpha1.ChartReleaseKind, kind.Group == v1alpha1.GroupVersion.Group:
+		release, err := r.release(obj)
+		if err != nil {
+			return fmt.Errorf("%s %s: %w", kind.Kind, obj.GetName(), err)
+		}
+		if slices.ContainsFunc(set.Releases, func(other *v1alpha1.ChartRelease) bool {
+			return other.Namespace == release.Namespace && other.Name == release.Name
+		}) {
+			return fmt.Errorf("%s %s/%s is given twice: leave one out", kind.Kind, release.Namespace, release.Name)
+		}
+		set.Releases = append(set.Releases, release)
+	}
+	return nil
+}
+
+func (r Reader) release(obj *unstructured.Unstructured) (*v1alpha1.ChartRelease, error) {
+	if obj.GroupVersionKind() != v1alpha1.GroupVersion.WithKind(v1alpha1.ChartReleaseKind) {
+		return nil, fmt.Errorf("it must have apiVersion: %s and kind: %s", v1alpha1.GroupVersion, v1alpha1.ChartReleaseKind)
+	}
+	delete(obj.Object, "status")
+	encoded, err := obj.MarshalJSON()
+	if err != nil {
+		return nil, err
+	}
+	release := &v1alpha1.ChartRelease{}
+	unknown, err := strictjson.UnmarshalStrict(encoded, release, strictjson.DisallowUnknownFields)
+	switch {
+	case err != nil && strings.HasSuffix(err.Error(), "of type string"):
+		return nil, fmt.Errorf("%w: put the value in quotes", err)
+	case err != nil:
+		return nil, err
+	case len(unknown) > 0:
+		return nil, fmt.Errorf("%w: see `kubectl explain chartrelease.spec`", unknown[0])
+	case release.Name == "" || release.Spec.Chart.Name == "":
+		return nil, errors.New("it needs metadata.name and spec.chart.name")
+	case r.Enforce && release.Namespace != "" && release.Namespace != r.Namespace:
+		return nil, fmt.Errorf("it is in the namespace %s, but --namespace is %s: leave the flag out", release.Namespace, r.Namespace)
+	}
+	release.Namespace = cmp.Or(release.Namespace, r.Namespace)
+	release.Spec.Management = cmp.Or(release.Spec.Management, v1alpha1.ManagementManual)
+	return release, nil
+}

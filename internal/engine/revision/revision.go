@@ -1,0 +1,66 @@
+// Package revision renders a release into a Revision, and keeps revisions in
+// Secrets. Drift repair, rollback and delete hooks then need neither the chart's
+// source nor a second render.
+package revision
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/chart/manifest"
+	"github.com/refit-operator/refit/internal/kube/object"
+	"github.com/refit-operator/refit/pkg/render"
+)
+
+// Revision is one rendering of a release. It is a stored format, and is never changed once made.
+type Revision struct {
+	// Number and Upgrade are what the templates saw in .Release.
+	Number    int                    `json:"number"`
+	Upgrade   bool                   `json:"upgrade,omitempty"`
+	ChartName string                 `json:"chartName"`
+	Chart     v1alpha1.ObservedState `json:"chart"`
+	Objects   []manifest.Object      `json:"objects"`
+	Hooks     []manifest.Hook        `json:"hooks,omitempty"`
+	Notes     string                 `json:"notes,omitempty"`
+	Warnings  []string               `json:"warnings,omitempty"`
+	// APIs are the capabilities that the chart saw, if it asked.
+	APIs []string `json:"apis,omitempty"`
+	// Unseen lists what lookup did not find.
+	Unseen []object.Key `json:"unseen,omitempty"`
+	// Private lists values from other Secrets that the objects hold, so that messages can hide them.
+	Private []string `json:"private,omitempty"`
+	Seed    Seed     `json:"seed"`
+}
+
+// Seed passes from each revision to the next what must not be made anew.
+type Seed struct {
+	// Salt keeps the digest in status from revealing the revision's content.
+	Salt string `json:"salt"`
+	// Renewal is the renew annotation's value when Generated was begun.
+	Renewal   string           `json:"renewal,omitempty"`
+	Generated render.Generated `json:"generated,omitempty"`
+	Pins      []Pin            `json:"pins,omitempty"`
+}
+
+// Same reports whether r and other have the same objects and hooks.
+func (r *Revision) Same(other *Revision) bool {
+	sameHook := func(a, b manifest.Hook) bool { return bytes.Equal(a.Body, b.Body) }
+	return r.SameObjects(other) && slices.EqualFunc(r.Hooks, other.Hooks, sameHook)
+}
+
+// SameObjects reports whether r and other differ at most in their hooks.
+func (r *Revision) SameObjects(other *Revision) bool {
+	return slices.EqualFunc(r.Objects, other.Objects, func(a, b manifest.Object) bool { return bytes.Equal(a.Body, b.Body) })
+}
+
+// Find returns the object that ref names. A template may leave the namespace out.
+func (r *Revision) Find(ref object.Ref) (manifest.Object, bool) {
+	for _, obj := range slices.Backward(r.Objects) {
+		if obj.Ref.Name == ref.Name && obj.Ref.GroupKind() == ref.GroupKind() &&
+			(obj.Ref.Namespace == "" || ref.Namespace == "" || obj.Ref.Namespace == ref.Namespace) {
+			return obj, true
+		}
+	}
+	return manifest.Object{}, false
+}

@@ -1,0 +1,77 @@
+package rollout
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/refit-operator/refit/api/v1alpha1"
+)
+
+// Outcome is how a release fares in its rollout.
+type Outcome int
+
+// The outcomes.
+const (
+	// Excused does not count: the release is suspended, or its failure was waved through.
+	Excused Outcome = iota
+	Running
+	Succeeded
+	Failed
+)
+
+// Member is what the fleet knows of one release.
+type Member struct {
+	// Rollout began the release's latest revision. It is empty if an edit did.
+	Rollout string
+	Outcome Outcome
+	// BusySince is when the handover or hook in flight began, or zero.
+	BusySince time.Time
+	// Reason is that of the Ready condition.
+	Reason string
+	// Stamp is status.reconciledVersion.
+	Stamp string
+}
+
+// MemberOf reads a release.
+func MemberOf(spec *v1alpha1.ChartReleaseSpec, status *v1alpha1.ChartReleaseStatus, annotations map[string]string) Member {
+	member := Member{Stamp: status.ReconciledVersion}
+	if ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady); ready != nil {
+		member.Reason = ready.Reason
+	}
+	if len(status.History) == 0 {
+		return member
+	}
+	head := status.History[0]
+	member.Rollout, member.Outcome = head.Rollout, outcomeOf(head)
+	if waived := annotations[v1alpha1.AnnotationResumeRollout] == head.Rollout && member.Outcome == Failed; waived || spec.Suspend {
+		member.Outcome = Excused
+	}
+	switch {
+	case spec.Suspend:
+	case status.Handover != nil:
+		member.BusySince = status.Handover.StartedAt.Time
+	case runsHooks(head):
+		member.BusySince = head.StartedAt.Time
+	}
+	return member
+}
+
+func outcomeOf(head v1alpha1.Revision) Outcome {
+	switch {
+	case head.Failure != nil:
+		return Failed
+	case head.Phase == v1alpha1.PhaseDeployed:
+		return Succeeded
+	case head.Phase == v1alpha1.PhasePreDelete, head.Phase == v1alpha1.PhaseDeleting, head.Phase == v1alpha1.PhasePostDelete:
+		return Excused
+	default:
+		return Running
+	}
+}
+
+func runsHooks(head v1alpha1.Revision) bool {
+	inHooks := head.Phase == v1alpha1.PhasePreHooks || head.Phase == v1alpha1.PhasePostHooks ||
+		head.Phase == v1alpha1.PhasePreDelete || head.Phase == v1alpha1.PhasePostDelete
+	return inHooks && (head.Failure == nil || head.Failure.Reason != v1alpha1.ReasonHookFailed)
+}

@@ -1,0 +1,65 @@
+package ssa
+
+import (
+	"context"
+	"regexp"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/refit-operator/refit/internal/kube"
+)
+
+// unknownField finds the paths in the server's complaint, such as .spec.ports[port=80].colour.
+var unknownField = regexp.MustCompile(`(?m)(?:^\s*|\): )(\.[^\n]*?): field not declared in schema`)
+
+// applyKnown applies intent without the fields that the server does not know.
+// Helm 3 dropped those silently, so working charts have them. Only the server
+// has the schema, so they are learnt from its refusal.
+func applyKnown(ctx context.Context, client kube.Client, intent, live *unstructured.Unstructured) (Result, error) {
+	var unknown []string
+	for {
+		applied, err := client.Apply(ctx, intent, live)
+		if err == nil {
+			return Result{Object: applied, Unknown: unknown, sent: intent}, nil
+		}
+		intent = intent.DeepCopy()
+		removed := removeUnknown(intent.Object, err.Error())
+		if len(removed) == 0 {
+			return Result{Unknown: unknown, sent: intent}, err
+		}
+		unknown = append(unknown, removed...)
+	}
+}
+
+func removeUnknown(content map[string]any, complaint string) (removed []string) {
+	for _, match := range unknownField.FindAllStringSubmatch(complaint, -1) {
+		if removePath(content, match[1]) {
+			removed = append(removed, strings.TrimPrefix(match[1], "."))
+		}
+	}
+	return removed
+}
+
+// removePath follows a printed path, whose names may hold dots. A field that is
+// unknown in one item of a list is unknown in all, so it goes from all.
+func removePath(node any, path string) (removed bool) {
+	switch node := node.(type) {
+	case map[string]any:
+		for key, child := range node {
+			rest, below := strings.CutPrefix(path, "."+key)
+			if below && rest == "" {
+				delete(node, key)
+				return true
+			}
+			removed = (below && removePath(child, rest)) || removed
+		}
+	case []any:
+		if end := strings.Index(path, "]."); strings.HasPrefix(path, "[") && end > 0 {
+			for _, item := range node {
+				removed = removePath(item, path[end+1:]) || removed
+			}
+		}
+	}
+	return removed
+}

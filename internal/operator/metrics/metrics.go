@@ -1,0 +1,95 @@
+// Package metrics holds the operator's Prometheus metrics. No label names a
+// release, so their number does not grow with the fleet.
+package metrics
+
+import (
+	"cmp"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/engine/rollout"
+	"github.com/refit-operator/refit/internal/kube/object"
+	"github.com/refit-operator/refit/pkg/upgrade"
+)
+
+var factory = promauto.With(metrics.Registry)
+
+// What the engine counts.
+var (
+	Recreates = factory.NewCounter(prometheus.CounterOpts{
+		Name: "refit_recreates_total", Help: "Objects deleted to be recreated, because an immutable field changed.",
+	})
+	DriftRepairs = factory.NewCounter(prometheus.CounterOpts{
+		Name: "refit_drift_repairs_total", Help: "Objects put back after another writer changed or deleted them.",
+	})
+	RevisionSeconds = factory.NewHistogramVec(prometheus.HistogramOpts{
+		Name: "refit_revision_duration_seconds", Help: "Time from the start of a revision until it was deployed and ready.",
+		Buckets: []float64{1, 2, 5, 10, 30, 60, 120, 300, 600, 1800},
+	}, []string{"operation"})
+)
+
+// A series that appears with its first observation would hide that one from rate().
+func init() {
+	for _, operation := range []v1alpha1.Operation{v1alpha1.OperationInstall, v1alpha1.OperationUpgrade, v1alpha1.OperationRollback, v1alpha1.OperationAdopt} {
+		RevisionSeconds.WithLabelValues(string(operation))
+	}
+}
+
+var (
+	releases = prometheus.NewDesc("refit_releases", "Releases, by the reason of their Ready condition.", []string{"reason"}, nil)
+	stale    = prometheus.NewDesc("refit_releases_stale", "Releases that another operator version reconciled last.", nil, nil)
+	busy     = prometheus.NewDesc("refit_releases_busy", "Releases with a handover or hook in flight.", nil, nil)
+	waves    = prometheus.NewDesc("refit_rollout_releases", "Releases in fleet rollouts, by state.", []string{"state"}, nil)
+	halted   = prometheus.NewDesc("refit_rollouts_halted", "Fleet rollouts that have halted with releases still queued.", nil, nil)
+)
+
+// Fleet reports the state of a fleet at each scrape.
+type Fleet struct {
+	Fleet *rollout.Fleet
+	// Version is the operator's.
+	Version string
+}
+
+// Describe implements prometheus.Collector.
+func (Fleet) Describe(descriptions chan<- *prometheus.Desc) {
+	for _, description := range []*prometheus.Desc{releases, stale, busy, waves, halted} {
+		descriptions <- description
+	}
+}
+
+// Collect implements prometheus.Collector.
+func (c Fleet) Collect(out chan<- prometheus.Metric) {
+	gauge := func(description *prometheus.Desc, value int, labels ...string) {
+		out <- prometheus.MustNewConstMetric(description, prometheus.GaugeValue, float64(value), labels...)
+	}
+	reasons, outdated := map[string]int{v1alpha1.ReasonDeployed: 0}, 0
+	c.Fleet.Members(func(_ object.Owner, member rollout.Member) {
+		reasons[cmp.Or(member.Reason, "Pending")]++
+		if stamp, err := upgrade.ParseStamp(member.Stamp); err == nil && stamp.OperatorVersion != c.Version {
+			outdated++
+		}
+	})
+	for reason, count := range reasons {
+		gauge(releases, count, reason)
+	}
+	gauge(stale, outdated)
+	gauge(busy, len(c.Fleet.Work()))
+
+	states, stopped := map[string]int{"queued": 0, "running": 0, "succeeded": 0, "failed": 0}, 0
+	for _, progress := range c.Fleet.Rollouts() {
+		states["queued"] += progress.Queued
+		states["running"] += progress.Running
+		states["succeeded"] += progress.Succeeded
+		states["failed"] += progress.Failed
+		if progress.Halted && progress.Queued > 0 {
+			stopped++
+		}
+	}
+	for state, count := range states {
+		gauge(waves, count, state)
+	}
+	gauge(halted, stopped)
+}
