@@ -76,7 +76,7 @@ func reasonOf(status *v1alpha1.ChartReleaseStatus, conditionType string) string 
 
 func (p *pass) warn(warnings ...string) {
 	for _, warning := range warnings {
-		warning = truncate(p.clean(warning), maxWarning)
+		warning = fault.Truncate(p.clean(warning), maxWarning)
 		if len(p.Status.Warnings) < maxWarnings && !slices.Contains(p.Status.Warnings, warning) {
 			p.Status.Warnings = append(p.Status.Warnings, warning)
 			p.record.Event("Warning", "ChartWarning", warning)
@@ -103,7 +103,7 @@ func (p *pass) clean(message string) string {
 	}
 	p.revisions = nil
 	p.hideSecretValues()
-	return truncate(p.secrets.Clean(message), maxMessage)
+	return fault.Truncate(p.secrets.Clean(message), maxMessage)
 }
 
 func (p *pass) hideSecretValues() {
@@ -155,11 +155,4 @@ func (p *pass) hideSecretsOf(content *revision.Revision) {
 	for _, value := range content.Private {
 		p.secrets.Add(value)
 	}
-}
-
-func truncate(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit], "") + "…"
 }

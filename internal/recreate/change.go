@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube/fields"
 )
 
@@ -88,10 +89,7 @@ func show(value any) string {
 		return "unset"
 	}
 	text, _ := json.Marshal(value) // It was decoded from JSON.
-	if len(text) > maxShown {
-		return strings.ToValidUTF8(string(text[:maxShown]), "") + "…"
-	}
-	return string(text)
+	return fault.Truncate(string(text), maxShown)
 }
 
 // decode reads part of an object as T. What does not fit is left zero: the server will refuse it.

@@ -66,7 +66,7 @@ func TestSuspects(t *testing.T) {
 		{"only the named field", "Database", "spec: {engine: a, size: 1}", "spec: {engine: b, size: 2}", invalid("spec.engine"), "spec.engine"},
 		{"named but equal", "Database", "spec: {engine: a, size: 1}", "spec: {engine: a, size: 2}", invalid("spec.engine"), ""},
 		{"volume source", "PersistentVolume", "spec: {nfs: {path: a}}", "spec: {nfs: {path: b}}", invalid("spec.persistentvolumesource"), "spec.nfs.path"},
-		{"equal quantities", "PersistentVolumeClaim", "spec: {size: 1Gi}", "spec: {size: 1024Mi}", invalid("spec"), ""},
+		{"equal quantities", "PersistentVolumeClaim", "spec: {resources: {requests: {storage: 1Gi}}}", "spec: {resources: {requests: {storage: 1024Mi}}}", invalid("spec"), ""},
 		{"a webhook says immutable", "Database", "spec: {engine: a}", "spec: {engine: b}", errors.New("denied: engine is immutable"), "spec.engine"},
 		{"a webhook says no", "Database", "spec: {engine: a}", "spec: {engine: b}", errors.New("denied"), ""},
 	} {

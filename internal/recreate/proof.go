@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -84,7 +83,9 @@ func differences(live, next *unstructured.Unstructured, named []string) (changes
 		})
 	}
 	fields.Leaves(next.Object, func(field fields.Pointer, wanted any) {
-		if actual, _ := field.Get(live.Object); within(field) && !sameScalar(actual, wanted) && len(changes) < maxChanges {
+		actual, _ := field.Get(live.Object)
+		same := (fields.IsScalar(actual) && actual == wanted) || fields.SameQuantity(field, actual, wanted)
+		if within(field) && !same && len(changes) < maxChanges {
 			changes = append(changes, Change{Field: field.String(), From: show(actual), To: show(wanted)})
 		}
 	})
@@ -95,15 +96,4 @@ func differences(live, next *unstructured.Unstructured, named []string) (changes
 		}
 	})
 	return changes
-}
-
-func sameScalar(a, b any) bool {
-	textA, _ := a.(string)
-	textB, _ := b.(string)
-	quantityA, errA := resource.ParseQuantity(textA)
-	quantityB, errB := resource.ParseQuantity(textB)
-	if errA == nil && errB == nil && quantityA.Format == resource.BinarySI {
-		return quantityA.Equal(quantityB)
-	}
-	return fields.IsScalar(a) && a == b
 }

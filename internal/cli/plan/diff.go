@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/refit-operator/refit/internal/kube/fields"
@@ -25,8 +24,6 @@ var bookkeeping = []fields.Pointer{
 	{"metadata", "annotations", corev1.LastAppliedConfigAnnotation},
 	{"metadata", "annotations", "deprecated.daemonset.template.generation"},
 }
-
-var quantityFields = []string{"requests", "limits", "hard", "capacity", "sizeLimit"}
 
 // differ lists the fields in which two states of an object differ.
 type differ struct {
@@ -96,12 +93,7 @@ func (d *differ) same(path fields.Pointer, from, to any) bool {
 	if from == nil {
 		return slices.Contains([]string{`""`, "0", "false", "[]", "{}"}, string(encode(to)))
 	}
-	if !slices.ContainsFunc(path, func(key string) bool { return slices.Contains(quantityFields, key) }) {
-		return false
-	}
-	stored, _ := from.(string)
-	asked, err := resource.ParseQuantity(strings.Trim(string(encode(to)), `"`))
-	return err == nil && asked.String() == stored
+	return fields.SameQuantity(path, from, to)
 }
 
 // members returns the entries of a map, or the maps in a list: by name if each has its own, else by index.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/cli/console"
+	"github.com/refit-operator/refit/internal/fault"
 )
 
 const (
@@ -212,9 +213,4 @@ func printLines(out *console.Printer, from, to []string) {
 	}
 }
 
-func shorten(value json.RawMessage) string {
-	if len(value) <= maxValue {
-		return string(value)
-	}
-	return strings.ToValidUTF8(string(value[:maxValue]), "") + "…"
-}
+func shorten(value json.RawMessage) string { return fault.Truncate(string(value), maxValue) }

@@ -2,21 +2,16 @@ package ssa
 
 import (
 	"context"
-	"fmt"
 	"reflect"
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube"
 	"github.com/refit-operator/refit/internal/kube/fields"
 )
-
-// quantityFields are those that are quantities, or hold them, in the built-in kinds.
-var quantityFields = []string{"limits", "requests", "hard", "capacity", "overhead", "sizeLimit"}
 
 // Drift is what others did to the chart's fields of one object. It holds no values.
 type Drift struct {
@@ -56,7 +51,7 @@ func compare(intent, live *unstructured.Unstructured, yielded []fields.Pointer) 
 		wanted, _ := field.Get(intent.Object)
 		actual, present := field.Get(live.Object)
 		others := ownership.Others(field)
-		if reflect.DeepEqual(wanted, actual) || sameQuantity(field, wanted, actual) || slices.ContainsFunc(others, fields.Manager.Restored) {
+		if reflect.DeepEqual(wanted, actual) || fields.SameQuantity(field, wanted, actual) || slices.ContainsFunc(others, fields.Manager.Restored) {
 			continue
 		}
 		drift.Fields, drift.absent = append(drift.Fields, field.String()), drift.absent || !present
@@ -67,16 +62,6 @@ func compare(intent, live *unstructured.Unstructured, yielded []fields.Pointer) 
 	slices.Sort(drift.Managers)
 	drift.Managers = slices.Compact(drift.Managers)
 	return drift
-}
-
-// sameQuantity knows that the server stores 2048Mi as 2Gi.
-func sameQuantity(field fields.Pointer, a, b any) bool {
-	if !slices.ContainsFunc(field, func(name string) bool { return slices.Contains(quantityFields, name) }) {
-		return false
-	}
-	first, errFirst := resource.ParseQuantity(fmt.Sprint(a))
-	second, errSecond := resource.ParseQuantity(fmt.Sprint(b))
-	return errFirst == nil && errSecond == nil && first.Equal(second)
 }
 
 // Found reports whether anything differs from the chart.
