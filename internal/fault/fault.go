@@ -67,30 +67,14 @@ func Rejected(ref object.Ref, err error) error {
 	switch {
 	case err == nil, ReasonOf(err) != "", IsWait(err):
 		return err
-	case apierrors.IsForbidden(err) && lacksRights(err):
+	case LacksPermission(err):
 		return Stalled(v1alpha1.ReasonPermissionDenied, "%s: %w", ref, err)
 	case apierrors.IsForbidden(err), apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsNotFound(err),
-		apierrors.IsRequestEntityTooLargeError(err), apierrors.IsMethodNotSupported(err), isDenial(err):
+		apierrors.IsRequestEntityTooLargeError(err), apierrors.IsMethodNotSupported(err), IsWebhookDenial(err), IsMistyped(err):
 		return Stalled(v1alpha1.ReasonObjectRefused, "the API server refuses %s: %w", ref, err)
 	default:
 		return fmt.Errorf("%s: %w", ref, err)
 	}
-}
-
-func lacksRights(err error) bool {
-	return strings.Contains(err.Error(), `" cannot `) || strings.Contains(err.Error(), "not currently held")
-}
-
-// The server's words when admission refuses a request.
-const (
-	webhookDenial = "denied the request"
-	policyDenial  = "denied request"
-)
-
-// isDenial finds refusals that come with any status code: a webhook's, and an
-// apply whose values are of the wrong type.
-func isDenial(err error) bool {
-	return strings.Contains(err.Error(), webhookDenial) || strings.Contains(err.Error(), mistyped)
 }
 
 // Worst returns the error that matters most: a Stall, then a passing error, then
@@ -127,16 +111,4 @@ func List(items []string, separator string, limit int) string {
 		return strings.Join(items, separator)
 	}
 	return fmt.Sprintf("%s%sand %d more", strings.Join(items[:limit], separator), separator, len(items)-limit)
-}
-
-// mistyped is in the answer to an apply whose field has the wrong type, which has the code of a server error.
-const mistyped = "failed to create typed patch object"
-
-// IsFlaw reports whether the server finds an object wrong in itself, whatever else the cluster has.
-func IsFlaw(err error) bool {
-	if apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) {
-		// A webhook or a policy may think again.
-		return !strings.Contains(err.Error(), webhookDenial) && !strings.Contains(err.Error(), policyDenial)
-	}
-	return err != nil && strings.Contains(err.Error(), mistyped)
 }

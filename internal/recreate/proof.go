@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube"
 	"github.com/refit-operator/refit/internal/kube/fields"
 	"github.com/refit-operator/refit/internal/kube/object"
@@ -29,7 +30,7 @@ func Suspects(live, next *unstructured.Unstructured, refusal error) []Change {
 		return nil
 	case len(named) > 0:
 		return differences(live, next, named)
-	case strings.Contains(refusal.Error(), "immutable"): // A webhook need not name the field.
+	case fault.SaysImmutable(refusal):
 		return differences(live, next, []string{"spec"})
 	default:
 		return nil

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -163,13 +162,13 @@ func (s *Step) needs(maker *Step) bool {
 		return true // It was judged by the role's old rules, which the release need no longer hold.
 	}
 	missing := apierrors.IsNotFound(s.Refusal) || apierrors.IsForbidden(s.Refusal)
-	if maker.Action != Create || !missing || strings.Contains(s.Refusal.Error(), "exceeded quota") {
+	if maker.Action != Create || !missing || fault.ExceedsQuota(s.Refusal) {
 		return false
 	}
 	if maker.Ref.GroupKind() == object.Namespace {
 		return maker.Ref.Name == s.Ref.Namespace
 	}
-	return strings.Contains(s.Refusal.Error(), maker.Ref.Name) && strings.Contains(strings.ToLower(s.Refusal.Error()), "found")
+	return fault.SaysMissing(s.Refusal, maker.Ref.Name)
 }
 
 // binds reports whether s is a binding of role.
@@ -184,8 +183,7 @@ func (s *Step) binds(role *Step) bool {
 // mayBeCuredByHook is false for what is wrong with a built-in object itself. A
 // hook can make what admission looks up, or change a custom resource's schema.
 func mayBeCuredByHook(step *Step) bool {
-	message := step.Refusal.Error()
 	custom := !scheme.Scheme.Recognizes(step.Ref.GVK()) && step.Tier() == manifest.TierOther
 	return fault.ReasonOf(step.Refusal) == v1alpha1.ReasonObjectRefused &&
-		(custom || strings.Contains(message, "not found") || strings.Contains(message, "denied"))
+		(custom || fault.MayDependOnOthers(step.Refusal))
 }

@@ -2,6 +2,7 @@ package ssa
 
 import (
 	"cmp"
+	"errors"
 	"reflect"
 	"strings"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube"
 	"github.com/refit-operator/refit/internal/kube/fields"
 	"github.com/refit-operator/refit/internal/kube/object"
@@ -166,7 +168,7 @@ func TestRemoveUnknown(t *testing.T) {
 		prefix + ".spec.a: expected string, got a number": given,
 	} {
 		got := parse(t, custom, given)
-		if removed := removeUnknown(got.Object, complaint); !reflect.DeepEqual(got, parse(t, custom, want)) || (len(removed) == 0) != (want == given) {
+		if removed := removeUnknown(got.Object, fault.UnknownFields(errors.New(complaint))); !reflect.DeepEqual(got, parse(t, custom, want)) || (len(removed) == 0) != (want == given) {
 			t.Errorf("%s: got %v after removing %q", complaint, got, removed)
 		}
 	}

@@ -4,13 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"strings"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube"
 	"github.com/refit-operator/refit/internal/kube/fields"
 	"github.com/refit-operator/refit/internal/kube/object"
@@ -19,7 +18,7 @@ import (
 // emptiesToNull finds the refusal of a custom resource in which the chart has
 // emptied a map or list. An apply that removes the last entry leaves null, which the schema forbids.
 func emptiesToNull(intent, live *unstructured.Unstructured, refusal error) bool {
-	return live != nil && apierrors.IsInvalid(refusal) && strings.Contains(refusal.Error(), `Invalid value: "null"`) && len(emptied(intent, live)) > 0
+	return live != nil && fault.RejectsNull(refusal) && len(emptied(intent, live)) > 0
 }
 
 // emptied returns the maps and lists of the spec that are empty in intent, and in live hold only Refit's entries.

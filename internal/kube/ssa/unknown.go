@@ -2,16 +2,13 @@ package ssa
 
 import (
 	"context"
-	"regexp"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube"
 )
-
-// unknownField finds the paths in the server's complaint, such as .spec.ports[port=80].colour.
-var unknownField = regexp.MustCompile(`(?m)(?:^\s*|\): )(\.[^\n]*?): field not declared in schema`)
 
 // applyKnown applies intent without the fields that the server does not know.
 // Helm 3 dropped those silently, so working charts have them. Only the server
@@ -24,7 +21,7 @@ func applyKnown(ctx context.Context, client kube.Client, intent, live *unstructu
 			return Result{Object: applied, Unknown: unknown, sent: intent}, nil
 		}
 		intent = intent.DeepCopy()
-		removed := removeUnknown(intent.Object, err.Error())
+		removed := removeUnknown(intent.Object, fault.UnknownFields(err))
 		if len(removed) == 0 {
 			return Result{Unknown: unknown, sent: intent}, err
 		}
@@ -32,10 +29,10 @@ func applyKnown(ctx context.Context, client kube.Client, intent, live *unstructu
 	}
 }
 
-func removeUnknown(content map[string]any, complaint string) (removed []string) {
-	for _, match := range unknownField.FindAllStringSubmatch(complaint, -1) {
-		if removePath(content, match[1]) {
-			removed = append(removed, strings.TrimPrefix(match[1], "."))
+func removeUnknown(content map[string]any, paths []string) (removed []string) {
+	for _, path := range paths {
+		if removePath(content, path) {
+			removed = append(removed, strings.TrimPrefix(path, "."))
 		}
 	}
 	return removed

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube"
 	"github.com/refit-operator/refit/internal/kube/fields"
 	"github.com/refit-operator/refit/internal/kube/object"
@@ -65,7 +66,7 @@ func Write(ctx context.Context, client kube.Client, intent, live *unstructured.U
 // was written and not to what intent says. It also returns live as it then found it.
 func applyOver(ctx context.Context, client kube.Client, intent, live *unstructured.Unstructured) (Result, *unstructured.Unstructured, error) {
 	result, err := applyKnown(ctx, client, intent, live)
-	if namesDroppedVersion(err) {
+	if fault.NamesDroppedVersion(err) {
 		if live, err = SetManagers(ctx, client, live, fields.Ownership.AtLiveVersion); err == nil {
 			result, err = applyKnown(ctx, client, intent, live)
 		}
@@ -84,19 +85,13 @@ func applyOver(ctx context.Context, client kube.Client, intent, live *unstructur
 // Validate asks the server whether it would accept Write.
 func Validate(ctx context.Context, client kube.Client, intent, live *unstructured.Unstructured) (Result, error) {
 	result, err := applyKnown(ctx, client.DryRun(), intent, live)
-	if namesDroppedVersion(err) || emptiesToNull(intent, live, err) {
+	if fault.NamesDroppedVersion(err) || emptiesToNull(intent, live, err) {
 		// No dry run over live gets past these, so intent is judged alone. As its name is taken, AlreadyExists is the pass.
 		if _, err = client.DryRun().Create(ctx, result.sent); apierrors.IsAlreadyExists(err) {
 			err = nil
 		}
 	}
 	return result, err
-}
-
-// namesDroppedVersion finds the server's refusal to apply to a custom resource
-// whose managedFields were written at a version that its CRD no longer has.
-func namesDroppedVersion(err error) bool {
-	return err != nil && strings.Contains(err.Error(), "an invalid group/version")
 }
 
 // NeedsPreparation reports whether Write changes live before it applies. A dry

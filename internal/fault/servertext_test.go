@@ -16,10 +16,10 @@ func TestIsFlaw(t *testing.T) {
 	}{
 		"invalid":                   {apierrors.NewInvalid(job, "migrate", nil), true},
 		"invalid, with an odd name": {apierrors.NewInvalid(job, "access-denied", nil), true},
-		"of the wrong type":         {errors.New(mistyped), true},
-		"a webhook's refusal":       {apierrors.NewBadRequest(`admission webhook "gate" denied the request: no`), false},
-		"a policy's refusal":        {apierrors.NewBadRequest(`ValidatingAdmissionPolicy 'gate' with binding 'gate' denied request: no`), false},
-		"a passing error":           {apierrors.NewTimeoutError("slow", 1), false},
+		"of the wrong type":         {errors.New("failed to create typed patch object: .spec.replicas: expected numeric"), true},
+		"a webhook's denial":        {apierrors.NewBadRequest(`admission webhook "gate" denied the request: no`), false},
+		"a policy's denial":         {apierrors.NewBadRequest(`ValidatingAdmissionPolicy 'gate' with binding 'gate' denied request: no`), false},
+		"a transient error":         {apierrors.NewTimeoutError("slow", 1), false},
 		"no error":                  {nil, false},
 	} {
 		if got := IsFlaw(c.err); got != c.want {
