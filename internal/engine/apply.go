@@ -20,15 +20,16 @@ import (
 	"github.com/refit-operator/refit/internal/kube/object"
 	"github.com/refit-operator/refit/internal/kube/ssa"
 	"github.com/refit-operator/refit/internal/operator/metrics"
-	"github.com/refit-operator/refit/internal/recreate"
+	"github.com/refit-operator/refit/internal/recreate/handover"
+	"github.com/refit-operator/refit/internal/recreate/immutable"
 )
 
 // prerequisiteLag is how long an API server may take to act on a CRD or role that it has stored.
 const prerequisiteLag = 500 * time.Millisecond
 
 // makePlan plans a revision. If a handover is under way, it is returned too.
-func (p *pass) makePlan(ctx context.Context, record *v1alpha1.Revision, content *revision.Revision, children inventory) (*plan.Plan, *recreate.Handover, error) {
-	handover, objects, err := p.resumeHandover(ctx, content, children)
+func (p *pass) makePlan(ctx context.Context, record *v1alpha1.Revision, content *revision.Revision, children inventory) (*plan.Plan, *handover.Handover, error) {
+	moving, objects, err := p.resumeHandover(ctx, content, children)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -39,7 +40,7 @@ func (p *pass) makePlan(ctx context.Context, record *v1alpha1.Revision, content 
 		planner.Operator = new(p.operator())
 	}
 	made, err := planner.Make(ctx)
-	return made, handover, err
+	return made, moving, err
 }
 
 // planner can judge a revision's hooks. makePlan adds what a whole plan takes.
@@ -59,12 +60,12 @@ func (p *pass) planner(record *v1alpha1.Revision, content *revision.Revision) *p
 }
 
 // currentPlan returns a plan that may be run, and whose objects are all on record.
-func (p *pass) currentPlan(ctx context.Context, record *v1alpha1.Revision, content *revision.Revision) (made *plan.Plan, handover *recreate.Handover, err error) {
+func (p *pass) currentPlan(ctx context.Context, record *v1alpha1.Revision, content *revision.Revision) (made *plan.Plan, moving *handover.Handover, err error) {
 	if left := time.Until(p.memory.settleUntil); left > 0 {
 		return nil, nil, fault.Polling(left, "the API server to take up new definitions and roles")
 	}
 	if made, p.preflight = p.preflight, nil; made == nil || p.Status.Handover != nil {
-		if made, handover, err = p.makePlan(ctx, record, content, indexChildren(p.Status.Inventory)); err != nil {
+		if made, moving, err = p.makePlan(ctx, record, content, indexChildren(p.Status.Inventory)); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -73,7 +74,7 @@ func (p *pass) currentPlan(ctx context.Context, record *v1alpha1.Revision, conte
 		return nil, nil, err
 	}
 	p.takeInventory(made)
-	return made, handover, p.recordIdentities(ctx)
+	return made, moving, p.recordIdentities(ctx)
 }
 
 // layFoundation makes CRDs and namespaces, which hooks may need.
@@ -109,7 +110,7 @@ func (p *pass) discoverFor(hooks []manifest.Hook) error {
 
 // applyAll writes whatever differs from a revision, tier by tier.
 func (p *pass) applyAll(ctx context.Context, record *v1alpha1.Revision, content *revision.Revision) (*plan.Plan, error) {
-	made, handover, err := p.currentPlan(ctx, record, content)
+	made, moving, err := p.currentPlan(ctx, record, content)
 	if err != nil {
 		return nil, err
 	}
@@ -120,7 +121,7 @@ func (p *pass) applyAll(ctx context.Context, record *v1alpha1.Revision, content 
 		return nil, err
 	} else if grew {
 		// The followers may now need an interim form.
-		if made, handover, err = p.currentPlan(ctx, record, content); err != nil {
+		if made, moving, err = p.currentPlan(ctx, record, content); err != nil {
 			return nil, err
 		}
 	}
@@ -129,13 +130,13 @@ func (p *pass) applyAll(ctx context.Context, record *v1alpha1.Revision, content 
 	if record.Phase == v1alpha1.PhaseDeployed {
 		steps = p.withholdRepairs(steps)
 	}
-	if err := fault.Worst(p.writeTiers(ctx, steps, handover), made.Refusal()); err != nil {
+	if err := fault.Worst(p.writeTiers(ctx, steps, moving), made.Refusal()); err != nil {
 		return nil, err
 	}
 	if err := p.makeRoom(ctx, record, made); err != nil {
 		return nil, err
 	}
-	return made, p.finishHandover(ctx, handover)
+	return made, p.finishHandover(ctx, moving)
 }
 
 func (p *pass) writePrerequisites(ctx context.Context, made *plan.Plan) error {
@@ -152,15 +153,15 @@ func (p *pass) writePrerequisites(ctx context.Context, made *plan.Plan) error {
 }
 
 // writeTiers stops at the first tier that fails. One object that is slow to go does not hold up the rest.
-func (p *pass) writeTiers(ctx context.Context, steps []*plan.Step, handover *recreate.Handover) (waiting error) {
+func (p *pass) writeTiers(ctx context.Context, steps []*plan.Step, moving *handover.Handover) (waiting error) {
 	for _, tier := range manifest.Tiers {
 		inTier := slices.DeleteFunc(slices.Clone(steps), func(step *plan.Step) bool { return step.Tier() != tier })
-		if tier == manifest.TierSelectors && handover != nil {
-			if err := p.passPods(ctx, handover, steps); err != nil {
+		if tier == manifest.TierSelectors && moving != nil {
+			if err := p.passPods(ctx, moving, steps); err != nil {
 				return err
 			}
 		}
-		err := p.write(ctx, inTier, handover)
+		err := p.write(ctx, inTier, moving)
 		if err != nil && !fault.IsWait(err) {
 			return err
 		}
@@ -170,7 +171,7 @@ func (p *pass) writeTiers(ctx context.Context, steps []*plan.Step, handover *rec
 }
 
 // write runs steps at once. Each that succeeds becomes a Keep.
-func (p *pass) write(ctx context.Context, steps []*plan.Step, handover *recreate.Handover) error {
+func (p *pass) write(ctx context.Context, steps []*plan.Step, moving *handover.Handover) error {
 	var group errgroup.Group
 	group.SetLimit(plan.Parallelism)
 	errs := make([]error, len(steps))
@@ -179,7 +180,7 @@ func (p *pass) write(ctx context.Context, steps []*plan.Step, handover *recreate
 		case step.Action == plan.Await:
 			errs[i] = fault.Polling(time.Second, "%s to go, so that it can be made again: %s", step.Ref, step.Summary.Health.Awaited)
 		case step.Action == plan.Recreate: // One at a time: a handover is not safe for concurrent use.
-			if errs[i] = handover.Vacate(ctx, step.Live); errs[i] == nil {
+			if errs[i] = moving.Vacate(ctx, step.Live); errs[i] == nil {
 				step.Live = nil
 				errs[i] = p.writeStep(ctx, step)
 			}
@@ -265,7 +266,7 @@ func unready(steps []*plan.Step) error {
 // StatefulSet's pod that a failed revision broke, and a dropped workload on a host port.
 func (p *pass) makeRoom(ctx context.Context, record *v1alpha1.Revision, made *plan.Plan) (failed error) {
 	stuck := made.Where(func(step *plan.Step) bool {
-		return recreate.IsWorkload(step.Ref.GroupKind()) && step.Summary != nil && !step.Summary.Health.Ready()
+		return immutable.IsWorkload(step.Ref.GroupKind()) && step.Summary != nil && !step.Summary.Health.Ready()
 	})
 	if record.Phase == v1alpha1.PhaseDeployed || len(stuck) == 0 {
 		return nil
@@ -273,7 +274,7 @@ func (p *pass) makeRoom(ctx context.Context, record *v1alpha1.Revision, made *pl
 	afterFailure := len(p.Status.History) > 1 && p.Status.History[1].Phase == v1alpha1.PhaseAbandoned
 	for _, step := range stuck {
 		if afterFailure && step.Ref.GroupKind() == object.StatefulSet {
-			failed = fault.Worst(failed, recreate.Unstick(ctx, p.client, step.Ref, record.StartedAt.Time))
+			failed = fault.Worst(failed, handover.Unstick(ctx, p.client, step.Ref, record.StartedAt.Time))
 		}
 	}
 	return fault.Worst(failed, p.pruneRivals(ctx, stuck, made.Dropped))

@@ -16,7 +16,8 @@ import (
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube/object"
 	"github.com/refit-operator/refit/internal/operator/metrics"
-	"github.com/refit-operator/refit/internal/recreate"
+	"github.com/refit-operator/refit/internal/recreate/handover"
+	"github.com/refit-operator/refit/internal/recreate/immutable"
 )
 
 const maxHandoverListed = 128
@@ -26,12 +27,12 @@ func (p *pass) loadJournal(ctx context.Context) error {
 	if p.journal != nil {
 		return nil
 	}
-	journal := &recreate.Journal{}
+	journal := &handover.Journal{}
 	if status := p.Status.Handover; status != nil {
 		err := p.store.LoadJournal(ctx, revision.Location{Secret: status.Secret, Digest: status.Digest}, journal)
 		if errors.Is(err, revision.ErrLost) {
 			p.event(corev1.EventTypeWarning, "HandoverRecordLost", "%v: pods of the old workloads may be left over", err)
-			p.Status.Handover, journal = nil, &recreate.Journal{}
+			p.Status.Handover, journal = nil, &handover.Journal{}
 		} else if err != nil {
 			return err
 		}
@@ -88,7 +89,7 @@ func (p *pass) enlist(ctx context.Context, made *plan.Plan, content *revision.Re
 func (p *pass) giveBack(ctx context.Context, made *plan.Plan) (outdated error) {
 	for _, step := range made.Select(plan.Update, plan.Repair, plan.Recreate) {
 		if old := p.journal.Predecessor(step.Ref.Key()); old != nil {
-			live, err := recreate.GiveBack(ctx, p.client, old, step.Live, step.Intent)
+			live, err := handover.GiveBack(ctx, p.client, old, step.Live, step.Intent)
 			if err != nil {
 				return fault.Rejected(step.Ref, err)
 			}
@@ -100,76 +101,76 @@ func (p *pass) giveBack(ctx context.Context, made *plan.Plan) (outdated error) {
 	return outdated
 }
 
-func (p *pass) newHandover(children inventory) *recreate.Handover {
-	handover := &recreate.Handover{
+func (p *pass) newHandover(children inventory) *handover.Handover {
+	moving := &handover.Handover{
 		Client: p.client, Operator: p.operator(), Owner: p.Owner, Journal: p.journal, Pace: &p.memory.pace, Save: p.saveJournal,
 		Desired: map[object.Key]*unstructured.Unstructured{},
-		Deleted: func(ref object.Ref, changes []recreate.Change) {
+		Deleted: func(ref object.Ref, changes []immutable.Change) {
 			metrics.Recreates.Inc()
 			p.event(corev1.EventTypeNormal, "Recreating", "%s is recreated to change %s: %s",
-				ref, recreate.Describe(changes), recreate.MethodFor(ref.GroupKind()).Summary)
+				ref, immutable.Describe(changes), immutable.MethodFor(ref.GroupKind()).Summary)
 		},
 	}
 	for _, child := range sortedChildren(children) {
-		if child.Role == "" && recreate.IsFollower(refOf(child).GroupKind()) {
-			handover.Followers = append(handover.Followers, refOf(child))
+		if child.Role == "" && handover.IsFollower(refOf(child).GroupKind()) {
+			moving.Followers = append(moving.Followers, refOf(child))
 		}
 	}
-	return handover
+	return moving
 }
 
 // resumeHandover returns the handover under way, if any, and the revision's objects in the form that it needs them in.
-func (p *pass) resumeHandover(ctx context.Context, content *revision.Revision, children inventory) (*recreate.Handover, []manifest.Object, error) {
+func (p *pass) resumeHandover(ctx context.Context, content *revision.Revision, children inventory) (*handover.Handover, []manifest.Object, error) {
 	if err := p.memory.pace.Settling(); err != nil && p.Status.Handover != nil {
 		return nil, nil, err // A plan made now could not be acted on.
 	}
 	if err := p.loadJournal(ctx); err != nil || len(p.journal.Moves) == 0 {
 		return nil, content.Objects, err
 	}
-	handover, objects := p.newHandover(children), slices.Clone(content.Objects)
-	handover.Earlier = func(ref object.Ref) []*unstructured.Unstructured { return p.sinceDeployed(ctx, ref) }
+	moving, objects := p.newHandover(children), slices.Clone(content.Objects)
+	moving.Earlier = func(ref object.Ref) []*unstructured.Unstructured { return p.sinceDeployed(ctx, ref) }
 	for i := range objects {
 		objects[i].Ref = p.place(objects[i].Ref)
-		if ref := objects[i].Ref; p.journal.Has(ref.Key()) || recreate.IsFollower(ref.GroupKind()) || ref.GroupKind() == object.Deployment {
+		if ref := objects[i].Ref; p.journal.Has(ref.Key()) || handover.IsFollower(ref.GroupKind()) || ref.GroupKind() == object.Deployment {
 			intent, err := objects[i].Intent(p.Owner)
 			if err != nil {
 				return nil, nil, err
 			}
-			handover.Desired[ref.Key()] = intent
+			moving.Desired[ref.Key()] = intent
 		}
 	}
-	interims, err := handover.Interim(ctx)
+	interims, err := moving.Interim(ctx)
 	for i, obj := range objects {
 		if interim := interims[obj.Ref.Key()]; interim != nil && err == nil {
 			objects[i], err = manifest.Encode(obj.Template, interim)
 		}
 	}
-	return handover, objects, err
+	return moving, objects, err
 }
 
 // passPods readies the old pods, and lets their labels settle before followers and workloads are written.
-func (p *pass) passPods(ctx context.Context, handover *recreate.Handover, steps []*plan.Step) error {
+func (p *pass) passPods(ctx context.Context, moving *handover.Handover, steps []*plan.Step) error {
 	doomed, writes := map[object.Key]*unstructured.Unstructured{}, false
 	for _, step := range steps {
-		if step.Action == plan.Recreate && recreate.IsWorkload(step.Ref.GroupKind()) {
+		if step.Action == plan.Recreate && immutable.IsWorkload(step.Ref.GroupKind()) {
 			doomed[step.Ref.Key()] = step.Live
 		}
-		writes = writes || (step.Writes() && (recreate.IsFollower(step.Ref.GroupKind()) || recreate.IsWorkload(step.Ref.GroupKind())))
+		writes = writes || (step.Writes() && (handover.IsFollower(step.Ref.GroupKind()) || immutable.IsWorkload(step.Ref.GroupKind())))
 	}
-	if err := handover.PassPods(ctx, doomed); err != nil {
+	if err := moving.PassPods(ctx, doomed); err != nil {
 		return err
 	}
 	if slices.ContainsFunc(steps, (*plan.Step).Writes) {
-		handover.Forget()
+		moving.Forget()
 	}
-	return handover.Paced("switch", writes, func() error { return nil })
+	return moving.Paced("switch", writes, func() error { return nil })
 }
 
-func (p *pass) finishHandover(ctx context.Context, handover *recreate.Handover) error {
-	if handover == nil {
+func (p *pass) finishHandover(ctx context.Context, moving *handover.Handover) error {
+	if moving == nil {
 		return nil
 	}
-	if err := handover.Finish(ctx); err != nil {
+	if err := moving.Finish(ctx); err != nil {
 		return err
 	}
 	p.Status.Handover, p.journal = nil, nil

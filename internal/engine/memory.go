@@ -7,7 +7,7 @@ import (
 
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/kube/object"
-	"github.com/refit-operator/refit/internal/recreate"
+	"github.com/refit-operator/refit/internal/recreate/handover"
 )
 
 // memory lasts from one pass over a release to the next. It only saves work and
@@ -31,7 +31,7 @@ type memory struct {
 	settleUntil time.Time
 	// renderedAt is when a periodic rendering last went through.
 	renderedAt time.Time
-	pace       recreate.Pace
+	pace       handover.Pace
 	fights     map[object.Key]*fight
 }
 

@@ -12,7 +12,7 @@ import (
 	"github.com/refit-operator/refit/internal/engine/revision"
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube"
-	"github.com/refit-operator/refit/internal/recreate"
+	"github.com/refit-operator/refit/internal/recreate/handover"
 	"github.com/refit-operator/refit/internal/redact"
 	"github.com/refit-operator/refit/pkg/upgrade"
 )
@@ -46,7 +46,7 @@ type pass struct {
 	byUser bool
 
 	request *request
-	journal *recreate.Journal
+	journal *handover.Journal
 	// helms is the Helm release that the first revision takes over.
 	helms *helmstorage.Release
 	// preflight is the plan that let the revision begin, until it is run.

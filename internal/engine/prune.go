@@ -17,7 +17,8 @@ import (
 	"github.com/refit-operator/refit/internal/kube/health"
 	"github.com/refit-operator/refit/internal/kube/object"
 	"github.com/refit-operator/refit/internal/kube/ssa"
-	"github.com/refit-operator/refit/internal/recreate"
+	"github.com/refit-operator/refit/internal/recreate/handover"
+	"github.com/refit-operator/refit/internal/recreate/immutable"
 )
 
 const goingPoll = 500 * time.Millisecond
@@ -117,7 +118,7 @@ func (p *pass) removeAs(ctx context.Context, client kube.Client, live *unstructu
 func (p *pass) pruneRivals(ctx context.Context, waiting []*plan.Step, dropped []v1alpha1.Child) error {
 	var rivals []v1alpha1.Child
 	for _, child := range dropped {
-		if !recreate.IsWorkload(refOf(child).GroupKind()) {
+		if !immutable.IsWorkload(refOf(child).GroupKind()) {
 			continue
 		}
 		old, err := p.client.Get(ctx, refOf(child))
@@ -126,7 +127,7 @@ func (p *pass) pruneRivals(ctx context.Context, waiting []*plan.Step, dropped []
 		}
 		if old != nil && slices.ContainsFunc(waiting, func(step *plan.Step) bool {
 			next, err := step.Decode()
-			return err == nil && recreate.Rivals(old, next)
+			return err == nil && handover.Rivals(old, next)
 		}) {
 			rivals = append(rivals, child)
 		}

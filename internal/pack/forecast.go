@@ -12,7 +12,7 @@ import (
 	"github.com/refit-operator/refit/internal/analysis/check"
 	"github.com/refit-operator/refit/internal/analysis/offline"
 	"github.com/refit-operator/refit/internal/engine/revision"
-	"github.com/refit-operator/refit/internal/recreate"
+	"github.com/refit-operator/refit/internal/recreate/immutable"
 	"github.com/refit-operator/refit/pkg/render"
 )
 
@@ -79,7 +79,7 @@ func (r *release) effects(ctx context.Context, example Example, old, next *rende
 		r.report.warn("%s", warning)
 	}
 	for _, change := range checked.Changes {
-		subject := fmt.Sprintf("%s %s for %s", change.Kind, change.Name, recreate.Describe(change.Fields))
+		subject := fmt.Sprintf("%s %s for %s", change.Kind, change.Name, immutable.Describe(change.Fields))
 		if change.Consent != "" {
 			effects = append(effects, "refuses "+subject+": it is recreated only with consent, as "+change.Consent)
 		} else {

@@ -12,7 +12,7 @@ import (
 	"github.com/refit-operator/refit/internal/chart/manifest"
 	"github.com/refit-operator/refit/internal/engine/revision"
 	"github.com/refit-operator/refit/internal/kube/object"
-	"github.com/refit-operator/refit/internal/recreate"
+	"github.com/refit-operator/refit/internal/recreate/immutable"
 	"github.com/refit-operator/refit/pkg/render"
 )
 
@@ -32,8 +32,8 @@ type Report struct {
 // Change is an object that cannot be updated in place.
 type Change struct {
 	object.Ref `json:",inline"`
-	Template   string            `json:"template"`
-	Fields     []recreate.Change `json:"fields"`
+	Template   string             `json:"template"`
+	Fields     []immutable.Change `json:"fields"`
 	// Method says how Refit recreates it.
 	Method string `json:"method"`
 	// Consent says why Refit does that only with consent. It is empty if none is needed.
@@ -109,7 +109,7 @@ func Revisions(old, next *revision.Revision) (*Report, error) {
 
 func compare(obj manifest.Object, before, after *unstructured.Unstructured) Change {
 	return Change{
-		Ref: obj.Ref, Template: obj.Template, Fields: append(recreate.Changes(before, after), otherChanges(before, after)...),
-		Method: recreate.MethodFor(obj.Ref.GroupKind()).Summary, Consent: recreate.Risk(before),
+		Ref: obj.Ref, Template: obj.Template, Fields: append(immutable.Changes(before, after), otherChanges(before, after)...),
+		Method: immutable.MethodFor(obj.Ref.GroupKind()).Summary, Consent: immutable.Risk(before),
 	}
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/refit-operator/refit/internal/kube/fields"
 	"github.com/refit-operator/refit/internal/kube/object"
-	"github.com/refit-operator/refit/internal/recreate"
+	"github.com/refit-operator/refit/internal/recreate/immutable"
 )
 
 // others lists the immutable fields of kinds without a recreate strategy. The
@@ -24,9 +24,9 @@ var others = map[schema.GroupKind][]string{
 }
 
 // otherChanges reports a field only if both renderings set it: otherwise it depends on what the server filled in.
-func otherChanges(before, after *unstructured.Unstructured) (changes []recreate.Change) {
+func otherChanges(before, after *unstructured.Unstructured) (changes []immutable.Change) {
 	kind := after.GroupVersionKind().GroupKind()
-	if recreate.Knows(kind) {
+	if immutable.Knows(kind) {
 		return nil
 	}
 	for _, path := range others[kind] {
@@ -34,7 +34,7 @@ func otherChanges(before, after *unstructured.Unstructured) (changes []recreate.
 		from, _ := field.Get(before.Object)
 		to, _ := field.Get(after.Object)
 		if from != nil && to != nil && !reflect.DeepEqual(from, to) {
-			changes = append(changes, recreate.Change{Field: field.String(), From: show(from), To: show(to)})
+			changes = append(changes, immutable.Change{Field: field.String(), From: show(from), To: show(to)})
 		}
 	}
 	return changes

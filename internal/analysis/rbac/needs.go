@@ -15,7 +15,8 @@ import (
 	"github.com/refit-operator/refit/internal/engine/revision"
 	"github.com/refit-operator/refit/internal/kube"
 	"github.com/refit-operator/refit/internal/kube/object"
-	"github.com/refit-operator/refit/internal/recreate"
+	"github.com/refit-operator/refit/internal/recreate/handover"
+	"github.com/refit-operator/refit/internal/recreate/immutable"
 )
 
 // Needs collects rights. The zero value is ready.
@@ -104,7 +105,7 @@ func (n *Needs) addLookup(key object.Key) {
 
 func (n *Needs) addByContent(obj manifest.Object, all []manifest.Object, isHook bool) error {
 	kind := obj.Ref.GroupKind()
-	if kind.Group != object.Role.Group && (isHook || !recreate.IsWorkload(kind)) {
+	if kind.Group != object.Role.Group && (isHook || !immutable.IsWorkload(kind)) {
 		return nil
 	}
 	content, err := obj.Decode()
@@ -118,7 +119,7 @@ func (n *Needs) addByContent(obj manifest.Object, all []manifest.Object, isHook 
 		return nil
 	}
 	// Any later version may change a selector, and a handover must not stop half-way for want of rights.
-	release, operator := recreate.Rights(content)
+	release, operator := handover.Rights(content)
 	if n.grant(release...); n.Operator {
 		n.grant(operator...)
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/refit-operator/refit/internal/engine/plan"
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube/object"
-	"github.com/refit-operator/refit/internal/recreate"
+	"github.com/refit-operator/refit/internal/recreate/immutable"
 )
 
 func newRelease(release engine.Release) Release {
@@ -171,7 +171,7 @@ func noteOf(step *plan.Step) string {
 }
 
 func replacementOf(step *plan.Step, clean func(string) string) *Replacement {
-	method := recreate.MethodFor(step.Ref.GroupKind())
+	method := immutable.MethodFor(step.Ref.GroupKind())
 	replacement := &Replacement{Method: method.Summary}
 	for _, change := range step.Changes {
 		change.From, change.To = cleanPair(clean, change.From, change.To)

@@ -6,7 +6,7 @@ import (
 
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/kube/object"
-	"github.com/refit-operator/refit/internal/recreate"
+	"github.com/refit-operator/refit/internal/recreate/immutable"
 )
 
 const format = "refit.dev/plan.v1"
@@ -83,8 +83,8 @@ type Field struct {
 
 // Replacement explains a recreate.
 type Replacement struct {
-	ForcedBy []recreate.Change `json:"forcedBy"`
-	Method   string            `json:"method"`
+	ForcedBy []immutable.Change `json:"forcedBy"`
+	Method   string             `json:"method"`
 	// PodsStayUp is missing for an object without pods to hand over.
 	PodsStayUp *bool `json:"podsStayUp,omitempty"`
 	// Gap says why they do not.

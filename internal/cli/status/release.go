@@ -21,7 +21,8 @@ import (
 	"github.com/refit-operator/refit/internal/kube/object"
 	"github.com/refit-operator/refit/internal/kube/ssa"
 	"github.com/refit-operator/refit/internal/netguard"
-	"github.com/refit-operator/refit/internal/recreate"
+	"github.com/refit-operator/refit/internal/recreate/handover"
+	"github.com/refit-operator/refit/internal/recreate/immutable"
 )
 
 // Release is the output of `refit status NAME`.
@@ -81,7 +82,7 @@ type reader struct {
 	// unreachable says why there is no target.
 	unreachable error
 	content     *revision.Revision
-	journal     recreate.Journal
+	journal     handover.Journal
 }
 
 // OfRelease reads a release's children and its latest revision.
@@ -206,7 +207,7 @@ func healthOf(live *unstructured.Unstructured) (Health, string) {
 		return Progressing, state.Awaited
 	case state.Finished:
 		return Finished, ""
-	case !recreate.IsWorkload(live.GroupVersionKind().GroupKind()):
+	case !immutable.IsWorkload(live.GroupVersionKind().GroupKind()):
 		return Ready, ""
 	}
 	ready, _, _ := unstructured.NestedInt64(live.Object, "status", "readyReplicas")
@@ -246,17 +247,17 @@ func managersOf(live *unstructured.Unstructured) (managers []string) {
 
 // handover says how far a child has come in the handover under way, or "" if it has no part in one.
 func (r *reader) handover(child Child, live *unstructured.Unstructured) string {
-	handover := r.release.Status.Handover
-	if handover == nil {
+	moving := r.release.Status.Handover
+	if moving == nil {
 		return ""
 	}
-	i := slices.IndexFunc(handover.Objects, func(listed v1alpha1.HandoverObject) bool {
+	i := slices.IndexFunc(moving.Objects, func(listed v1alpha1.HandoverObject) bool {
 		return object.Ref(listed.ObjectReference).Key() == child.Key()
 	})
 	if i < 0 {
 		return ""
 	}
-	if len(handover.Objects[i].Fields) == 0 {
+	if len(moving.Objects[i].Fields) == 0 {
 		return "it stays, and its pods are relabelled"
 	}
 	step := "under way"
@@ -269,5 +270,5 @@ func (r *reader) handover(child Child, live *unstructured.Unstructured) string {
 	default:
 		step = "step 3 of 3, the new object is taking over"
 	}
-	return fmt.Sprintf("recreating it for %s: %s", join(handover.Objects[i].Fields), step)
+	return fmt.Sprintf("recreating it for %s: %s", join(moving.Objects[i].Fields), step)
 }

@@ -19,7 +19,7 @@ import (
 	"github.com/refit-operator/refit/internal/kube/health"
 	"github.com/refit-operator/refit/internal/kube/object"
 	"github.com/refit-operator/refit/internal/kube/ssa"
-	"github.com/refit-operator/refit/internal/recreate"
+	"github.com/refit-operator/refit/internal/recreate/immutable"
 )
 
 // Helm's delete policies. The third, before-hook-creation, is what Run always does.
@@ -134,7 +134,7 @@ func (r Runner) start(ctx context.Context, hook manifest.Hook, live *unstructure
 		for _, path := range result.Unknown {
 			r.warn(hook, "the unknown field "+path+" is left out")
 		}
-		if live == nil || !apierrors.IsInvalid(err) || recreate.Risk(live) != "" || len(recreate.Suspects(live, intent, err)) == 0 {
+		if live == nil || !apierrors.IsInvalid(err) || immutable.Risk(live) != "" || len(immutable.Suspects(live, intent, err)) == 0 {
 			return result.Object, err
 		}
 	}

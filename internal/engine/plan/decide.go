@@ -16,7 +16,7 @@ import (
 	"github.com/refit-operator/refit/internal/kube/fields"
 	"github.com/refit-operator/refit/internal/kube/object"
 	"github.com/refit-operator/refit/internal/kube/ssa"
-	"github.com/refit-operator/refit/internal/recreate"
+	"github.com/refit-operator/refit/internal/recreate/handover"
 )
 
 // decide reads an object that may differ from the chart, and chooses its action.
@@ -107,7 +107,7 @@ func (p *Planner) successor(ctx context.Context, step *Step, old *unstructured.U
 		return nil, err
 	}
 	_, err = p.yield(ctx, intent, old, true, true)
-	recreate.CarryOver(intent, old)
+	handover.CarryOver(intent, old)
 	return intent, err
 }
 

@@ -15,7 +15,7 @@ import (
 	"github.com/refit-operator/refit/internal/kube"
 	"github.com/refit-operator/refit/internal/kube/object"
 	"github.com/refit-operator/refit/internal/kube/ssa"
-	"github.com/refit-operator/refit/internal/recreate"
+	"github.com/refit-operator/refit/internal/recreate/immutable"
 )
 
 // Action is what a Step does.
@@ -56,7 +56,7 @@ type Step struct {
 	// Predicted is the server's answer to a dry run, if one was made.
 	Predicted *unstructured.Unstructured
 	// Changes force a Recreate, or would if it were allowed.
-	Changes []recreate.Change
+	Changes []immutable.Change
 	Drift   ssa.Drift
 	// Bystander marks a workload whose pods must be relabelled for a Service that changes.
 	Bystander bool

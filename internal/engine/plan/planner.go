@@ -13,7 +13,8 @@ import (
 	"github.com/refit-operator/refit/internal/chart/manifest"
 	"github.com/refit-operator/refit/internal/kube"
 	"github.com/refit-operator/refit/internal/kube/object"
-	"github.com/refit-operator/refit/internal/recreate"
+	"github.com/refit-operator/refit/internal/recreate/handover"
+	"github.com/refit-operator/refit/internal/recreate/immutable"
 )
 
 // Parallelism bounds the requests that one release has under way.
@@ -40,7 +41,7 @@ type Planner struct {
 	// MayAdopt says whether an object that is not the release's may become so.
 	MayAdopt func(context.Context, *unstructured.Unstructured) bool
 	// Journal is the handover under way. It may be empty, but not nil.
-	Journal *recreate.Journal
+	Journal *handover.Journal
 
 	// Settled is true once the revision is deployed: any difference is drift.
 	Settled bool
@@ -140,11 +141,11 @@ func CompareChildren(a, b v1alpha1.Child) int {
 // markBystanders finds the workloads whose old pods a changed follower would cut off.
 func markBystanders(plan *Plan) {
 	followers := plan.Where(func(s *Step) bool {
-		return (s.Action == Update || s.Action == Recreate) && recreate.IsFollower(s.Ref.GroupKind())
+		return (s.Action == Update || s.Action == Recreate) && handover.IsFollower(s.Ref.GroupKind())
 	})
-	for _, workload := range plan.Where(func(s *Step) bool { return s.Action == Update && recreate.IsWorkload(s.Ref.GroupKind()) }) {
+	for _, workload := range plan.Where(func(s *Step) bool { return s.Action == Update && immutable.IsWorkload(s.Ref.GroupKind()) }) {
 		workload.Bystander = slices.ContainsFunc(followers, func(follower *Step) bool {
-			return recreate.IsBystander(workload.Live, workload.Intent, follower.Live, follower.Intent)
+			return handover.IsBystander(workload.Live, workload.Intent, follower.Live, follower.Intent)
 		})
 	}
 }

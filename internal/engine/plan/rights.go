@@ -9,7 +9,7 @@ import (
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube"
 	"github.com/refit-operator/refit/internal/kube/object"
-	"github.com/refit-operator/refit/internal/recreate"
+	"github.com/refit-operator/refit/internal/recreate/handover"
 )
 
 const maxRightsListed = 30
@@ -52,7 +52,7 @@ func (p *Planner) checkObjectRights(ctx context.Context, plan *Plan, open []*Ste
 func (p *Planner) checkHandoverRights(ctx context.Context, plan *Plan) (denied, err error) {
 	var release, operator []kube.Permission
 	for _, step := range plan.Where(func(s *Step) bool { return s.Action == Recreate || s.Bystander }) {
-		own, operators := recreate.Rights(step.Intent)
+		own, operators := handover.Rights(step.Intent)
 		if release = append(release, own...); !step.Bystander {
 			operator = append(operator, operators...)
 		}

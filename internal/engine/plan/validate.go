@@ -15,7 +15,8 @@ import (
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube/object"
 	"github.com/refit-operator/refit/internal/kube/ssa"
-	"github.com/refit-operator/refit/internal/recreate"
+	"github.com/refit-operator/refit/internal/recreate/handover"
+	"github.com/refit-operator/refit/internal/recreate/immutable"
 )
 
 // needsValidation is true for every change of an upgrade. An install has nothing
@@ -47,11 +48,11 @@ func (p *Planner) validate(ctx context.Context, step *Step) error {
 	if step.Live == nil || (refusal != nil && fault.ReasonOf(fault.Rejected(step.Ref, refusal)) == "") {
 		return step.absorb(refusal)
 	}
-	if step.Changes = recreate.Suspects(step.Live, step.Intent, refusal); len(step.Changes) > 0 {
+	if step.Changes = immutable.Suspects(step.Live, step.Intent, refusal); len(step.Changes) > 0 {
 		return step.absorb(p.proveRecreate(ctx, step))
 	}
 	if apierrors.IsInvalid(refusal) && ssa.NeedsPreparation(step.Intent, step.Live) {
-		refusal = recreate.ProveCreatable(ctx, p.Client, step.Live, step.Intent)
+		refusal = handover.ProveCreatable(ctx, p.Client, step.Live, step.Intent)
 	}
 	return step.absorb(refusal)
 }
@@ -68,7 +69,7 @@ func (p *Planner) proveRecreate(ctx context.Context, step *Step) error {
 	if err != nil {
 		return err
 	}
-	if err := recreate.ProveCreatable(ctx, p.Client, step.Live, successor); err != nil {
+	if err := handover.ProveCreatable(ctx, p.Client, step.Live, successor); err != nil {
 		step.Changes = nil
 		return err
 	}
@@ -76,13 +77,13 @@ func (p *Planner) proveRecreate(ctx context.Context, step *Step) error {
 	if err := p.permitRecreate(ctx, step); err != nil {
 		return err
 	}
-	return recreate.Rehearse(ctx, p.Client, step.Live, successor)
+	return handover.Rehearse(ctx, p.Client, step.Live, successor)
 }
 
 // permitRecreate stalls a recreate that the spec forbids, or that needs a consent which it lacks.
 func (p *Planner) permitRecreate(ctx context.Context, step *Step) error {
-	need := fmt.Sprintf("%s must be recreated to change %s", step.Ref, recreate.Describe(step.Changes))
-	switch risk := recreate.Risk(step.Live); {
+	need := fmt.Sprintf("%s must be recreated to change %s", step.Ref, immutable.Describe(step.Changes))
+	switch risk := immutable.Risk(step.Live); {
 	case p.Spec.Recreate.Policy == v1alpha1.RecreateNever:
 		return fault.Stalled(v1alpha1.ReasonRecreateForbidden, "%s, which spec.recreate.policy: Never forbids; revert the change or set the policy to Safe", need)
 	case p.consents(step.Ref):
@@ -90,8 +91,8 @@ func (p *Planner) permitRecreate(ctx context.Context, step *Step) error {
 	case risk != "":
 		return fault.Stalled(v1alpha1.ReasonConsentRequired, "%s, and %s. %s", need, risk, p.howToConsent(step.Ref))
 	}
-	err := recreate.Check(ctx, p.Client, step.Live, step.Intent)
-	if err == nil && recreate.IsWorkload(step.Ref.GroupKind()) {
+	err := handover.Check(ctx, p.Client, step.Live, step.Intent)
+	if err == nil && immutable.IsWorkload(step.Ref.GroupKind()) {
 		err = p.checkDaemonSets(ctx, step)
 	}
 	if fault.ReasonOf(err) == v1alpha1.ReasonConsentRequired {
@@ -111,7 +112,7 @@ func (p *Planner) checkDaemonSets(ctx context.Context, step *Step) error {
 			charted = append(charted, set)
 		}
 	}
-	return recreate.CheckDaemonSets(ctx, p.Client, step.Live, step.Intent, charted)
+	return handover.CheckDaemonSets(ctx, p.Client, step.Live, step.Intent, charted)
 }
 
 func (p *Planner) consents(ref object.Ref) bool {

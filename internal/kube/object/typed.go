@@ -1,6 +1,7 @@
 package object
 
 import (
+	"encoding/json"
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -14,6 +15,14 @@ func As[T any](obj *unstructured.Unstructured) (*T, error) {
 		return nil, fmt.Errorf("reading %s: %w", RefOf(obj), err)
 	}
 	return typed, nil
+}
+
+// Part reads part of an object as T. What does not fit is left zero: the server will reject it.
+func Part[T any](value any) (typed T) {
+	if encoded, err := json.Marshal(value); err == nil {
+		_ = json.Unmarshal(encoded, &typed)
+	}
+	return typed
 }
 
 // From converts a pointer to a Go type into the object that ref names.

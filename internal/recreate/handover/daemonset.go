@@ -1,0 +1,87 @@
+package handover
+
+import (
+	"context"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/refit-operator/refit/internal/fault"
+	"github.com/refit-operator/refit/internal/kube/object"
+)
+
+// generationLabel makes a DaemonSet take a pod for current if it has the set's
+// own count of templates. A successor counts from 1 again.
+const generationLabel = "pod-template-generation"
+
+// daemonSet deletes the workload but not its pods, which its successor adopts.
+type daemonSet struct{ replace }
+
+func (daemonSet) vacate(ctx context.Context, h *Handover, m *mover) error {
+	if m.doomed != nil {
+		if err := h.recordRevisions(ctx, m); err != nil {
+			return err
+		}
+	}
+	if err := h.orphan(ctx, m); err != nil {
+		return err
+	}
+	// The new controller tells old pods by their hash label, and needs no old revision.
+	return h.deleteRevisions(ctx, m)
+}
+
+func (daemonSet) finish(ctx context.Context, h *Handover, m *mover) error {
+	return h.awaitRollout(ctx, m)
+}
+
+// orphan deletes a workload and leaves its dependents. What was surveyed before that is stale, so it then waits for a new pass.
+func (h *Handover) orphan(ctx context.Context, m *mover) error {
+	surveyedAfter := m.live == nil
+	if err := h.remove(ctx, m, metav1.DeletePropagationOrphan); err != nil || surveyedAfter {
+		return err
+	}
+	return fault.Polling(quickPoll, "the pods of %s to be released", m.Ref)
+}
+
+func (h *Handover) listRevisions(ctx context.Context, m *mover) ([]unstructured.Unstructured, error) {
+	list, err := h.Operator.List(ctx, m.ref(object.ControllerRevision, ""), asSelector(m.was.Selector))
+	if err != nil {
+		return nil, fault.Rejected(m.Ref, err)
+	}
+	return list.Items, nil
+}
+
+// recordRevisions notes which revisions the workload owns. Once it is gone, nothing shows that.
+func (h *Handover) recordRevisions(ctx context.Context, m *mover) error {
+	revisions, err := h.listRevisions(ctx, m)
+	if err != nil {
+		return err
+	}
+	var owned []types.UID
+	for _, revision := range revisions {
+		if metav1.IsControlledBy(&revision, m.doomed) {
+			owned = append(owned, revision.GetUID())
+		}
+	}
+	if slices.Equal(owned, m.Revisions) {
+		return nil
+	}
+	m.Revisions = owned
+	return h.Save(ctx)
+}
+
+func (h *Handover) deleteRevisions(ctx context.Context, m *mover) error {
+	if len(m.Revisions) == 0 {
+		return nil
+	}
+	revisions, failed := h.listRevisions(ctx, m)
+	for _, revision := range revisions {
+		if slices.Contains(m.Revisions, revision.GetUID()) && metav1.GetControllerOf(&revision) == nil {
+			ref := object.RefOf(&revision)
+			failed = fault.Worst(failed, fault.Rejected(ref, h.Operator.Delete(ctx, ref, &revision, metav1.DeletePropagationBackground)))
+		}
+	}
+	return failed
+}

@@ -1,0 +1,61 @@
+package handover
+
+import (
+	"context"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/refit-operator/refit/internal/fault"
+	"github.com/refit-operator/refit/internal/kube"
+	"github.com/refit-operator/refit/internal/kube/health"
+)
+
+// Pods and ReplicaSets are no children, so no watch covers them.
+const (
+	quickPoll = 200 * time.Millisecond
+	slowPoll  = time.Second
+)
+
+// replace deletes the object, and its successor is created at once. The other
+// strategies embed it and differ where they must.
+type replace struct{}
+
+func (replace) check(context.Context, kube.Client, *unstructured.Unstructured, *unstructured.Unstructured) error {
+	return nil
+}
+
+func (replace) vacate(ctx context.Context, h *Handover, m *mover) error {
+	return h.remove(ctx, m, metav1.DeletePropagationBackground)
+}
+
+func (replace) finish(context.Context, *Handover, *mover) error { return nil }
+
+// remove deletes the old object as it was when its replacement was proved, and waits until it is gone.
+func (h *Handover) remove(ctx context.Context, m *mover, dependents metav1.DeletionPropagation) (err error) {
+	if m.doomed != nil {
+		if err := h.Client.Delete(ctx, m.Ref, m.doomed, dependents); err != nil {
+			return fault.Rejected(m.Ref, err)
+		}
+		h.Deleted(m.Ref, m.Changes)
+		m.doomed = nil
+		if m.live, err = h.Client.Get(ctx, m.Ref); err != nil {
+			return err
+		}
+	}
+	if m.live != nil {
+		return fault.Polling(quickPoll, "the old %s to go: %s", m.Ref, health.Of(m.live).Awaited)
+	}
+	return nil
+}
+
+// job lets a running Job finish first.
+type job struct{ replace }
+
+func (j job) vacate(ctx context.Context, h *Handover, m *mover) error {
+	if m.doomed != nil && !health.Of(m.doomed).Finished && !health.Of(m.doomed).Ready() {
+		return fault.Waiting("the running %s to finish before it is recreated; delete it to go on at once", m.Ref)
+	}
+	return j.replace.vacate(ctx, h, m)
+}
