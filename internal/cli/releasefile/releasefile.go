@@ -15,12 +15,12 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"go.yaml.in/yaml/v2"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/json"
-	"k8s.io/apimachinery/pkg/util/yaml"
 	strictjson "sigs.k8s.io/json"
 	sigsyaml "sigs.k8s.io/yaml"
 
@@ -113,7 +113,8 @@ var (
 	lineEnd = regexp.MustCompile(`\r\n?`)
 	// Files that were joined may have a byte order mark each.
 	innerMark = regexp.MustCompile(`(?m)^\x{FEFF}`)
-	marker    = regexp.MustCompile(`(?m)^---(\s|$)`)
+	// The YAML library rejects "%YAML 1.2", which editors write.
+	directive = regexp.MustCompile(`(?m)^%(YAML|TAG) .*$`)
 )
 
 func decode(data []byte) (documents []map[string]any, err error) {
@@ -125,16 +126,7 @@ func decode(data []byte) (documents []map[string]any, err error) {
 	if documents, isJSON := decodeJSON(data); isJSON {
 		return documents, nil
 	}
-	start := 0
-	for _, next := range append(marker.FindAllIndex(data, -1), []int{len(data)}) {
-		// With its place in the file, an error names the file's line.
-		document, err := decodeYAML(append(bytes.Repeat([]byte("\n"), bytes.Count(data[:start], []byte("\n"))), data[start:next[0]]...))
-		if err != nil {
-			return nil, err
-		}
-		documents, start = append(documents, document), next[0]
-	}
-	return documents, nil
+	return decodeYAML(data)
 }
 
 // decodeJSON reads a stream of objects, or an array of them.
@@ -152,17 +144,35 @@ func decodeJSON(data []byte) (documents []map[string]any, ok bool) {
 	}
 }
 
-var directive = regexp.MustCompile(`(?m)^%(YAML|TAG) .*$`)
+func decodeYAML(data []byte) (documents []map[string]any, _ error) {
+	decoder := yaml.NewDecoder(bytes.NewReader(directive.ReplaceAll(data, nil)))
+	for {
+		encoded, err := nextAsJSON(decoder)
+		if errors.Is(err, io.EOF) {
+			return documents, nil
+		}
+		if err != nil {
+			return nil, withLikelyCause(err, data)
+		}
+		var document map[string]any
+		if json.Unmarshal(encoded, &document) != nil {
+			return nil, errors.New("a document is not a Kubernetes object: it must be a map with apiVersion and kind")
+		}
+		documents = append(documents, document)
+	}
+}
 
-func decodeYAML(data []byte) (document map[string]any, err error) {
-	encoded, err := sigsyaml.YAMLToJSON(directive.ReplaceAll(data, nil))
+// nextAsJSON converts the next document as kubectl does. That converter takes only the text of a single document.
+func nextAsJSON(decoder *yaml.Decoder) ([]byte, error) {
+	var document any
+	if err := decoder.Decode(&document); err != nil {
+		return nil, err
+	}
+	text, err := yaml.Marshal(document)
 	if err != nil {
-		return nil, withLikelyCause(err, data)
+		return nil, err
 	}
-	if yaml.Unmarshal(encoded, &document) != nil {
-		return nil, errors.New("a document is not a Kubernetes object: it must be a map with apiVersion and kind")
-	}
-	return document, nil
+	return sigsyaml.YAMLToJSON(text)
 }
 
 // slips are what editors and web pages put into YAML unseen.

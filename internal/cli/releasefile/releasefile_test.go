@@ -56,6 +56,7 @@ func TestEachWayOfSavingReadsTheSame(t *testing.T) {
 		"JSON stream":      `{"apiVersion": "v1", "kind": "Namespace"}` + "\n" + asJSON,
 		"JSON array":       "[" + asJSON + "]",
 		"JSON in YAML":     other + "---\n" + asJSON,
+		"after the marker": other + "--- " + strings.ReplaceAll(asJSON, "\n\t", " "),
 		"List":             `{"apiVersion": "v1", "kind": "List", "items": [` + asJSON + "]}",
 		"from kubectl get": asYAML + "status: {ofANewerVersion: true}\n",
 	} {
@@ -77,6 +78,7 @@ func TestErrorsNameTheCause(t *testing.T) {
 		"line 1 has a Markdown fence":            "```yaml\n" + asYAML + "```\n",
 		"line 1 has a no-break space":            strings.Replace(asYAML, ": ", ":\u00A0", 1),
 		"yaml: line 6":                           other + "---\na: b\nc: d: e\n",
+		"expected <document start>":              other + "...\n" + asYAML,
 		"save it as UTF-8":                       strings.ReplaceAll(asJSON, "ü", "\xFC"),
 		"not a Kubernetes object":                "just some text",
 		`unknown field "spec.value"`:             strings.Replace(asYAML, "values:", "value:", 1),
