@@ -1,12 +1,11 @@
 package helmoperator
 
 import (
-	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
+	"go.yaml.in/yaml/v2"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -134,24 +133,17 @@ func outline(inventory []v1alpha1.Child) string {
 		if child.Role != "" {
 			continue
 		}
-		fmt.Fprintf(&text, "---\napiVersion: %s\nkind: %s\nmetadata:\n  name: %s\n", child.APIVersion, child.Kind, scalar(child.Name))
-		if child.Namespace != "" {
-			fmt.Fprintf(&text, "  namespace: %s\n", scalar(child.Namespace))
-		}
+		obj := &unstructured.Unstructured{}
+		obj.SetAPIVersion(child.APIVersion)
+		obj.SetKind(child.Kind)
+		obj.SetName(child.Name)
+		obj.SetNamespace(child.Namespace)
+		document, _ := yaml.Marshal(obj.Object) // Strings always encode.
+		text.WriteString("---\n")
+		text.Write(document)
 	}
 	return text.String()
 }
-
-// scalar quotes a name unless YAML surely reads it as text: it may be "no", "1e3", or a Role's "a: b".
-func scalar(name string) string {
-	if plainName.MatchString(name) && !slices.Contains([]string{"y", "n", "yes", "no", "on", "off", "true", "false", "null"}, name) {
-		return name
-	}
-	quoted, _ := json.Marshal(name) // Text always encodes.
-	return string(quoted)
-}
-
-var plainName = regexp.MustCompile(`^[a-z][-.a-z0-9]*$`)
 
 func (s *Status) addFailures(resource *unstructured.Unstructured, refused bool) {
 	ready := meta.FindStatusCondition(s.ChartReleaseStatus.Conditions, v1alpha1.ConditionReady)
