@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/kubectl/pkg/util/podutils"
 
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube"
@@ -93,21 +94,11 @@ func rolling(set *appsv1.StatefulSet, pods []*corev1.Pod) []*corev1.Pod {
 
 // canSpare reports whether taking pod away leaves all the others serving.
 func canSpare(set *appsv1.StatefulSet, pods []*corev1.Pod, pod *corev1.Pod) bool {
-	minReady := time.Duration(set.Spec.MinReadySeconds) * time.Second
 	unavailable := func(other *corev1.Pod) bool {
-		return other != pod && (!isReady(other) || time.Since(readySince(other)) < minReady)
+		return other != pod && (other.DeletionTimestamp != nil || !podutils.IsPodAvailable(other, set.Spec.MinReadySeconds, metav1.Now()))
 	}
 	observed := set.Status.ObservedGeneration >= set.Generation && metav1.IsControlledBy(pod, set)
 	return observed && (!isReady(pod) || len(pods) >= int(*set.Spec.Replicas) && !slices.ContainsFunc(pods, unavailable))
-}
-
-func readySince(pod *corev1.Pod) time.Time {
-	for _, condition := range pod.Status.Conditions {
-		if condition.Type == corev1.PodReady {
-			return condition.LastTransitionTime.Time
-		}
-	}
-	return time.Now()
 }
 
 func isOutdated(set *appsv1.StatefulSet, pod *corev1.Pod) bool {
