@@ -5,6 +5,8 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 const memoryCheckInterval = 10 * time.Millisecond
@@ -20,18 +22,7 @@ func limitMemory(limit int64) {
 // watchMemory exits the process if it holds more than limit before stop returns.
 func watchMemory(limit int64) (stop func()) {
 	done := make(chan struct{})
-	go func() {
-		ticker := time.NewTicker(memoryCheckInterval)
-		defer ticker.Stop()
-		for {
-			select {
-			case <-ticker.C:
-				checkMemory(limit)
-			case <-done:
-				return
-			}
-		}
-	}()
+	go wait.Until(func() { checkMemory(limit) }, memoryCheckInterval, done)
 	return func() {
 		close(done)
 		checkMemory(limit)

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/refit-operator/refit/pkg/render"
 )
@@ -227,12 +228,8 @@ func wantError(t *testing.T, err, cause error, says string) {
 
 func eventually(t *testing.T, what string, done func() bool) {
 	t.Helper()
-	timeout, tick := time.After(30*time.Second), time.Tick(time.Millisecond)
-	for !done() {
-		select {
-		case <-timeout:
-			t.Fatalf("timed out waiting for %s", what)
-		case <-tick:
-		}
+	err := wait.PollUntilContextTimeout(t.Context(), time.Millisecond, 30*time.Second, true, func(context.Context) (bool, error) { return done(), nil })
+	if err != nil {
+		t.Fatalf("waiting for %s: %v", what, err)
 	}
 }

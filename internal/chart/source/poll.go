@@ -4,7 +4,8 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 // minIdle is the least time for which what nobody uses is kept. It is no
@@ -40,17 +41,11 @@ func (r *Repositories) Unsubscribe(subscriber string) {
 func (r *Repositories) Start(ctx context.Context) error {
 	defer r.stop()
 	// Each listing has its own age and back-off, so look for due ones often.
-	ticker := time.NewTicker(min(r.pollInterval, firstBackoff))
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-ticker.C:
-			r.poll()
-			r.forgetIdle()
-		}
-	}
+	wait.Until(func() {
+		r.poll()
+		r.forgetIdle()
+	}, min(r.pollInterval, firstBackoff), ctx.Done())
+	return nil
 }
 
 // poll starts the fetch of each subscribed listing that is due.
