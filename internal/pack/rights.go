@@ -15,8 +15,8 @@ type needs struct {
 }
 
 func (n needs) with(more needs) needs {
-	cluster := compact(slices.Concat(n.Cluster, more.Cluster))
-	return needs{Namespaced: compact(slices.Concat(n.Namespaced, more.Namespaced), cluster...), Cluster: cluster}
+	cluster := rbac.Compact(slices.Concat(n.Cluster, more.Cluster))
+	return needs{Namespaced: rbac.Compact(slices.Concat(n.Namespaced, more.Namespaced), cluster...), Cluster: cluster}
 }
 
 // removal keeps the rights to find, hand over and delete objects, and drops those to make or grant anything.
@@ -43,7 +43,7 @@ type granted struct {
 
 // everywhere is for an operator that watches all namespaces.
 func (r granted) everywhere() []rbacv1.PolicyRule {
-	return compact(slices.Concat(r.watched, r.cluster))
+	return rbac.Compact(slices.Concat(r.watched, r.cluster))
 }
 
 func (r *release) deriveRights() error {
@@ -74,7 +74,7 @@ func (r *release) deriveRights() error {
 	ownLease := rule("coordination.k8s.io", "leases", "get", "update")
 	ownLease.ResourceNames = []string{r.Name}
 	r.rights = granted{watched: all.Namespaced, cluster: all.Cluster, home: []rbacv1.PolicyRule{rule("coordination.k8s.io", "leases", "create"), ownLease}}
-	if slices.Contains(grantsOf(all.Cluster)[target{group: "*", resource: "*"}], "*") {
+	if slices.ContainsFunc(all.Cluster, allowsEverything) {
 		r.report.warn("the chart has a role without limits, so the operator's rights are a cluster administrator's")
 	}
 	return nil
@@ -95,4 +95,13 @@ func (r *release) operatorNeeds() needs {
 			rule("authorization.k8s.io", "subjectaccessreviews", "create"),
 		},
 	}
+}
+
+func rule(group, resource string, verbs ...string) rbacv1.PolicyRule {
+	return rbacv1.PolicyRule{APIGroups: []string{group}, Resources: []string{resource}, Verbs: verbs}
+}
+
+func allowsEverything(rule rbacv1.PolicyRule) bool {
+	return slices.Contains(rule.APIGroups, rbacv1.APIGroupAll) && slices.Contains(rule.Resources, rbacv1.ResourceAll) &&
+		slices.Contains(rule.Verbs, rbacv1.VerbAll) && len(rule.ResourceNames) == 0
 }

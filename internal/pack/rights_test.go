@@ -1,7 +1,6 @@
 package pack
 
 import (
-	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -98,26 +97,5 @@ func TestRightsOfEarlierReleasesFade(t *testing.T) {
 		versions := []string{"1.0.0", "2.0.0", "3.0.0", "4.0.0"}[i:]
 		must(v.pack(versions[1], "charts: [charts/2.0.0]", v.after(versions[0])))
 		v.expect(versions[1], map[string]string{"create batch/cronjobs": create, "delete batch/cronjobs": "namespace"})
-	}
-}
-
-func TestCompactAllowsTheSame(t *testing.T) {
-	random := rand.New(rand.NewPCG(3, 4))
-	words := []string{"a", "b", "c"}
-	some := func() []string {
-		return slices.DeleteFunc(slices.Clone(words), func(string) bool { return random.IntN(2) == 0 })
-	}
-	for range 200 {
-		rules := make([]rbacv1.PolicyRule, 4)
-		for i := range rules {
-			rules[i] = rbacv1.PolicyRule{Verbs: some(), APIGroups: some(), Resources: some(), ResourceNames: some()}
-		}
-		compacted := compact(rules)
-		for i := range 27 * 4 {
-			verb, group, resource, name := words[i%3], words[i/3%3], words[i/9%3], []string{"a", "b", "c", "other"}[i/27]
-			if allows(rules, verb, group, resource, name) != allows(compacted, verb, group, resource, name) {
-				t.Fatalf("%s %s/%s/%s differs between\n%v\n%v", verb, group, resource, name, rules, compacted)
-			}
-		}
 	}
 }

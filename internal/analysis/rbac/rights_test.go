@@ -8,18 +8,13 @@ import (
 	"testing"
 	"testing/fstest"
 
-	rbacv1 "k8s.io/api/rbac/v1"
-
 	"github.com/refit-operator/refit/internal/engine/revision"
 	"github.com/refit-operator/refit/internal/kube"
 	"github.com/refit-operator/refit/pkg/render"
 )
 
 func (n *Needs) allows(right kube.Permission) bool {
-	return slices.ContainsFunc(slices.Concat(n.Rules(""), n.Rules(right.Namespace)), func(rule rbacv1.PolicyRule) bool {
-		return slices.Contains(rule.Verbs, right.Verb) && slices.Contains(rule.APIGroups, right.Group) && slices.Contains(rule.Resources, right.Resource) &&
-			(len(rule.ResourceNames) == 0 || slices.Contains(rule.ResourceNames, right.Name))
-	})
+	return allows(slices.Concat(n.Rules(""), n.Rules(right.Namespace)), right)
 }
 
 func TestRulesGrantJustWhatWasAskedFor(t *testing.T) {

@@ -1,11 +1,6 @@
 package rbac
 
 import (
-	"cmp"
-	"maps"
-	"slices"
-	"strings"
-
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,37 +21,13 @@ func (n *Needs) Rules(namespace string) []rbacv1.PolicyRule {
 			rules = append(rules, rule)
 		}
 	}
-	rules = merge(rules, func(rule *rbacv1.PolicyRule) *[]string { return &rule.Verbs })
-	rules = merge(rules, func(rule *rbacv1.PolicyRule) *[]string { return &rule.ResourceNames })
-	rules = merge(rules, func(rule *rbacv1.PolicyRule) *[]string { return &rule.Resources })
-	slices.SortFunc(rules, func(a, b rbacv1.PolicyRule) int {
-		return cmp.Or(slices.Compare(a.APIGroups, b.APIGroups), slices.Compare(a.Resources, b.Resources), slices.Compare(a.ResourceNames, b.ResourceNames))
-	})
 	if namespace == "" {
-		for _, url := range slices.Sorted(maps.Keys(n.urls)) {
-			rules = append(rules, rbacv1.PolicyRule{NonResourceURLs: []string{url}, Verbs: sortedSet(n.urls[url])})
+		for url, verbs := range n.urls {
+			rules = append(rules, rbacv1.PolicyRule{NonResourceURLs: []string{url}, Verbs: verbs})
 		}
 	}
-	return rules
+	return Compact(rules)
 }
-
-// merge joins the rules that differ in one list alone. An empty list of names means all, so it joins no other.
-func merge(rules []rbacv1.PolicyRule, list func(*rbacv1.PolicyRule) *[]string) (merged []rbacv1.PolicyRule) {
-	index := map[string]int{}
-	for _, rule := range rules {
-		rest := rule
-		*list(&rest) = make([]string, min(len(*list(&rule)), 1))
-		key := rest.String() + strings.Repeat("!", len(*list(&rest)))
-		if i, seen := index[key]; seen {
-			*list(&merged[i]) = sortedSet(slices.Concat(*list(&merged[i]), *list(&rule)))
-		} else {
-			index[key], merged = len(merged), append(merged, rule)
-		}
-	}
-	return merged
-}
-
-func sortedSet(items []string) []string { return slices.Compact(slices.Sorted(slices.Values(items))) }
 
 // Objects returns a ServiceAccount, and the roles and bindings that give it the
 // rights. They are named after the release, so that releases can share an account.
