@@ -4,12 +4,9 @@ import (
 	"encoding/base64"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/refit-operator/refit/internal/kube/fields"
 	"github.com/refit-operator/refit/internal/kube/object"
@@ -24,8 +21,7 @@ func Normalize(content *unstructured.Unstructured) (warnings []string, err error
 	for _, name := range serverMetadata {
 		unstructured.RemoveNestedField(content.Object, "metadata", name)
 	}
-	var walk normalizer
-	walk.node(content.Object, goTypeOf(content), nil)
+	warnings = fields.Normalize(content)
 	switch content.GroupVersionKind().GroupKind() {
 	case object.Secret:
 		foldStringData(content.Object)
@@ -34,15 +30,7 @@ func Normalize(content *unstructured.Unstructured) (warnings []string, err error
 			delete(content.Object, "rules") // The aggregation controller fills them in.
 		}
 	}
-	return walk.warnings, checkMetadata(content)
-}
-
-// goTypeOf returns the Go type that tells which lists of a kind are keyed.
-func goTypeOf(content *unstructured.Unstructured) reflect.Type {
-	if goType, builtIn := scheme.Scheme.AllKnownTypes()[content.GroupVersionKind()]; builtIn {
-		return goType
-	}
-	return reflect.TypeFor[metav1.PartialObjectMetadata]()
+	return warnings, checkMetadata(content)
 }
 
 // foldStringData moves stringData into data. The server would, but then nobody

@@ -39,7 +39,7 @@ func KeepPortsReachable(objects []*unstructured.Unstructured) {
 func lostPortNames(container map[string]any) map[string]any {
 	lost, kept := map[string]any{}, map[string]string{}
 	for _, port := range slices.Backward(mapsAt(container, "/ports/*")) {
-		key, name := itemKey(port, "containerPort"), fields.Pointer{"name"}.Text(port)
+		key, name := fields.ItemKey(port, "containerPort"), fields.Pointer{"name"}.Text(port)
 		if winner, repeated := kept[key]; !repeated {
 			kept[key] = name
 		} else if name != "" && name != winner {

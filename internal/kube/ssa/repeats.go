@@ -8,7 +8,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/refit-operator/refit/internal/chart/manifest"
 	"github.com/refit-operator/refit/internal/kube"
 	"github.com/refit-operator/refit/internal/kube/fields"
 	"github.com/refit-operator/refit/internal/kube/object"
@@ -45,7 +44,8 @@ func spareRepeats(ctx context.Context, client kube.Client, intent, live *unstruc
 
 func normalSpec(obj *unstructured.Unstructured) (spec any, hadRepeats bool) {
 	obj = obj.DeepCopy()
-	warnings, _ := manifest.Normalize(obj) // The server's objects have valid metadata.
+	delete(obj.Object, "status")
+	warnings := fields.Normalize(obj)
 	return obj.Object["spec"], len(warnings) > 0
 }
 

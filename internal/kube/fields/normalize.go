@@ -1,4 +1,4 @@
-package manifest
+package fields
 
 import (
 	"cmp"
@@ -9,14 +9,31 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
-
-	"github.com/refit-operator/refit/internal/kube/fields"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/kubernetes/scheme"
 )
 
-// normalizer removes nulls and repeated list items, guided by the Go type where there is one.
+// Normalize removes, in place, the nulls and repeated list items that server-side apply
+// cannot take. It returns a warning for each repeated item.
+func Normalize(content *unstructured.Unstructured) (warnings []string) {
+	var walk normalizer
+	walk.node(content.Object, goTypeOf(content), nil)
+	return walk.warnings
+}
+
+// goTypeOf returns the Go type that tells which lists of a kind are keyed.
+func goTypeOf(content *unstructured.Unstructured) reflect.Type {
+	if goType, builtIn := scheme.Scheme.AllKnownTypes()[content.GroupVersionKind()]; builtIn {
+		return goType
+	}
+	return reflect.TypeFor[metav1.PartialObjectMetadata]()
+}
+
+// normalizer walks an object, guided by its Go type where there is one.
 type normalizer struct{ warnings []string }
 
-func (n *normalizer) node(node any, goType reflect.Type, at fields.Pointer) {
+func (n *normalizer) node(node any, goType reflect.Type, at Pointer) {
 	entries, _ := node.(map[string]any)
 	for key, child := range entries {
 		field := fieldOf(goType, key)
@@ -33,7 +50,7 @@ func (n *normalizer) node(node any, goType reflect.Type, at fields.Pointer) {
 	}
 }
 
-func (n *normalizer) list(items []any, field structField, at fields.Pointer) []any {
+func (n *normalizer) list(items []any, field structField, at Pointer) []any {
 	var itemType reflect.Type
 	if field.goType != nil && field.goType.Kind() == reflect.Slice {
 		itemType = indirect(field.goType.Elem())
@@ -47,7 +64,7 @@ func (n *normalizer) list(items []any, field structField, at fields.Pointer) []a
 	}
 	winners := map[string]any{}
 	for i, item := range slices.Backward(items) {
-		key := itemKey(item, field.mergeKey)
+		key := ItemKey(item, field.mergeKey)
 		winner, repeated := winners[key]
 		if !repeated {
 			winners[key] = item
@@ -66,7 +83,7 @@ func (n *normalizer) list(items []any, field structField, at fields.Pointer) []a
 
 // joinHostNames keeps all names of an address, as each alias is a line of its own in a pod's hosts file.
 func joinHostNames(winner, earlier any) {
-	field := fields.Pointer{"hostnames"}
+	field := Pointer{"hostnames"}
 	names := func(alias any) []any {
 		value, _ := field.Get(alias)
 		list, _ := value.([]any)
@@ -90,16 +107,16 @@ func fillNulls(items []any, itemType reflect.Type) []any {
 	return items
 }
 
-// itemKey is the key by which server-side apply tells list items apart. For two
+// ItemKey is the key by which server-side apply tells list items apart. For two
 // kinds of list it is wider than the merge key in the Go type.
-func itemKey(item any, mergeKey string) string {
+func ItemKey(item any, mergeKey string) string {
 	entries, _ := item.(map[string]any)
 	key := fmt.Sprintf("%s %v", mergeKey, entries[mergeKey])
 	switch mergeKey {
 	case "port", "containerPort":
-		return key + "/" + cmp.Or(fields.Pointer{"protocol"}.Text(item), "TCP")
+		return key + "/" + cmp.Or(Pointer{"protocol"}.Text(item), "TCP")
 	case "topologyKey":
-		return key + "/" + fields.Pointer{"whenUnsatisfiable"}.Text(item)
+		return key + "/" + Pointer{"whenUnsatisfiable"}.Text(item)
 	default:
 		return key
 	}
