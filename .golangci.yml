@@ -9,6 +9,7 @@ linters:
     - bidichk
     - bodyclose
     - copyloopvar
+    - depguard
     - durationcheck
     - errorlint
     - gocheckcompilerdirectives
@@ -29,6 +30,60 @@ linters:
     - usetesting
     - wastedassign
   settings:
+    depguard:
+      # Imports under internal/ only go down this list:
+      #   cli, pack, operator (with controllers), analysis, helmoperator (with watches), engine, recreate, chart, kube.
+      # Each rule keeps one group from all but itself and those above it. So a package that is not listed,
+      # such as fault or redact, is at the bottom. kube/object is open to all.
+      rules:
+        cli:
+          list-mode: lax
+          files: ["${base-path}/internal/**", "!${base-path}/internal/cli/**"]
+          deny:
+            - pkg: github.com/refit-operator/refit/internal/cli
+        pack:
+          list-mode: lax
+          files: ["${base-path}/internal/**", "!${base-path}/internal/{cli,pack}/**"]
+          deny:
+            - pkg: github.com/refit-operator/refit/internal/pack
+        operator:
+          list-mode: lax
+          files: ["${base-path}/internal/**", "!${base-path}/internal/{cli,pack,operator}/**"]
+          deny:
+            - pkg: github.com/refit-operator/refit/internal/operator
+            - pkg: github.com/refit-operator/refit/controllers
+        analysis:
+          list-mode: lax
+          files: ["${base-path}/internal/**", "!${base-path}/internal/{cli,pack,operator,analysis}/**"]
+          deny:
+            - pkg: github.com/refit-operator/refit/internal/analysis
+        helmoperator:
+          list-mode: lax
+          files: ["${base-path}/internal/**", "!${base-path}/internal/{cli,pack,operator,analysis,helmoperator,watches}/**"]
+          deny:
+            - pkg: github.com/refit-operator/refit/internal/helmoperator
+            - pkg: github.com/refit-operator/refit/internal/watches
+        engine:
+          list-mode: lax
+          files: ["${base-path}/internal/**", "!${base-path}/internal/{cli,pack,operator,analysis,helmoperator,watches,engine}/**"]
+          deny:
+            - pkg: github.com/refit-operator/refit/internal/engine
+        recreate:
+          list-mode: lax
+          files: ["${base-path}/internal/**", "!${base-path}/internal/{cli,pack,operator,analysis,helmoperator,watches,engine,recreate}/**"]
+          deny:
+            - pkg: github.com/refit-operator/refit/internal/recreate
+        chart:
+          list-mode: lax
+          files: ["${base-path}/internal/**", "!${base-path}/internal/{cli,pack,operator,analysis,helmoperator,watches,engine,recreate,chart}/**"]
+          deny:
+            - pkg: github.com/refit-operator/refit/internal/chart
+        kube:
+          list-mode: lax
+          files: ["${base-path}/internal/**", "!${base-path}/internal/{cli,pack,operator,analysis,helmoperator,watches,engine,recreate,chart,kube}/**"]
+          deny:
+            - pkg: github.com/refit-operator/refit/internal/kube
+          allow: [github.com/refit-operator/refit/internal/kube/object]
     errcheck:
       exclude-functions:
         - fmt.Fprint
@@ -49,7 +104,11 @@ linters:
         source: '^\s*defer .*\.Close\(\)$'
       # request.send reads and closes every body before it returns the response.
       - linters: [bodyclose]
-        path: internal/source/
+        path: internal/chart/source/
+      # The engine's three metrics are registered with the operator's.
+      - linters: [depguard]
+        path: ^internal/engine/
+        text: internal/operator/metrics
       # A test's table and its checks are best read in one place.
       - linters: [gocognit, unparam]
         path: _test\.go$
