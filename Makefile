@@ -54,18 +54,18 @@ generate: ## Write the deep copies, the CRD and docs/api.md from api/
 	go run ./hack/apidocs manifests/crd/refit.dev_chartreleases.yaml docs/api.md
 
 .PHONY: test
-test: ## Run all tests; CHARTS is a folder of third-party charts, RACE a package for the race detector
+test: ## Run all tests; CHARTS is a directory of third-party charts, RACE a package for the race detector
 	$(if $(CHARTS),,@echo 'CHARTS is not set, so the tests of third-party charts are skipped.')
 	go test -count=1 -timeout=30m -ldflags='-s -w' $$(go list ./... $(if $(RACE),| grep -v '/$(RACE)$$'))
 	$(if $(RACE),go test -count=1 -timeout=30m -ldflags='-s -w' -race ./$(RACE))
 
 .PHONY: test-charts
 test-charts: ## Install, upgrade and uninstall every chart in CHARTS
-	$(if $(CHARTS),,$(error Set CHARTS to a folder of charts))
+	$(if $(CHARTS),,$(error Set CHARTS to a directory of charts))
 	REFIT_ALL_CHARTS=1 go test -count=1 -timeout=2h ./test/charts
 
 .PHONY: test-olm
-test-olm: ## Install and upgrade through the real OLM; OLM_BIN is a folder with its programs olm and catalog
+test-olm: ## Install and upgrade through the real OLM; OLM_BIN is a directory with its binaries olm and catalog
 	OLM_BIN='$(abspath $(OLM_BIN))' go test -count=1 -timeout=30m -v ./test/olm
 
 .PHONY: soak
@@ -98,7 +98,7 @@ catalog: ## Add bundle/ to the CHANNELS of catalog/; REPLACE=1 redoes an unpubli
 	$(TOOL) opm validate catalog
 
 .PHONY: image
-image: ## Build the operator for ARCHITECTURES and push it to IMG, or write it to IMG=oci:FOLDER
+image: ## Build the operator for ARCHITECTURES and push it to IMG, or write it to IMG=oci:DIR
 	for arch in $(ARCHITECTURES); do \
 	  CGO_ENABLED=0 GOOS=linux GOARCH=$$arch go build -trimpath -ldflags '-s -w $(LDFLAGS)' -o bin/linux-$$arch/refit ./cmd/refit; \
 	done

@@ -128,7 +128,7 @@ spec:
         path: valuesFrom
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:advanced
-      - description: The account whose rights the release has. Leave empty for the edit role in this namespace.
+      - description: The ServiceAccount whose permissions the release has. Leave empty for the edit role in this namespace.
         displayName: Service Account
         path: serviceAccountName
         x-descriptors:
@@ -230,10 +230,10 @@ spec:
     `hello`, a small web server whose chart is built in. For other charts, set
     `spec.chart.repository` to an OCI or HTTP repository.
 
-    ## Rights
+    ## Permissions
 
-    A release has the `edit` role in its own namespace, or the rights of the service account
-    that it names. A release **in the operator's namespace** has the operator's rights, which
+    A release has the `edit` role in its own namespace, or the permissions of the ServiceAccount
+    that it names. A release **in the operator's namespace** has the operator's permissions, which
     amount to those of a cluster administrator, so install Refit in a namespace of its own.
 
     ## Uninstalling

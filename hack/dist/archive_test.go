@@ -13,10 +13,10 @@ import (
 	"github.com/refit-operator/refit/internal/version"
 )
 
-const program = "#!/bin/sh\necho ran\n"
+const binary = "#!/bin/sh\necho ran\n"
 
-func TestTarUnpacksToAProgramUnderEachName(t *testing.T) {
-	_, content, err := archive("linux", []byte(program), []byte("terms"))
+func TestTarUnpacksToABinaryUnderEachName(t *testing.T) {
+	_, content, err := archive("linux", []byte(binary), []byte("terms"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -33,7 +33,7 @@ func TestTarUnpacksToAProgramUnderEachName(t *testing.T) {
 }
 
 func TestWindowsGetsAZipWithAnExe(t *testing.T) {
-	extension, content, err := archive("windows", []byte(program), []byte("terms"))
+	extension, content, err := archive("windows", []byte(binary), []byte("terms"))
 	if err != nil || extension != ".zip" {
 		t.Fatal(extension, err)
 	}
@@ -41,7 +41,7 @@ func TestWindowsGetsAZipWithAnExe(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if exe, err := fs.ReadFile(files, "refit.exe"); string(exe) != program {
+	if exe, err := fs.ReadFile(files, "refit.exe"); string(exe) != binary {
 		t.Errorf("refit.exe holds %q: %v", exe, err)
 	}
 }

@@ -31,7 +31,7 @@ func main() {
 	var r release
 	flag.StringVar(&r.version, "version", version.Version, "the version that the binaries report")
 	flag.StringVar(&r.image, "image", "", "the operator's image in install.yaml (default: the project's, at that version)")
-	flag.StringVar(&r.dir, "dir", "dist", "the folder to write to")
+	flag.StringVar(&r.dir, "dir", "dist", "the directory to write to")
 	flag.BoolVar(&r.quick, "quick", false, "for a trial: build for this machine alone, and not reproducibly")
 	platforms := flag.String("platforms", "", "GOOS/GOARCH pairs, separated by spaces (default: "+allPlatforms+")")
 	flag.Parse()

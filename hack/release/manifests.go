@@ -74,7 +74,7 @@ func amendCSV(o options) error {
 	}), path)
 }
 
-// kustomize builds the folders into one stream, with image as the operator's.
+// kustomize builds the directories into one stream, with image as the operator's.
 func kustomize(image string, dirs ...string) ([]byte, error) {
 	if _, err := name.ParseReference(image); err != nil {
 		return nil, err

@@ -33,7 +33,7 @@ Nothing changes until you apply it.`,
 	flags.catalogDirs.bind(cmd)
 	flags.format.bind(cmd)
 	cmd.Flags().StringVar(&flags.request.Repository, "repository", "", "the oci:// or https:// repository of the chart (default: the operator's catalog)")
-	cmd.Flags().StringVar(&flags.request.ServiceAccount, "service-account", "", "the account whose rights the release will have")
+	cmd.Flags().StringVar(&flags.request.ServiceAccount, "service-account", "", "the ServiceAccount whose permissions the release will have")
 	cmd.Flags().StringVar(&flags.request.ValuesSecret, "values-secret", "", "put the values in a Secret of this name")
 	return cmd
 }

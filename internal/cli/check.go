@@ -24,7 +24,7 @@ func newCheckCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check OLD NEW",
 		Short: "Find the immutable fields that change between two versions of a chart",
-		Long: `Render two chart folders or .tgz files, with no cluster, and list the immutable fields that differ.
+		Long: `Render two chart directories or .tgz files, with no cluster, and list the immutable fields that differ.
 It also warns of version labels in selectors, which would make every later upgrade change one.
 
 It exits with 0 if no immutable field changes, 1 if one does, and 2 for an error.`,

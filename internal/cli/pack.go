@@ -17,9 +17,9 @@ func newPackCommand() *cobra.Command {
 		Short: "Turn a chart into an operator with a kind of its own",
 		Long: `Turn one or more versions of a chart into an operator with a kind of its own.
 
-It writes a CRD, the rights that the charts need, plain manifests, an OLM bundle and
+It writes a CRD, the permissions that the charts need, plain manifests, an OLM bundle and
 a catalog, and on request builds the images. It needs no cluster and no container engine.
-Given the previous release, it says what the upgrade will recreate or refuse.`,
+Given the previous release, it says what the upgrade will recreate or reject.`,
 		Example: `  refit pack pack.yaml --push
   refit pack pack.yaml --previous dist/1.0.0 --push --pin`,
 		Args: cobra.ExactArgs(1),
@@ -43,10 +43,10 @@ Given the previous release, it says what the upgrade will recreate or refuse.`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&options.Output, "output", "", "the folder to write (default: dist/VERSION)")
-	flags.StringVar(&options.Previous, "previous", "", "the folder of the previous release, which this one follows in the catalog")
+	flags.StringVar(&options.Output, "output", "", "the directory to write (default: dist/VERSION)")
+	flags.StringVar(&options.Previous, "previous", "", "the directory of the previous release, which this one follows in the catalog")
 	flags.BoolVar(&options.Push, "push", false, "build the images and push them to the registry")
-	flags.BoolVar(&options.Layout, "layout", false, "build the images and write them as OCI layouts, in the folder images of the output")
+	flags.BoolVar(&options.Layout, "layout", false, "build the images and write them as OCI layouts, in the directory images of the output")
 	flags.BoolVar(&options.Pin, "pin", false, "name images by digest: the charts' as their registries have them, and those that are built")
 	return cmd
 }

@@ -29,10 +29,10 @@ func newPlanCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "plan (NAME | -f FILE | --all)",
 		Short: "Show what the operator would change, and change nothing",
-		Long: `Show what would be created, updated, recreated, pruned or refused, and which hooks would run.
+		Long: `Show what would be created, updated, recreated, pruned or rejected, and which hooks would run.
 The operator's own planner decides, by reads and dry runs. Secret values are masked.
 
-It exits with 0 for no change, 1 for changes, and 2 for an error or a refusal.`,
+It exits with 0 for no change, 1 for changes, and 2 for an error or a rejection.`,
 		Example: `  refit plan -f release.yaml              # before kubectl apply
   refit plan web --version 1.0.1          # a running release, at another version
   refit plan --all --charts-dir ./charts  # this binary and catalog as the new operator`,

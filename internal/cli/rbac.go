@@ -35,7 +35,7 @@ what valuesFrom names, and the objects that the release has now and may have to 
 	}
 	flags.bind(cmd)
 	cmd.Flags().StringSliceVar(&flags.versions, "version", nil, "cover these chart versions too")
-	cmd.Flags().StringVar(&flags.account, "service-account", "", "the account's name (default: spec.serviceAccountName, or NAME-installer)")
+	cmd.Flags().StringVar(&flags.account, "service-account", "", "the ServiceAccount's name (default: spec.serviceAccountName, or NAME-installer)")
 	return cmd
 }
 
@@ -64,7 +64,7 @@ func (f *rbacFlags) run(cmd *cobra.Command, bench workbench) error {
 		if warn(cmd, needs.Warnings...); isRemote(release) {
 			warn(cmd, fmt.Sprintf("%s targets another cluster: apply this there, and give its kubeconfig a token of %s", release.Name, account))
 		} else if account != release.Spec.ServiceAccountName {
-			warn(cmd, fmt.Sprintf("to use the account, set spec.serviceAccountName: %s in %s", account, release.Name))
+			warn(cmd, fmt.Sprintf("to use the ServiceAccount, set spec.serviceAccountName: %s in %s", account, release.Name))
 		}
 	}
 	return f.format.writeObjects(cmd, documents)

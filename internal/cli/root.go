@@ -16,7 +16,7 @@ import (
 	"github.com/refit-operator/refit/internal/version"
 )
 
-// exitCode ends a command that has said all there is to say.
+// exitCode ends a command that has already printed its result.
 type exitCode int //nolint:errname // It is a result, not a failure.
 
 const (

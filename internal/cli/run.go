@@ -63,8 +63,8 @@ there instead of ChartRelease, and has the flags and defaults of helm-operator.`
 
 func (f *runFlags) bind(set *pflag.FlagSet) {
 	set.StringVar(&f.kubeconfig, "kubeconfig", "", "the kubeconfig file to use")
-	set.StringArrayVar(&f.chartsDirs, "charts-dir", nil, "a tree of chart folders and .tgz files to add to the built-in catalog; may be repeated")
-	set.StringSliceVar(&f.TrustedNamespaces, "trusted-namespaces", nil, "namespaces whose releases have the operator's rights, or * (default: the operator's own)")
+	set.StringArrayVar(&f.chartsDirs, "charts-dir", nil, "a tree of chart directories and .tgz files to add to the built-in catalog; may be repeated")
+	set.StringSliceVar(&f.TrustedNamespaces, "trusted-namespaces", nil, "namespaces whose releases have the operator's permissions, or * (default: the operator's own)")
 	set.StringSliceVar(&f.AllowedRepositories, "allowed-repositories", nil, "prefixes of the repositories that releases may use (default: all)")
 	set.BoolVar(&f.AllowLinkLocal, "allow-link-local", false, "let repositories and remote clusters have link-local addresses")
 	set.DurationVar(&f.RepositoryPollInterval, "repository-poll-interval", 10*time.Minute, "how often to ask repositories for new versions")
@@ -140,7 +140,7 @@ func catalogTrees(dirs []string) ([]fs.FS, error) {
 	trees := []fs.FS{manifests.Charts}
 	for _, dir := range dirs {
 		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
-			return nil, fmt.Errorf("--charts-dir %s is not a folder", dir)
+			return nil, fmt.Errorf("--charts-dir %s is not a directory", dir)
 		}
 		trees = append(trees, os.DirFS(dir))
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/refit-operator/refit/internal/watches"
 )
 
-// ownKindFlags are the flags of helm-operator that are no option of the operator as they stand.
+// ownKindFlags are the flags of helm-operator that do not map directly to an operator option.
 type ownKindFlags struct {
 	watchesFile string
 	requireRBAC bool
@@ -51,7 +51,7 @@ func (f *runFlags) completeOwnKinds(set *pflag.FlagSet) (err error) {
 			return err
 		}
 		f.defaultAsHelmOperator(set)
-	} else if set.NArg() > 0 { // helm-operator lets them pass, as in "--leader-elect true".
+	} else if set.NArg() > 0 { // helm-operator ignores them, as in "--leader-elect true".
 		return fmt.Errorf("run takes flags only, and %q is none", set.Arg(0))
 	}
 	if f.own.requireRBAC && set.Changed("metrics-require-rbac") && !f.MetricsSecure {

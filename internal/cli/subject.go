@@ -25,7 +25,7 @@ func (s *subject) bind(cmd *cobra.Command) {
 	s.connection.bind(cmd)
 	s.catalogDirs.bind(cmd)
 	s.format.bind(cmd)
-	cmd.Flags().StringArrayVarP(&s.files, "filename", "f", nil, "a file or folder with ChartReleases, or - for standard input; may be repeated")
+	cmd.Flags().StringArrayVarP(&s.files, "filename", "f", nil, "a file or directory with ChartReleases, or - for standard input; may be repeated")
 	complete(cmd, "filename", cobra.FixedCompletions([]string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt))
 	cmd.Args, cmd.ValidArgsFunction = cobra.MaximumNArgs(1), s.completeReleases
 }

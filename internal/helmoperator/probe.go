@@ -9,7 +9,7 @@ import (
 	"github.com/refit-operator/refit/api/v1alpha1"
 )
 
-// StatusProbe is a merge patch whose dry run shows whether a CRD stores the engine's records.
+// StatusProbe is a merge patch whose dry run shows whether a CRD stores the engine's status fields.
 func StatusProbe() []byte {
 	patch, _ := json.Marshal(map[string]v1alpha1.ChartReleaseStatus{"status": { // A struct of text and numbers always encodes.
 		History: []v1alpha1.Revision{{StartedAt: metav1.Now()}}, Inventory: []v1alpha1.Child{{}},

@@ -68,7 +68,7 @@ func valuesOf(resource *unstructured.Unstructured) (map[string]any, error) {
 	}
 }
 
-// periodOf is zero unless the watch leaves something to the period: all else is noticed when it happens.
+// periodOf is zero unless the watch needs a periodic reconcile: all other changes are noticed as they happen.
 func periodOf(watch watches.Watch, annotations map[string]string) (period time.Duration, err error) {
 	period = watch.Period
 	if text, given := annotations[annotationPeriod]; given {
@@ -100,7 +100,7 @@ func readVersion(watch watches.Watch, annotations map[string]string, spec *v1alp
 	}
 }
 
-// options are the fields of a ChartRelease that give no say over other objects than the release's own.
+// options are the fields of a ChartRelease that give no control over objects outside the release.
 type options struct {
 	Suspend        bool                    `json:"suspend"`
 	Timeout        *metav1.Duration        `json:"timeout"`

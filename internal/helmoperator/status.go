@@ -77,13 +77,13 @@ func (e earlier) condition(conditionType string) *Condition {
 	return nil
 }
 
-// StatusOf derives a resource's whole status from the engine's. Refused is true if a change is due and cannot begin.
-func StatusOf(resource *unstructured.Unstructured, engines *v1alpha1.ChartReleaseStatus, refused bool) Status {
+// StatusOf derives a resource's whole status from the engine's. Rejected is true if a change is due and cannot begin.
+func StatusOf(resource *unstructured.Unstructured, engines *v1alpha1.ChartReleaseStatus, rejected bool) Status {
 	before := earlierOf(resource)
 	s := Status{ChartReleaseStatus: engines, DeployedRelease: before.DeployedRelease}
 	s.Conditions = []Condition{{Type: initialized, Status: metav1.ConditionTrue}}
 	s.addDeployed(resource, before)
-	s.addFailures(resource, refused)
+	s.addFailures(resource, rejected)
 	for i, condition := range s.Conditions {
 		if s.Conditions[i].LastTransitionTime = metav1.Now(); before.condition(condition.Type) != nil && before.condition(condition.Type).Status == condition.Status {
 			s.Conditions[i].LastTransitionTime = before.condition(condition.Type).LastTransitionTime
@@ -116,7 +116,7 @@ func (s *Status) addDeployed(resource *unstructured.Unstructured, before earlier
 	}
 }
 
-// deployedBy points to the chart's notes and does not quote them, as they may hold passwords.
+// deployedBy points to the chart's notes and does not quote them, as they may contain passwords.
 func deployedBy(record v1alpha1.Revision) Condition {
 	reason := "UpgradeSuccessful"
 	if record.Operation == v1alpha1.OperationInstall || record.Number == 1 {
@@ -126,7 +126,7 @@ func deployedBy(record v1alpha1.Revision) Condition {
 		"%s %s is deployed. Its notes are under the key %s of Secret %s", record.ChartName, record.Chart.Version, revision.NotesKey, record.Secret)}
 }
 
-// outline is a manifest that names each object and holds none of its content, so no Secret's either.
+// outline is a manifest that names each object and leaves out its content, so it reveals no Secret.
 func outline(inventory []v1alpha1.Child) string {
 	var text strings.Builder
 	for _, child := range inventory {
@@ -145,7 +145,7 @@ func outline(inventory []v1alpha1.Child) string {
 	return text.String()
 }
 
-func (s *Status) addFailures(resource *unstructured.Unstructured, refused bool) {
+func (s *Status) addFailures(resource *unstructured.Unstructured, rejected bool) {
 	ready := meta.FindStatusCondition(s.ChartReleaseStatus.Conditions, v1alpha1.ConditionReady)
 	if ready == nil || (ready.Reason != v1alpha1.ReasonRetrying && !meta.IsStatusConditionTrue(s.ChartReleaseStatus.Conditions, v1alpha1.ConditionStalled)) {
 		return
@@ -153,7 +153,7 @@ func (s *Status) addFailures(resource *unstructured.Unstructured, refused bool) 
 	add := func(conditionType, reason string) {
 		s.Conditions = append(s.Conditions, Condition{Type: conditionType, Status: metav1.ConditionTrue, Reason: reason, Message: ready.Message})
 	}
-	changing := refused || (len(s.History) > 0 && (s.History[0].Phase != v1alpha1.PhaseDeployed || s.History[0].Failure != nil))
+	changing := rejected || (len(s.History) > 0 && (s.History[0].Phase != v1alpha1.PhaseDeployed || s.History[0].Failure != nil))
 	switch {
 	case resource.GetDeletionTimestamp() != nil:
 		add(releaseFailed, "UninstallError")

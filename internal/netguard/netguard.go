@@ -59,17 +59,17 @@ func isUnder(u, prefix *url.URL) bool {
 }
 
 // ParseRepository returns a repository's URL in one canonical spelling. Its
-// errors do not quote the URL, which may hold a password.
+// errors do not quote the URL, which may contain a password.
 func ParseRepository(rawURL string) (*url.URL, error) {
 	u, err := url.Parse(rawURL)
 	switch {
 	case err != nil, u.Hostname() == "", !slices.Contains([]string{"oci", "https", "http"}, u.Scheme):
 		return nil, errors.New("a repository must be a URL that starts with oci://, https:// or http:// and a host")
 	case u.User != nil, u.RawQuery != "", u.Fragment != "":
-		return nil, errors.New("a repository's URL must hold no user, query or fragment; put credentials in a Secret")
+		return nil, errors.New("a repository's URL must contain no user, query or fragment; put credentials in a Secret")
 	case strings.ContainsAny(u.Path, `\;%`), slices.ContainsFunc(strings.Split(u.Path, "/"), isDots):
 		// A server may resolve these to a path outside an allowed prefix.
-		return nil, errors.New(`a repository's path must hold no "." or ".." segment, backslash, semicolon or double escape`)
+		return nil, errors.New(`a repository's path must contain no "." or ".." segment, backslash, semicolon or double escape`)
 	}
 	// RawPath keeps escaped slashes, which some servers use in project names.
 	return &url.URL{Scheme: u.Scheme, Host: CanonicalHost(u), Path: strings.TrimRight(u.Path, "/"), RawPath: strings.TrimRight(u.RawPath, "/")}, nil
@@ -89,8 +89,8 @@ func CanonicalHost(u *url.URL) string {
 	return strings.ToLower(strings.TrimSuffix(u.Host, ":"+u.Port()))
 }
 
-// Refusal is the error behind ErrRefused. Its text is safe to show to a tenant,
-// which that of the errors around it may not be.
+// Refusal is the error behind ErrRefused. Its text is safe to show to a tenant.
+// The text of the errors that wrap it may not be.
 type Refusal struct{ Reason string }
 
 func (r *Refusal) Error() string { return ErrRefused.Error() + ": " + r.Reason }

@@ -7,7 +7,7 @@ import (
 	"github.com/go-logr/logr"
 )
 
-// lostLease is what the manager reports of a lease that it has just given up. It has no error value.
+// lostLease is the manager's message for a lease that it has just released. It exports no error to compare with.
 const lostLease = "leader election lost"
 
 // QuietShutdown returns a logger for which, once ctx has ended, a request that was cut short

@@ -118,8 +118,8 @@ func (r *release) installStrategy() operatorsv1alpha1.NamedInstallStrategy {
 		StrategyName: operatorsv1alpha1.InstallStrategyNameDeployment,
 		StrategySpec: operatorsv1alpha1.StrategyDetailsDeployment{
 			DeploymentSpecs:    []operatorsv1alpha1.StrategyDeploymentSpec{{Name: r.Name, Label: r.labels(), Spec: r.deployment()}},
-			Permissions:        []operatorsv1alpha1.StrategyDeploymentPermissions{{ServiceAccountName: r.Name, Rules: slices.Concat(r.rights.watched, r.rights.home)}},
-			ClusterPermissions: []operatorsv1alpha1.StrategyDeploymentPermissions{{ServiceAccountName: r.Name, Rules: r.rights.cluster}},
+			Permissions:        []operatorsv1alpha1.StrategyDeploymentPermissions{{ServiceAccountName: r.Name, Rules: slices.Concat(r.permissions.watched, r.permissions.home)}},
+			ClusterPermissions: []operatorsv1alpha1.StrategyDeploymentPermissions{{ServiceAccountName: r.Name, Rules: r.permissions.cluster}},
 		},
 	}
 }

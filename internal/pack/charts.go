@@ -36,10 +36,10 @@ func loadCharts(ctx context.Context, paths []string) ([]*render.Chart, error) {
 	charts = slices.CompactFunc(charts, func(a, b *render.Chart) bool { return a.Digest() == b.Digest() })
 	for i, chart := range charts[1:] {
 		if chart.Name() != charts[i].Name() {
-			return nil, fmt.Errorf("charts holds both %s and %s: an operator serves the versions of one chart", charts[i].Name(), chart.Name())
+			return nil, fmt.Errorf("charts contains both %s and %s: an operator serves the versions of one chart", charts[i].Name(), chart.Name())
 		}
 		if upgrade.SameVersion(chart.Version(), charts[i].Version()) {
-			return nil, fmt.Errorf("charts holds %s %s twice, with different content: remove one or change its version", chart.Name(), chart.Version())
+			return nil, fmt.Errorf("charts contains %s %s twice, with different content: remove one or change its version", chart.Name(), chart.Version())
 		}
 	}
 	return charts, nil
@@ -47,7 +47,7 @@ func loadCharts(ctx context.Context, paths []string) ([]*render.Chart, error) {
 
 func loadPath(ctx context.Context, where string) ([]*render.Chart, error) {
 	if info, err := os.Stat(where); err == nil && info.IsDir() {
-		return loadFolder(ctx, where)
+		return loadDir(ctx, where)
 	}
 	chart, err := offline.LoadChart(where)
 	if err != nil {
@@ -59,7 +59,7 @@ func loadPath(ctx context.Context, where string) ([]*render.Chart, error) {
 	return []*render.Chart{chart}, nil
 }
 
-func loadFolder(ctx context.Context, dir string) (charts []*render.Chart, _ error) {
+func loadDir(ctx context.Context, dir string) (charts []*render.Chart, _ error) {
 	catalog, err := source.NewCatalog(os.DirFS(dir))
 	if err != nil {
 		return nil, err

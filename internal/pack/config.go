@@ -70,7 +70,7 @@ type API struct {
 	Plural  string `json:"plural"`
 }
 
-// Example is a way to use the chart. What the examples render decides the operator's rights and related images.
+// Example is a way to use the chart. What the examples render decides the operator's permissions and related images.
 type Example struct {
 	Name   string `json:"name"`
 	Values Values `json:"values,omitempty"`
@@ -121,8 +121,8 @@ func (c *Config) setDefaults() {
 	c.API.Plural = cmp.Or(c.API.Plural, pluralOf(c.API.Kind))
 	c.MinKubeVersion = cmp.Or(c.MinKubeVersion, oldestKubernetes.String())
 	c.Base = cmp.Or(c.Base, "ghcr.io/refit-operator/refit:"+version.Version)
-	if folder, isLayout := strings.CutPrefix(c.Base, artifact.LayoutPrefix); isLayout {
-		c.Base = artifact.LayoutPrefix + c.path(folder)
+	if directory, isLayout := strings.CutPrefix(c.Base, artifact.LayoutPrefix); isLayout {
+		c.Base = artifact.LayoutPrefix + c.path(directory)
 	}
 	if len(c.Architectures) == 0 {
 		c.Architectures = []string{"amd64", "arm64"}
@@ -167,7 +167,7 @@ func (c *Config) checkIdentity() (p problems) {
 }
 
 func (c *Config) checkContent() (p problems) {
-	p.require(len(c.Charts) > 0, "charts", "", "a list of chart folders, archives, or folders of those")
+	p.require(len(c.Charts) > 0, "charts", "", "a list of chart directories, archives, or directories of those")
 	for i, retired := range c.Retired {
 		_, err := semver.NewVersion(retired)
 		p.require(err == nil, fmt.Sprintf("retired[%d]", i), retired, "a chart version")

@@ -23,7 +23,7 @@ func (r *release) forecast(ctx context.Context) error {
 	}
 	latest, overridden := newest(r.charts), !maps.Equal(r.OverrideValues, r.previous.overrideValues)
 	if len(r.previous.charts) == 1 && len(r.charts) > 1 {
-		r.report.warn("resources no longer follow the operator's chart: each holds the version that it runs until its annotations choose another")
+		r.report.warn("resources no longer follow the operator's chart: each stays on the version that it runs until its annotations choose another")
 	}
 	for _, old := range r.previous.charts {
 		same := findVersion(r.charts, old.Version())
@@ -44,9 +44,9 @@ func (r *release) warnOfDropped(old *render.Chart) {
 	latest := newest(r.charts).Version()
 	switch {
 	case len(r.charts) > 1:
-		r.report.warn("chart version %s is retired: resources that hold it keep running, but cannot change until they choose another", old.Version())
+		r.report.warn("chart version %s is retired: resources that run it keep running, but cannot change until they choose another", old.Version())
 	case !r.follows():
-		r.report.warn("with one chart version left, resources that hold %s move to %s, whatever their annotations say", old.Version(), latest)
+		r.report.warn("with one chart version left, resources that run %s move to %s, whatever their annotations say", old.Version(), latest)
 	case semver.MustParse(latest).LessThan(semver.MustParse(old.Version())):
 		r.report.warn("every resource moves down from chart version %s to %s", old.Version(), latest)
 	}

@@ -20,7 +20,7 @@ func TestBetweenOneChartVersionAndSeveral(t *testing.T) {
 	must(v.pack("1.0.0", "charts: [charts/1.0.0]", Options{}))
 	v.contains(must(v.pack("1.1.0", "charts: [charts]", Options{Previous: v.release("1.0.0")})), "no longer follow")
 	report := must(v.pack("1.2.0", "charts: [charts/2.0.0], retired: [1.0.0]", Options{Previous: v.release("1.1.0")}))
-	v.contains(report, "resources that hold 1.0.0 move to 2.0.0")
+	v.contains(report, "resources that run 1.0.0 move to 2.0.0")
 	if strings.Contains(report, "keep running") {
 		t.Errorf("the report says that they stay:\n%s", report)
 	}

@@ -43,7 +43,7 @@ func (r *release) defaultBase() string {
 	return "=" + r.Base
 }
 
-// identity is the environment by which the operator stamps releases with the vendor's name and version.
+// identity is the environment that makes the operator write the vendor's name and version to reconciledBy and reconciledVersion.
 func (r *release) identity() []string {
 	return []string{watches.EnvOperatorName + "=" + r.Name, watches.EnvOperatorVersion + "=" + r.Version}
 }

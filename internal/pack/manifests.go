@@ -36,9 +36,9 @@ func (r *release) manifests() []any {
 		&corev1.Namespace{TypeMeta: typeOf("v1", "Namespace"), ObjectMeta: namespace},
 		r.crd,
 		&corev1.ServiceAccount{TypeMeta: typeOf("v1", "ServiceAccount"), ObjectMeta: inNamespace},
-		&rbacv1.ClusterRole{TypeMeta: rbacType("ClusterRole"), ObjectMeta: inCluster, Rules: r.rights.everywhere()},
+		&rbacv1.ClusterRole{TypeMeta: rbacType("ClusterRole"), ObjectMeta: inCluster, Rules: r.permissions.everywhere()},
 		&rbacv1.ClusterRoleBinding{TypeMeta: rbacType("ClusterRoleBinding"), ObjectMeta: inCluster, RoleRef: role("ClusterRole"), Subjects: account},
-		&rbacv1.Role{TypeMeta: rbacType("Role"), ObjectMeta: inNamespace, Rules: r.rights.home},
+		&rbacv1.Role{TypeMeta: rbacType("Role"), ObjectMeta: inNamespace, Rules: r.permissions.home},
 		&rbacv1.RoleBinding{TypeMeta: rbacType("RoleBinding"), ObjectMeta: inNamespace, RoleRef: role("Role"), Subjects: account},
 		&appsv1.Deployment{TypeMeta: typeOf("apps/v1", "Deployment"), ObjectMeta: inNamespace, Spec: r.deployment()},
 		r.metricsService(r.namespace()),
@@ -62,7 +62,7 @@ func typeOf(apiVersion, kind string) metav1.TypeMeta {
 
 func rbacType(kind string) metav1.TypeMeta { return typeOf(rbacv1.SchemeGroupVersion.String(), kind) }
 
-// userRoles leaves the right to edit out of the built-in roles, because a release acts with the operator's rights.
+// userRoles leaves the permission to edit out of the built-in roles, because a release acts with the operator's permissions.
 func (r *release) userRoles() []any {
 	view := r.metadata(r.Name+"-view", "")
 	view.Labels[aggregateTo+"view"] = "true"

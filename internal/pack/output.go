@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 )
 
-// tree writes files below a folder, and keeps the first error.
+// tree writes files below a directory, and keeps the first error.
 type tree struct {
 	dir string
 	err error
@@ -36,7 +36,7 @@ func (t *tree) addYAML(name string, objects ...any) {
 	t.add(name, data)
 }
 
-// checkOutput allows only an empty folder to be replaced, or an earlier try at the same release.
+// checkOutput allows only an empty directory to be replaced, or an earlier try at the same release.
 func checkOutput(dir string, config *Config) error {
 	entries, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && len(entries) == 0 {
@@ -49,11 +49,11 @@ func checkOutput(dir string, config *Config) error {
 		return fmt.Errorf("%s is not empty, and is no packed release: choose another --output", dir)
 	}
 	if held.Name != config.Name || held.Version != config.Version {
-		return fmt.Errorf("%s holds %s %s: choose another --output, and give that folder as --previous", dir, held.Name, held.Version)
+		return fmt.Errorf("%s contains %s %s: choose another --output, and give that directory as --previous", dir, held.Name, held.Version)
 	}
 	for _, entry := range entries {
 		if !outputs[entry.Name()] {
-			return fmt.Errorf("%s would be replaced, but holds %s, which is not part of a packed release: move that", dir, entry.Name())
+			return fmt.Errorf("%s would be replaced, but contains %s, which is not part of a packed release: move that", dir, entry.Name())
 		}
 	}
 	return nil
@@ -65,7 +65,7 @@ var outputs = map[string]bool{
 	bundleDir: true, "bundle.Dockerfile": true, catalogDir: true, imagesDir: true,
 }
 
-// replaceDir has fill write a new folder beside dir, and swaps it in only if that succeeds.
+// replaceDir has fill write a new directory beside dir, and swaps it in only if that succeeds.
 func replaceDir(dir string, fill func(*tree) error) (err error) {
 	if err := os.MkdirAll(filepath.Dir(dir), 0o755); err != nil {
 		return err

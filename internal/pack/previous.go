@@ -59,7 +59,7 @@ func readRecord(dir string) (held record, _ error) {
 func loadPrevious(ctx context.Context, dir string, config *Config) (p *previous, err error) {
 	p = &previous{dir: dir}
 	if p.record, err = readRecord(dir); err != nil {
-		return nil, fmt.Errorf("--previous must be a folder that refit pack wrote: %w", err)
+		return nil, fmt.Errorf("--previous must be a directory that refit pack wrote: %w", err)
 	}
 	if p.Name != config.Name {
 		return nil, fmt.Errorf("%s is a release of %s, not of %s", dir, p.Name, config.Name)
@@ -114,10 +114,10 @@ func (r *release) checkCRD() error {
 	return nil
 }
 
-// follows is true if every resource runs the one chart there is, both before and after. None can then hold a version.
+// follows is true if every resource runs the one chart there is, both before and after. None can then stay on an old version.
 func (r *release) follows() bool { return len(r.charts) == 1 && len(r.previous.charts) == 1 }
 
-// checkChartVersions refuses to drop, unasked, a version that resources may hold.
+// checkChartVersions rejects dropping a version that resources may still run, unless it is listed as retired.
 func (r *release) checkChartVersions() error {
 	if r.previous == nil || r.follows() {
 		return nil
@@ -132,6 +132,6 @@ func (r *release) checkChartVersions() error {
 	if len(dropped) == 0 {
 		return nil
 	}
-	return fmt.Errorf("release %s has the chart at %s, which resources may hold and this release lacks: keep that in charts, or list it under retired",
+	return fmt.Errorf("release %s has the chart at %s, which resources may still run and this release lacks: keep that in charts, or list it under retired",
 		r.previous.Version, strings.Join(dropped, ", "))
 }

@@ -45,7 +45,7 @@ type valuesSchema struct {
 	PrefixItems          json.RawMessage            `json:"prefixItems"`
 }
 
-// specSchema turns a values.schema.json into a structural schema that refuses
+// specSchema turns a values.schema.json into a structural schema that rejects
 // and prunes nothing that the chart would take. The spec holds only overrides,
 // so nothing is required or defaulted, and null, which deletes a default, is allowed.
 // What is left out here is still checked when the chart is rendered.
@@ -174,7 +174,7 @@ func soleType(raw json.RawMessage) (sole string) {
 	return ""
 }
 
-// enumOf adds null, since the server holds even a nullable field to its enum.
+// enumOf adds null, since the API server checks even a nullable field against its enum.
 func enumOf(values []json.RawMessage) (enum []apiextensionsv1.JSON) {
 	for _, raw := range values {
 		var value any
@@ -218,7 +218,7 @@ func widen(older, newer props) props {
 }
 
 // keepFields adds to next the fields that only released describes. They do no
-// harm, while OLM v1 refuses a CRD that drops one.
+// harm, while OLM v1 rejects a CRD that drops one.
 func keepFields(released, next props) props {
 	switch {
 	case released.Type != next.Type:

@@ -27,7 +27,7 @@ const trialNamespace = "refit-trial"
 func (r *release) tryExamples(ctx context.Context) error {
 	for _, chart := range r.charts {
 		if !slices.ContainsFunc(r.Examples, func(e Example) bool { return e.suits(chart.Version()) }) {
-			return fmt.Errorf("no example suits %s %s, so its rights are unknown: add one", chart.Name(), chart.Version())
+			return fmt.Errorf("no example suits %s %s, so its permissions are unknown: add one", chart.Name(), chart.Version())
 		}
 		for _, example := range r.Examples {
 			if !example.suits(chart.Version()) {
@@ -106,7 +106,7 @@ func (r *release) warnOfUnrenderedKinds() {
 		delete(mentioned, obj.GetKind())
 	}
 	if len(mentioned) > 0 {
-		r.report.warn("the templates mention kinds that no example renders, so the operator may lack the rights for them: %s. Add an example for each that you support",
+		r.report.warn("the templates mention kinds that no example renders, so the operator may lack the permissions for them: %s. Add an example for each that you support",
 			strings.Join(slices.Sorted(maps.Keys(mentioned)), ", "))
 	}
 }

@@ -1,5 +1,5 @@
 // Package redact keeps Secret values out of messages. Templates, schemas and
-// the API server all quote the values that they refuse.
+// the API server all quote the values that they reject.
 package redact
 
 import (

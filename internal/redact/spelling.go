@@ -92,7 +92,7 @@ func occurs(text, spelling string) bool {
 	return false
 }
 
-// occurrences yields the start and end of each place where text gives spelling away.
+// occurrences yields the start and end of each match that reveals spelling in text.
 func occurrences(text, spelling string) iter.Seq2[int, int] {
 	beginning := spelling[:min(len(spelling), minPrefix)]
 	return func(yield func(int, int) bool) {

@@ -15,7 +15,7 @@ import (
 type Charts struct {
 	Catalog *source.Catalog
 	Name    string
-	// Only is the version that all releases follow, if the watch names one chart. For a folder of versions it is empty.
+	// Only is the version that all releases follow, if the watch names one chart. For a directory of versions it is empty.
 	Only string
 }
 
@@ -47,9 +47,9 @@ func listCharts(path string, tree fs.FS, single bool) (Charts, error) {
 	case len(problems) > 0:
 		return Charts{}, fmt.Errorf("in %s, %w", path, problems[0])
 	case len(names) == 0:
-		return Charts{}, fmt.Errorf("%s holds no chart: name a folder with a Chart.yaml, a .tgz file, or a folder of those", path)
+		return Charts{}, fmt.Errorf("%s contains no chart: name a directory with a Chart.yaml, a .tgz file, or a directory of those", path)
 	case len(names) > 1:
-		return Charts{}, fmt.Errorf("%s holds the charts %s: a kind has one chart", path, strings.Join(names, ", "))
+		return Charts{}, fmt.Errorf("%s contains the charts %s: a kind has one chart", path, strings.Join(names, ", "))
 	}
 	charts := Charts{Catalog: catalog, Name: names[0]}
 	versions, err := charts.check()
@@ -71,7 +71,7 @@ func (c Charts) check() ([]string, error) {
 	return versions, err
 }
 
-// oneFile is a folder that lists only one of its files.
+// oneFile is a directory that lists only one of its files.
 type oneFile struct {
 	fs.FS
 	file fs.FileInfo

@@ -24,7 +24,7 @@ func (i item) blame(field string, err error) error {
 	return fmt.Errorf("line %d: %s: %w", cmp.Or(i.lines[field], i.line), field, err)
 }
 
-// field is a place in an Entry, and what may be written there.
+// field is a field of an Entry, and what may be written in it.
 type field struct {
 	name     string
 	into     any

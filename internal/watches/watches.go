@@ -23,7 +23,7 @@ type Entry struct {
 	Group   string `json:"group"`
 	Version string `json:"version"`
 	Kind    string `json:"kind"`
-	// Chart is the path of one chart, or of a folder with versions of one.
+	// Chart is the path of one chart, or of a directory with versions of one.
 	Chart                   string                `json:"chart"`
 	WatchDependentResources *bool                 `json:"watchDependentResources,omitempty"`
 	OverrideValues          map[string]string     `json:"overrideValues,omitempty"`

@@ -98,7 +98,7 @@ func TestOverrides(t *testing.T) {
 	}
 }
 
-func TestABadFileIsRefusedWithItsLine(t *testing.T) {
+func TestABadFileIsRejectedWithItsLine(t *testing.T) {
 	const good = head + "  chart: charts/other\n"
 	for content, want := range map[string]string{
 		"":                                    "line 1: no watch",
@@ -122,8 +122,8 @@ func TestABadFileIsRefusedWithItsLine(t *testing.T) {
 		good + strings.Replace(good, "v1", "v2", 1):                            "line 7: kind: Web.example.com is listed at line 1 too",
 		head:                       "line 1: chart: it is required",
 		head + "  chart: nowhere":  "line 4: chart: stat nowhere",
-		head + "  chart: empty":    "holds no chart",
-		head + "  chart: charts":   "holds the charts other, web",
+		head + "  chart: empty":    "contains no chart",
+		head + "  chart: charts":   "contains the charts other, web",
 		head + "  chart: broken":   "line 4: chart: chart web 1.0.0",
 		head + "  chart: nameless": "needs a name",
 	} {

@@ -20,7 +20,7 @@ spec:
       labels: {severity: critical}
       annotations:
         summary: A fleet rollout has halted after failures.
-        description: Run `refit status -A`, and mend the failed releases.
+        description: Run `refit status -A`, and fix the failed releases.
     - alert: RefitReleasesNotReady
       expr: sum by (reason) (refit_releases{reason!~"Deployed|Progressing|Suspended"}) > 0
       for: 15m

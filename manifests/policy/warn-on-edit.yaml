@@ -1,4 +1,4 @@
-# Warns a person who edits or deletes an object of a release. It refuses nothing.
+# Warns a person who edits or deletes an object of a release. It rejects nothing.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:

@@ -51,7 +51,7 @@ func (b *budget) unpack(tgz []byte, prefix string) ([]file, error) {
 			continue
 		}
 		if !inside {
-			return nil, fmt.Errorf("the chart archive holds %.100q, which is outside the chart's folder; pack the chart with `helm package`", header.Name)
+			return nil, fmt.Errorf("the chart archive contains %.100q, which is outside the chart's directory; pack the chart with `helm package`", header.Name)
 		}
 		data, err := b.read(prefix+name, header.Size, entries)
 		if err != nil {
@@ -61,7 +61,7 @@ func (b *budget) unpack(tgz []byte, prefix string) ([]file, error) {
 	}
 }
 
-// pathInChart drops the top folder from the name of an archive entry.
+// pathInChart drops the top directory from the name of an archive entry.
 func pathInChart(entry string) (name string, inside bool) {
 	_, name, _ = strings.Cut(strings.ReplaceAll(entry, `\`, "/"), "/")
 	name = path.Clean(name)
@@ -70,8 +70,8 @@ func pathInChart(entry string) (name string, inside bool) {
 
 // pack writes an archive with no times or owners in it. Its writes cannot fail:
 // they go to memory, and the names were checked when the files were read.
-func pack(files []file, folder string) []byte {
-	folder = strings.NewReplacer(`\`, "_", "/", "_").Replace(folder)
+func pack(files []file, directory string) []byte {
+	directory = strings.NewReplacer(`\`, "_", "/", "_").Replace(directory)
 	var out bytes.Buffer
 	zipped := gzip.NewWriter(&out)
 	entries := tar.NewWriter(zipped)
@@ -80,7 +80,7 @@ func pack(files []file, folder string) []byte {
 		if bytes.HasPrefix(data, utf8BOM) {
 			data = slices.Concat(utf8BOM, data) // loading removes one
 		}
-		_ = entries.WriteHeader(&tar.Header{Name: folder + "/" + f.name, Mode: 0o644, Size: int64(len(data))})
+		_ = entries.WriteHeader(&tar.Header{Name: directory + "/" + f.name, Mode: 0o644, Size: int64(len(data))})
 		_, _ = entries.Write(data)
 	}
 	_ = entries.Close()

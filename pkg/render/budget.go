@@ -18,13 +18,13 @@ type budget struct {
 	yamlBytes int64
 }
 
-// count charges for a file or folder at the given path from the top chart.
+// count charges for a file or directory at the given path from the top chart.
 func (b *budget) count(name string) error {
 	if b.entries++; b.entries > maxFiles {
-		return limitError("the chart has more than %d files and folders", maxFiles)
+		return limitError("the chart has more than %d files and directories", maxFiles)
 	}
 	if strings.Count(name, "/") >= maxPathDepth || len(name) > maxPathBytes {
-		return limitError("the path %.100q is more than %d folders deep or %d bytes long", name, maxPathDepth, maxPathBytes)
+		return limitError("the path %.100q is more than %d directories deep or %d bytes long", name, maxPathDepth, maxPathBytes)
 	}
 	return nil
 }

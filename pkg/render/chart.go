@@ -26,7 +26,7 @@ type Chart struct {
 	sites   func() *siteIndex
 }
 
-// file is one file of a chart. Its name is relative to the chart's folder.
+// file is one file of a chart. Its name is relative to the chart's directory.
 type file struct {
 	name string
 	data []byte
@@ -63,7 +63,7 @@ func (c *Chart) Version() string { return c.helm.Metadata.Version }
 func (c *Chart) AppVersion() string { return c.helm.AppVersion() }
 
 // Digest returns "sha256:" and a hash of the names and content of the chart's
-// files. A folder and an archive of the same files have the same digest.
+// files. A directory and an archive of the same files have the same digest.
 func (c *Chart) Digest() string { return c.digest }
 
 // Archive returns the chart as a .tgz file. The same files give the same bytes.

@@ -14,7 +14,7 @@ func archiveOf(files ...file) []byte {
 	return pack(append(files, file{"Chart.yaml", []byte(chartYAML("c"))}), "c")
 }
 
-func TestFolderAndArchiveAgree(t *testing.T) {
+func TestDirectoryAndArchiveAgree(t *testing.T) {
 	fsys := tree{
 		"Chart.yaml":          "\uFEFF" + chartYAML("c") + "appVersion: v2",
 		"values.schema.json":  "{}",
@@ -25,19 +25,19 @@ func TestFolderAndArchiveAgree(t *testing.T) {
 		"real/templates/a.ym": "\uFEFF" + object("Pod", "linked"),
 	}.fs()
 	fsys["templates/link"] = &fstest.MapFile{Mode: fs.ModeSymlink, Data: []byte("../real/templates")}
-	folder := must(LoadFS(fsys, "."))
-	packed := must(LoadArchive(folder.Archive()))
-	for _, chart := range []*Chart{folder, packed} {
+	directory := must(LoadFS(fsys, "."))
+	packed := must(LoadArchive(directory.Archive()))
+	for _, chart := range []*Chart{directory, packed} {
 		expect(t, []string{chart.Name(), chart.Version(), chart.AppVersion(), string(chart.Schema())}, []string{"c", "1.0.0", "v2", "{}"})
 		expect(t, must(Render(t.Context(), chart, Input{})).Objects[0].Template, "c/templates/link/a.ym")
 	}
-	expect(t, packed.Digest(), folder.Digest())
-	expect(t, packed.Archive(), folder.Archive())
+	expect(t, packed.Digest(), directory.Digest())
+	expect(t, packed.Archive(), directory.Archive())
 
 	fsys["skipped/a"].Data = []byte("b")
-	expect(t, must(LoadFS(fsys, ".")).Digest(), folder.Digest())
+	expect(t, must(LoadFS(fsys, ".")).Digest(), directory.Digest())
 	fsys["values.schema.json"].Data = []byte("{ }")
-	expect(t, must(LoadFS(fsys, ".")).Digest() == folder.Digest(), false)
+	expect(t, must(LoadFS(fsys, ".")).Digest() == directory.Digest(), false)
 }
 
 func TestUsesCapabilities(t *testing.T) {
@@ -69,7 +69,7 @@ func TestBadArchives(t *testing.T) {
 		"archive is larger":        {make([]byte, maxArchiveBytes+1), ErrLimit},
 		"unpacked chart is larger": {archiveOf(subcharts...), ErrLimit},
 		"10000 files":              {archiveOf(append([]file{{"charts/a.tgz", archiveOf(many...)}}, many...)...), ErrLimit},
-		"32 folders":               {archiveOf(file{strings.Repeat("a/", 32) + "a", nil}), ErrLimit},
+		"32 directories":           {archiveOf(file{strings.Repeat("a/", 32) + "a", nil}), ErrLimit},
 		"4 MiB in all":             {archiveOf(file{"charts/a/values.yaml", make([]byte, maxValuesBytes)}), ErrLimit},
 	} {
 		_, err := LoadArchive(test.archive)

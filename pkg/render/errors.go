@@ -2,7 +2,7 @@ package render
 
 import "errors"
 
-// The causes of a refusal, for use with errors.Is. Each is permanent: the same
+// The causes of a rejection, for use with errors.Is. Each is permanent: the same
 // chart and input fail the same way again.
 var (
 	// ErrValues means that the values cannot be read or break the chart's schema.

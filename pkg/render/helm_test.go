@@ -23,12 +23,12 @@ import (
 	"k8s.io/cli-runtime/pkg/resource"
 )
 
-// realCharts returns the archives in each folder under CHARTS.
+// realCharts returns the archives in each directory under CHARTS.
 func realCharts(t *testing.T) []string {
 	t.Helper()
 	dir := os.Getenv("CHARTS")
 	if dir == "" {
-		t.Skip("set CHARTS to a folder of <name>/<name>-<version>.tgz files to run this test")
+		t.Skip("set CHARTS to a directory of <name>/<name>-<version>.tgz files to run this test")
 	}
 	if !filepath.IsAbs(dir) {
 		dir = filepath.Join("..", "..", dir) // from the top of the repository

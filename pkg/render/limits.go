@@ -8,7 +8,7 @@ const (
 	maxArchiveBytes  = 20 * mib
 	maxUnpackedBytes = 100 * mib
 	maxFiles         = 10_000
-	// maxPathDepth bounds folders, nested subcharts and loops of symbolic links.
+	// maxPathDepth bounds directories, nested subcharts and loops of symbolic links.
 	maxPathDepth = 32
 	maxPathBytes = 4096
 	// maxValuesBytes is low because parsed YAML takes many times its size in memory.

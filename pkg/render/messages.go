@@ -52,7 +52,7 @@ func yamlProblem(err error, text string) string {
 func lineAt(text string, offset int) int { return 1 + strings.Count(text[:max(offset, 0)], "\n") }
 
 // templateMessage returns the engine's error as one line, without the strings
-// in private. Any of them may be a secret, unless the chart holds it too.
+// in private. Any of them may be a secret, unless the chart contains it too.
 func templateMessage(err error, chart *helmchart.Chart, private any) string {
 	message := tplSyntaxError.ReplaceAllString(err.Error(), "the text passed to tpl is not a valid template")
 	message = tplArgument.ReplaceAllString(message, "")
@@ -116,7 +116,7 @@ func chartContains(root *helmchart.Chart, text string) bool {
 	return false
 }
 
-// shorten keeps both ends of a long message: the place and the cause.
+// shorten keeps both ends of a long message: the location and the cause.
 func shorten(message string) string {
 	if len(message) > maxMessageBytes {
 		message = message[:maxMessageBytes/2] + " … " + message[len(message)-maxMessageBytes/2:]

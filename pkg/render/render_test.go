@@ -131,11 +131,11 @@ func TestBuiltInObjects(t *testing.T) {
 	expect(t, in.Values, withValues(values).Values)
 	expect(t, stored, map[string]any{"name": "s"})
 
-	refusal := &fs.PathError{Op: "get", Err: fs.ErrPermission}
-	in.Lookup = func(context.Context, string, string, string, string) (map[string]any, error) { return nil, refusal }
+	rejection := &fs.PathError{Op: "get", Err: fs.ErrPermission}
+	in.Lookup = func(context.Context, string, string, string, string) (map[string]any, error) { return nil, rejection }
 	_, err := Render(t.Context(), chart, in)
-	if got, _ := errors.AsType[*fs.PathError](err); got != refusal || errors.Is(err, ErrTemplate) {
-		t.Errorf("a refused lookup gave %v", err)
+	if got, _ := errors.AsType[*fs.PathError](err); got != rejection || errors.Is(err, ErrTemplate) {
+		t.Errorf("a rejected lookup gave %v", err)
 	}
 }
 
@@ -184,7 +184,7 @@ func TestHooks(t *testing.T) {
 	expect(t, len(result.Objects), 0)
 }
 
-func TestRefusalsNameTheCauseAndNoValue(t *testing.T) {
+func TestRejectionsNameTheCauseAndNoValue(t *testing.T) {
 	const secret = "s3cr3t-marker"
 	template := func(text string) tree { return tree{"templates/a.yaml": text} }
 	schema := func(text string) tree { return tree{"values.schema.json": `{"properties": {"p": ` + text + `}}`} }
@@ -259,8 +259,8 @@ one: {global: {auth: {a: s3cr3t, b: {p: s3cr3t}, c: 3}}}`)))
 }
 
 func TestSchemaReferences(t *testing.T) {
-	refuseAll := filepath.Join(t.TempDir(), "false.json")
-	if err := os.WriteFile(refuseAll, []byte("false"), 0o600); err != nil {
+	rejectAll := filepath.Join(t.TempDir(), "false.json")
+	if err := os.WriteFile(rejectAll, []byte("false"), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("a schema was downloaded") }))
@@ -271,7 +271,7 @@ func TestSchemaReferences(t *testing.T) {
 		"properties": {
 			"file": {"$ref": "file://%[2]s"}, "web": {"$ref": "%[1]s/k8s.json#/definitions/a"}, "near": {"$ref": "other.json"},
 			"pointer": {"$ref": "#/$defs/n"}, "byID": {"$ref": "s.json"}
-		}}`, server.URL, filepath.ToSlash(refuseAll))}.load()
+		}}`, server.URL, filepath.ToSlash(rejectAll))}.load()
 	must(Render(t.Context(), chart, withValues("{file: 1, web: 1, near: 1, pointer: 1, byID: a}")))
 	_, err := Render(t.Context(), chart, withValues("{pointer: a, byID: 1}"))
 	expectError(t, err, ErrValues, "byID: got number, want string; pointer: got string, want number")

@@ -71,7 +71,7 @@ func (x *siteIndex) mark(tree *helmchart.Chart) *helmchart.Chart {
 	tree = cloneTree(tree)
 	for chart := range allCharts(tree) {
 		// The path holds the aliases, which tell two uses of one subchart apart.
-		folder := strings.TrimPrefix(chart.ChartFullPath(), tree.Name())
+		directory := strings.TrimPrefix(chart.ChartFullPath(), tree.Name())
 		chart.Templates = slices.Clone(chart.Templates)
 		for i, template := range chart.Templates {
 			text, isMarked := x.marked[template]
@@ -79,7 +79,7 @@ func (x *siteIndex) mark(tree *helmchart.Chart) *helmchart.Chart {
 				continue
 			}
 			if !strings.HasPrefix(path.Base(template.Name), "_") {
-				text = markFile(folder, template.Name, text)
+				text = markFile(directory, template.Name, text)
 			}
 			chart.Templates[i] = &common.File{Name: template.Name, Data: []byte(text)}
 		}
@@ -87,12 +87,12 @@ func (x *siteIndex) mark(tree *helmchart.Chart) *helmchart.Chart {
 	return tree
 }
 
-func markFile(folder, name, text string) string {
+func markFile(directory, name, text string) string {
 	open := "{{"
 	if strings.HasSuffix(text, "{") {
 		open = " {{- "
 	}
-	return fmt.Sprintf(`{{%s %q %q}}%s%s%s ""}}`, fileFunc, folder, name, text, open, leaveFunc)
+	return fmt.Sprintf(`{{%s %q %q}}%s%s%s ""}}`, fileFunc, directory, name, text, open, leaveFunc)
 }
 
 // hash returns 12 characters that stand for a list of strings.

@@ -105,7 +105,7 @@ func (s *store) values() (values []any) {
 }
 
 // export returns the used values and as many unused ones as the bounds allow.
-// The first to go are those whose call now has other arguments, then the oldest.
+// It first drops those whose call now has other arguments, then the oldest.
 func (s *store) export() Generated {
 	generated := maps.Clone(s.foreign)
 	var unused []*entry

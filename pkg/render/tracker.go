@@ -43,8 +43,8 @@ type frame struct {
 // fileRun is one execution of a file. Each counts its calls from zero, so a file
 // included for a checksum gets the same values as when it is rendered.
 type fileRun struct {
-	folder, name string
-	calls        map[string]int
+	directory, name string
+	calls           map[string]int
 }
 
 func newTracker(ctx context.Context, index *siteIndex, store *store) *tracker {
@@ -66,8 +66,8 @@ func (t *tracker) addFuncs(funcs template.FuncMap) {
 	}
 }
 
-func (t *tracker) enterFile(folder, name string) string {
-	t.stack = append(t.stack, frame{file: &fileRun{folder: folder, name: name, calls: map[string]int{}}})
+func (t *tracker) enterFile(directory, name string) string {
+	t.stack = append(t.stack, frame{file: &fileRun{directory: directory, name: name, calls: map[string]int{}}})
 	return ""
 }
 
@@ -142,12 +142,12 @@ func (t *tracker) replaying(name string, at *site) any {
 
 func (t *tracker) identify(generator string, args []reflect.Value, at *site) call {
 	file, way := t.way(at)
-	recipe := []string{file.folder}
+	recipe := []string{file.directory}
 	for _, arg := range args {
 		recipe = append(recipe, encodeValue(arg))
 	}
 	c := call{recipe: generator + ":" + hash(recipe...), traits: []string{trait(fileTrait, file.name)}}
-	place := []string{file.folder, file.name}
+	place := []string{file.directory, file.name}
 	for _, f := range way {
 		place = append(append(place, f.site.id), f.items...)
 		c.ids, c.slots = append(c.ids, f.site.id), append(c.slots, f.site.slot)
@@ -176,7 +176,7 @@ func (t *tracker) way(at *site) (*fileRun, []frame) {
 		way = append(way, t.frameAt(at))
 	}
 	if i := slices.IndexFunc(way, func(f frame) bool { return f.site.shared }); i >= 0 {
-		return &fileRun{folder: file.folder, calls: t.sharedCalls}, way[i:]
+		return &fileRun{directory: file.directory, calls: t.sharedCalls}, way[i:]
 	}
 	return file, way
 }

@@ -72,7 +72,7 @@ type Hook struct {
 
 // Result is a rendered chart.
 type Result struct {
-	// Objects holds the content of the crds folders of the enabled charts, then
+	// Objects holds the content of the crds directories of the enabled charts, then
 	// the output of the templates by file name. Lists are replaced by their items.
 	Objects []Object
 	// Hooks is in the order in which Helm runs them. Tests are left out.

@@ -32,7 +32,7 @@ func IsCRDDowngrade(live, next *apiextensionsv1.CustomResourceDefinition) bool {
 	return compareVersions(slices.MaxFunc(next.Spec.Versions, compareVersions), slices.MaxFunc(live.Spec.Versions, compareVersions)) < 0
 }
 
-// CheckCRD returns an error that lists every way in which next could refuse
+// CheckCRD returns an error that lists every way in which next could reject
 // or lose an object that old accepts, or break a client of old.
 //
 // It is strict. What it cannot show to be harmless, such as a rewritten

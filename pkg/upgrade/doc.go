@@ -1,5 +1,5 @@
 // Package upgrade holds the decisions that carry a release from one version
-// to the next: what its stamp means, which chart version to run, how many
+// to the next: what its reconciledVersion means, which chart version to run, how many
 // releases may change at once, when the operator itself may be replaced, and
 // which changes to a CustomResourceDefinition are safe.
 //

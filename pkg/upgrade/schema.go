@@ -38,7 +38,7 @@ func (f *findings) compareSchema(path string, old, next *schema) {
 	}
 }
 
-// takesAnything is true of the schema that neither refuses nor prunes any value.
+// takesAnything is true of the schema that neither rejects nor prunes any value.
 func takesAnything(s schema) bool {
 	return equality.Semantic.DeepEqual(s, schema{Description: s.Description, Nullable: true, XPreserveUnknownFields: new(true)})
 }

@@ -21,7 +21,7 @@ func (s Stamp) String() string {
 }
 
 // ParseStamp reads what String wrote. It splits at the last dash, since a
-// version may hold dashes of its own.
+// version may contain dashes of its own.
 func ParseStamp(text string) (Stamp, error) {
 	if dash := strings.LastIndexByte(text, '-'); dash > 0 {
 		generation, err := strconv.ParseInt(text[dash+1:], 10, 64)
@@ -30,7 +30,7 @@ func ParseStamp(text string) (Stamp, error) {
 			return stamp, nil
 		}
 	}
-	return Stamp{}, fmt.Errorf("stamp %q is not <operator version>-<generation>, such as 0.1.0-2", text)
+	return Stamp{}, fmt.Errorf("reconciledVersion %q is not <operator version>-<generation>, such as 0.1.0-2", text)
 }
 
 // NewerThan reports whether the stamp was written by a later operator than

@@ -19,7 +19,7 @@ type Work struct {
 //
 // It is false only while some work is younger than limit and the operator has
 // not been blocked for limit already. So neither one broken release nor a
-// stream of them can hold back the upgrade that would mend them.
+// stream of them can block the upgrade that would fix them.
 //
 // blockedSince is when the answer turned false, or zero if it is not blocked.
 // Keep it until no work is left: clearing it sooner starts a new period.

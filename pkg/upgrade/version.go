@@ -24,7 +24,7 @@ const maxListed = 10
 type Choice struct {
 	// Automatic follows new versions. Otherwise management is manual.
 	Automatic bool
-	// Version pins a manual release. Empty means the newest at install, then held.
+	// Version pins a manual release. Empty means the newest at install, which is then kept.
 	Version string
 	// Range bounds an automatic release. Empty means ^Installed.
 	Range string
@@ -35,7 +35,7 @@ type Choice struct {
 // ChooseVersion returns the version that a release should run, spelled as in
 // known, whose order does not matter.
 //
-// A manual release without a Version holds Installed, even if that is no
+// A manual release without a Version stays on Installed, even if that is no
 // longer known. An automatic release never moves down: it stays on Installed
 // when nothing newer fits. A prerelease is chosen only when it is pinned, when
 // the range names one, or at install when the chart has no stable version.

@@ -38,7 +38,7 @@ type Change struct {
 	Method string `json:"method"`
 	// Consent says why Refit does that only with consent. It is empty if none is needed.
 	Consent string `json:"consent,omitempty"`
-	// OnlyAsInstall is true if no upgrade makes the change, but a tool does that renders each version as an install.
+	// OnlyAsInstall is true if the change appears only when each version is rendered as an install, as Argo CD does.
 	OnlyAsInstall bool `json:"onlyAsInstall,omitempty"`
 }
 
@@ -83,7 +83,7 @@ func (r *Report) addOnlyAsInstall(installed, reinstalled *revision.Revision) err
 	return nil
 }
 
-// Revisions compares two renderings. Hooks are made anew each time, so they do not count.
+// Revisions compares two renderings. Hooks are created anew each time, so they do not count.
 func Revisions(old, next *revision.Revision) (*Report, error) {
 	report := &Report{Format: format, Chart: next.ChartName, From: old.Chart.Version, To: next.Chart.Version, Changes: []Change{}}
 	for _, obj := range next.Objects {

@@ -15,8 +15,8 @@ import (
 
 const recreated = "each new version will have to recreate it"
 
-// labelPlaces lists where a label that changes with the version does harm, and which.
-var labelPlaces = map[schema.GroupKind][]struct{ path, where, harm string }{
+// labelFields lists the fields in which a label must not change with the version, and what happens if it does.
+var labelFields = map[schema.GroupKind][]struct{ path, where, harm string }{
 	object.Deployment: {{"/spec/selector/matchLabels/*", "its selector", recreated}},
 	object.DaemonSet:  {{"/spec/selector/matchLabels/*", "its selector", recreated}},
 	object.StatefulSet: {
@@ -30,7 +30,7 @@ var versionKeys = []string{"app.kubernetes.io/version", "helm.sh/chart"}
 
 // versionLabels warns of labels that name the version of the chart or its application where they must not change.
 func versionLabels(obj *unstructured.Unstructured, content *revision.Revision) (warnings []string) {
-	for _, place := range labelPlaces[obj.GroupVersionKind().GroupKind()] {
+	for _, place := range labelFields[obj.GroupVersionKind().GroupKind()] {
 		for _, label := range fields.ParsePointer(place.path).Expand(obj.Object) {
 			key, value := label[len(label)-1], label.Text(obj.Object)
 			if slices.Contains(versionKeys, key) || names(value, content.Chart.Version) || names(value, content.Chart.AppVersion) {
@@ -43,7 +43,7 @@ func versionLabels(obj *unstructured.Unstructured, content *revision.Revision) (
 	return warnings
 }
 
-// names is false for a version such as "1" or "latest", which a label may hold by chance.
+// names is false for a version such as "1" or "latest", which a label may contain by chance.
 func names(value, version string) bool {
 	version = strings.TrimPrefix(strings.ReplaceAll(version, "+", "_"), "v")
 	return strings.Contains(version, ".") && strings.Contains(value, version)

@@ -13,7 +13,7 @@ import (
 )
 
 // others lists the immutable fields of kinds without a recreate strategy. The
-// operator learns of these from the server, which is not there to ask.
+// operator learns of these from the API server, but a check has no cluster.
 var others = map[schema.GroupKind][]string{
 	object.PVC:          {"/spec/accessModes", "/spec/storageClassName", "/spec/volumeMode", "/spec/volumeName", "/spec/selector"},
 	object.CRD:          {"/spec/scope", "/spec/names/kind"},

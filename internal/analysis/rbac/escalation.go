@@ -12,8 +12,8 @@ import (
 	"github.com/refit-operator/refit/internal/kube/object"
 )
 
-// Kubernetes lets an account write or bind a role only if it holds the role's
-// rules, or has the verbs escalate and bind. Holding the rules is less: whoever
+// Kubernetes lets a ServiceAccount write or bind a role only if it has the role's
+// rules, or has the verbs escalate and bind. Granting the rules is safer: whoever
 // may escalate a role can put anything in it.
 
 func (n *Needs) addRole(content *unstructured.Unstructured) error {
@@ -22,7 +22,7 @@ func (n *Needs) addRole(content *unstructured.Unstructured) error {
 		return err
 	}
 	if role.AggregationRule != nil {
-		n.warn("ClusterRole %s aggregates others, which needs the verb escalate: the account can then put any rule in it", role.Name)
+		n.warn("ClusterRole %s aggregates others, which needs the verb escalate: the ServiceAccount can then put any rule in it", role.Name)
 		n.grant(kube.PermissionsFor(n.resource(object.ClusterRole), "", n.roleName(role.Name), "bind", "escalate")...)
 	}
 	for _, rule := range role.Rules {
@@ -50,7 +50,7 @@ func (n *Needs) hold(rule rbacv1.PolicyRule, namespace string) {
 	}
 }
 
-// addBinding adds the right to bind a role from outside the chart, whose rules are not known.
+// addBinding adds the permission to bind a role from outside the chart, whose rules are not known.
 func (n *Needs) addBinding(binding *unstructured.Unstructured, all []manifest.Object) {
 	kind, name := object.ClusterRole, fields.Pointer{"roleRef", "name"}.Text(binding.Object)
 	role := object.NewRef(kind, "", name)

@@ -53,7 +53,7 @@ func (n *Needs) resource(kind schema.GroupKind) kube.Resource {
 	}
 	resource.Namespaced = !strings.HasPrefix(kind.Kind, "Cluster") && !strings.HasSuffix(kind.Kind, "Class")
 	scope := map[bool]string{true: "namespaced", false: "cluster-scoped"}[resource.Namespaced]
-	n.warn("no definition of %s is at hand, so it is taken for the %s resource %s", kind, scope, resource.Resource)
+	n.warn("no definition of %s is available, so it is assumed to be the %s resource %s", kind, scope, resource.Resource)
 	return resource
 }
 

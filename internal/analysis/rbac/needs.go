@@ -19,22 +19,22 @@ import (
 	"github.com/refit-operator/refit/internal/recreate/immutable"
 )
 
-// Needs collects rights. The zero value is ready.
+// Needs collects permissions. The zero value is ready.
 type Needs struct {
 	// APIs, if set, says where kinds are served. Otherwise that is guessed for kinds that neither Kubernetes nor the chart defines.
 	APIs *kube.APIs
-	// AnyName keeps the rights to cluster-scoped objects from being limited to their names.
+	// AnyName keeps the permissions to cluster-scoped objects from being limited to their names.
 	AnyName bool
-	// Operator adds what the operator itself needs, for a release that has no other identity than that.
+	// Operator adds what the operator itself needs, for a release that runs as the operator's ServiceAccount.
 	Operator bool
 	// Warnings says what was guessed, or is granted more widely than it is used.
 	Warnings []string
 
-	rights map[kube.Permission]bool
-	// urls holds the verbs on each path that is no resource.
+	permissions map[kube.Permission]bool
+	// urls holds the verbs on each non-resource URL.
 	urls    map[string][]string
 	defined map[schema.GroupKind]kube.Resource
-	// made holds the namespaces that the release creates. No Role can be there before it.
+	// made holds the namespaces that the release creates. No Role can exist in them beforehand.
 	made map[string]bool
 }
 
@@ -63,13 +63,13 @@ func (n *Needs) Add(content *revision.Revision, namespace string) error {
 	return nil
 }
 
-// AddChild adds the rights to write and remove one object.
+// AddChild adds the permissions to write and remove one object.
 func (n *Needs) AddChild(ref object.Ref) {
 	resource := n.resource(ref.GroupKind())
 	for _, verb := range plan.VerbsFor(ref) {
 		name := ref.Name
 		// The dry run that proves a recreate is a plain create, which RBAC cannot limit by name.
-		// In a namespace, whoever may make pods can reach any object, so names there would only break upgrades.
+		// In a namespace, whoever may create pods can reach any object, so names there would only break upgrades.
 		if verb == "create" || resource.Namespaced || n.AnyName {
 			name = ""
 		}
@@ -80,11 +80,11 @@ func (n *Needs) AddChild(ref object.Ref) {
 	}
 	if ref.GroupKind() == object.Namespace && ref.Name != "" {
 		n.made = with(n.made, ref.Name, true)
-		n.grant(kube.PermissionsFor(n.resource(object.PVC), ref.Name, "", "list")...) // A namespace with claims is kept.
+		n.grant(kube.PermissionsFor(n.resource(object.PVC), ref.Name, "", "list")...) // A namespace with PVCs is kept.
 	}
 }
 
-// AddAdoption adds the rights to read and retire Helm's records of a release.
+// AddAdoption adds the permissions to read and delete Helm's records of a release.
 func (n *Needs) AddAdoption(namespace string) {
 	n.grant(kube.PermissionsFor(n.resource(object.Secret), namespace, "", "list", "delete")...)
 }
@@ -118,7 +118,7 @@ func (n *Needs) addByContent(obj manifest.Object, all []manifest.Object, isHook 
 		n.addBinding(content, all)
 		return nil
 	}
-	// Any later version may change a selector, and a handover must not stop half-way for want of rights.
+	// Any later version may change a selector, and a handover must not stop half-way for lack of permissions.
 	release, operator := handover.Rights(content)
 	if n.grant(release...); n.Operator {
 		n.grant(operator...)
@@ -141,9 +141,9 @@ func (n *Needs) place(ref object.Ref, namespace string) object.Ref {
 	return ref
 }
 
-func (n *Needs) grant(rights ...kube.Permission) {
-	for _, right := range rights {
-		n.rights = with(n.rights, right, true)
+func (n *Needs) grant(permissions ...kube.Permission) {
+	for _, permission := range permissions {
+		n.permissions = with(n.permissions, permission, true)
 	}
 }
 
@@ -156,34 +156,34 @@ func (n *Needs) warn(format string, args ...any) {
 // Namespaces lists the namespaces in which rules are needed.
 func (n *Needs) Namespaces() []string {
 	found := map[string]bool{}
-	for _, right := range n.least() {
-		found[right.Namespace] = true
+	for _, permission := range n.least() {
+		found[permission.Namespace] = true
 	}
 	delete(found, "")
 	return slices.Sorted(maps.Keys(found))
 }
 
-// least returns the rights that no wider one includes.
-func (n *Needs) least() (rights []kube.Permission) {
+// least returns the permissions that no wider one includes.
+func (n *Needs) least() (permissions []kube.Permission) {
 	all := map[kube.Permission]bool{}
-	for right := range n.rights {
-		if n.made[right.Namespace] {
-			n.warn("the chart creates the namespace %s, so the rights there are granted cluster-wide", right.Namespace)
-			right.Namespace = ""
+	for permission := range n.permissions {
+		if n.made[permission.Namespace] {
+			n.warn("the chart creates the namespace %s, so the permissions there are granted cluster-wide", permission.Namespace)
+			permission.Namespace = ""
 		}
-		all[right] = true
+		all[permission] = true
 	}
-	for right := range all {
-		anyName, anywhere := right, right
+	for permission := range all {
+		anyName, anywhere := permission, permission
 		anyName.Name, anywhere.Namespace = "", ""
 		both := anyName
 		both.Namespace = ""
-		if !slices.ContainsFunc([]kube.Permission{anyName, anywhere, both}, func(wider kube.Permission) bool { return wider != right && all[wider] }) {
-			rights = append(rights, right)
+		if !slices.ContainsFunc([]kube.Permission{anyName, anywhere, both}, func(wider kube.Permission) bool { return wider != permission && all[wider] }) {
+			permissions = append(permissions, permission)
 		}
 	}
 	slices.Sort(n.Warnings)
-	return rights
+	return permissions
 }
 
 func with[K comparable, V any](entries map[K]V, key K, value V) map[K]V {

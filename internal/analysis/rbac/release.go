@@ -50,7 +50,7 @@ func (n *Needs) addChart(ctx context.Context, drafter revision.Drafter, namespac
 	if err != nil {
 		return err
 	}
-	// Names that hold the revision or a random part cannot be granted ahead.
+	// Names that contain the revision or a random part cannot be granted in advance.
 	second, err := offline.Install(ctx, drafter)
 	if err != nil {
 		return err

@@ -9,14 +9,14 @@ import (
 	"github.com/refit-operator/refit/internal/kube/object"
 )
 
-// Rules returns the rules for a namespace, or for "" those that must hold cluster-wide, in a stable order.
+// Rules returns the rules for a namespace, or for "" those that are needed cluster-wide, in a stable order.
 func (n *Needs) Rules(namespace string) []rbacv1.PolicyRule {
 	var rules []rbacv1.PolicyRule
-	for _, right := range n.least() {
-		if right.Namespace == namespace {
-			rule := rbacv1.PolicyRule{APIGroups: []string{right.Group}, Resources: []string{right.Resource}, Verbs: []string{right.Verb}}
-			if right.Name != "" {
-				rule.ResourceNames = []string{right.Name}
+	for _, permission := range n.least() {
+		if permission.Namespace == namespace {
+			rule := rbacv1.PolicyRule{APIGroups: []string{permission.Group}, Resources: []string{permission.Resource}, Verbs: []string{permission.Verb}}
+			if permission.Name != "" {
+				rule.ResourceNames = []string{permission.Name}
 			}
 			rules = append(rules, rule)
 		}
@@ -30,13 +30,13 @@ func (n *Needs) Rules(namespace string) []rbacv1.PolicyRule {
 }
 
 // Objects returns a ServiceAccount, and the roles and bindings that give it the
-// rights. They are named after the release, so that releases can share an account.
-func (n *Needs) Objects(namespace, account, release string) []runtime.Object {
+// permissions. They are named after the release, so that releases can share the ServiceAccount.
+func (n *Needs) Objects(namespace, serviceAccount, release string) []runtime.Object {
 	objects := []runtime.Object{&corev1.ServiceAccount{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: object.ServiceAccount.Kind},
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: account},
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: serviceAccount},
 	}}
-	subjects := []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: namespace, Name: account}}
+	subjects := []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: namespace, Name: serviceAccount}}
 	name := "refit:" + namespace + ":" + release
 	kind := func(kind string) metav1.TypeMeta {
 		return metav1.TypeMeta{APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: kind}

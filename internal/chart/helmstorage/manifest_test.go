@@ -29,8 +29,8 @@ func TestObjectsAreFoundInLists(t *testing.T) {
 }
 
 func TestHasObjects(t *testing.T) {
-	object := func(folder, body string) manifest.Object {
-		return manifest.Object{Template: "web/" + folder + "/all.yaml", Body: []byte(body)}
+	object := func(directory, body string) manifest.Object {
+		return manifest.Object{Template: "web/" + directory + "/all.yaml", Body: []byte(body)}
 	}
 	disk := func(size int64) manifest.Object {
 		return object("templates", fmt.Sprintf(`{"apiVersion":"example.com/v1","kind":"Disk","metadata":{"name":"b","namespace":"other"},"size":%d}`, size))

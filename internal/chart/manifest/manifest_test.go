@@ -55,7 +55,7 @@ func TestNormalize(t *testing.T) {
 			given: "spec: {topologySpreadConstraints: [{topologyKey: k, whenUnsatisfiable: a}, {topologyKey: k, whenUnsatisfiable: b}], tolerations: [{key: a}, {key: a}]}",
 		},
 		{name: "stringData", kind: secret, given: "data: {a: b2xk, b: Yg==}, stringData: {a: new, c: null}", want: `data: {a: bmV3, b: Yg==, c: ""}`},
-		{name: "stringData that the server refuses", kind: secret, given: "stringData: {a: 1}"},
+		{name: "stringData that the server rejects", kind: secret, given: "stringData: {a: 1}"},
 		{name: "aggregated rules", kind: role, given: "aggregationRule: {}, rules: []", want: "aggregationRule: {}"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
@@ -71,7 +71,7 @@ func TestNormalize(t *testing.T) {
 	}
 }
 
-func TestNormalizeRefusesMetadataThatIsNotText(t *testing.T) {
+func TestNormalizeRejectsMetadataThatIsNotText(t *testing.T) {
 	for given, want := range map[string]string{
 		"metadata: {labels: {version: 1.2}}": `metadata.labels["version"] is not a string`,
 		"metadata: {annotations: [a]}":       "metadata.annotations is not a map",

@@ -40,7 +40,7 @@ func foldStringData(secret map[string]any) {
 	for key, value := range plain {
 		text, isText := value.(string)
 		if !isText {
-			continue // The server refuses it in its own words.
+			continue // The API server will reject it.
 		}
 		if unstructured.SetNestedField(secret, base64.StdEncoding.EncodeToString([]byte(text)), "data", key) == nil {
 			delete(plain, key)
@@ -51,7 +51,7 @@ func foldStringData(secret map[string]any) {
 	}
 }
 
-// checkMetadata refuses labels and annotations that adding Refit's own would silently drop.
+// checkMetadata rejects labels and annotations that adding Refit's own would silently drop.
 func checkMetadata(content *unstructured.Unstructured) error {
 	for _, section := range []string{"labels", "annotations"} {
 		value, present := fields.Pointer{"metadata", section}.Get(content.Object)

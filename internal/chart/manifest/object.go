@@ -1,5 +1,5 @@
 // Package manifest turns what a chart rendered into what can be applied: it
-// mends what Helm 3 let pass and server-side apply refuses, and orders objects.
+// fixes what Helm 3 tolerated and server-side apply rejects, and orders objects.
 package manifest
 
 import (
@@ -12,7 +12,7 @@ import (
 	"github.com/refit-operator/refit/internal/kube/object"
 )
 
-// Object is a rendered object. It is kept encoded, as most passes need only its
+// Object is a rendered object. It is kept encoded, as most reconciles need only its
 // identity and hash. It is part of the stored revision format.
 type Object struct {
 	// Ref has the namespace that the template gave, until Place has run.
@@ -21,7 +21,7 @@ type Object struct {
 	Body     json.RawMessage `json:"body"`
 }
 
-// Hook is an object that is made at a point of a release's life.
+// Hook is an object that is created at a point of a release's life.
 type Hook struct {
 	Object         `json:",inline"`
 	Events         []string `json:"events"`

@@ -12,8 +12,8 @@ import (
 // portUsers are the fields of a container that may name one of its ports.
 var portUsers = []string{"/*/httpGet/port", "/*/tcpSocket/port", "/lifecycle/*/httpGet/port"}
 
-// KeepPortsReachable comes before Normalize, which leaves a container one name
-// for each port. It gives the number to the probes and Services that use another name.
+// KeepPortsReachable must run before Normalize, which keeps only one name for each
+// container port. Probes and Services that use a dropped name get the port's number instead.
 func KeepPortsReachable(objects []*unstructured.Unstructured) {
 	for _, obj := range objects {
 		pod, _ := fields.Pointer{"spec", "template"}.Get(obj.Object)

@@ -6,7 +6,7 @@ import (
 	"github.com/refit-operator/refit/internal/kube/object"
 )
 
-// Tier is a kind's place in the order of dependencies. The objects of one tier
+// Tier is a kind's position in the order of dependencies. The objects of one tier
 // are applied at once, and removed at once in reverse order of tiers.
 type Tier int
 
@@ -20,7 +20,7 @@ const (
 	TierSelectors
 	TierWorkloads
 	TierOther
-	// TierAPIExtensions comes last and goes first: while its pods are not running, it blocks others.
+	// TierAPIExtensions is applied last and deleted first: while its pods are not running, it blocks others.
 	TierAPIExtensions
 )
 

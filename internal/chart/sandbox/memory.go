@@ -15,11 +15,11 @@ func limitMemory(limit int64) {
 	// The collector works harder well before the limit, so garbage does not count.
 	debug.SetMemoryLimit(limit / 2)
 	debug.SetMaxStack(int(limit / 4))
-	// One huge allocation can be filled between two checks. Have the kernel refuse it.
+	// One huge allocation can be filled between two checks. Have the kernel reject it.
 	limitGrowth(2 * limit)
 }
 
-// watchMemory exits the process if it holds more than limit before stop returns.
+// watchMemory exits the process if it uses more than limit before stop returns.
 func watchMemory(limit int64) (stop func()) {
 	done := make(chan struct{})
 	go wait.Until(func() { checkMemory(limit) }, memoryCheckInterval, done)

@@ -6,7 +6,7 @@ import (
 	"syscall"
 )
 
-// executable names the running program even after its file has been replaced.
+// executable names the running binary even after its file has been replaced.
 func executable() (string, error) { return "/proc/self/exe", nil }
 
 // limitGrowth caps the address space at its present size plus extra. Where that

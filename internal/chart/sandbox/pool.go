@@ -1,4 +1,4 @@
-// Package sandbox renders charts in child processes of the running program. A Go
+// Package sandbox renders charts in child processes of the running binary. A Go
 // template cannot be interrupted, but a process can be killed, so a chart that
 // loops or allocates without end costs only its own render.
 //
@@ -31,22 +31,22 @@ const maxKnownSlow = 4096
 type limits struct {
 	time   time.Duration
 	memory int64
-	// patience is how long a render may hold a place in the fast lane.
-	patience time.Duration
+	// slowAfter is how long a render may run before it counts as slow.
+	slowAfter time.Duration
 	// idle is how long an unused worker lives.
 	idle time.Duration
 }
 
-var defaultLimits = limits{time: 30 * time.Second, memory: 512 << 20, patience: 2 * time.Second, idle: 30 * time.Second}
+var defaultLimits = limits{time: 30 * time.Second, memory: 512 << 20, slowAfter: 2 * time.Second, idle: 30 * time.Second}
 
 // Pool runs renders on worker processes, which it starts on demand and reuses.
 //
-// Each render starts in the fast lane. One that runs long moves to the slow
-// lane, so stuck renders wait for each other and not the rest for them.
+// There are two sets of slots. Each render starts in a fast slot, and moves to a
+// slow one if it runs long. So stuck renders delay only each other.
 type Pool struct {
 	limits     limits
-	fast, slow lane
-	// knownSlow holds the releases that had to give up the fast lane. They come back to the slow one.
+	fast, slow slots
+	// knownSlow holds the releases whose render was cancelled as too slow. Their next one starts in a slow slot.
 	knownSlow *lru.Cache
 
 	open  context.Context
@@ -57,34 +57,34 @@ type Pool struct {
 	running sync.WaitGroup // a count of live processes
 }
 
-// lane is a semaphore.
-type lane chan struct{}
+// slots is a semaphore.
+type slots chan struct{}
 
-func (l lane) enter(ctx context.Context) error {
+func (s slots) acquire(ctx context.Context) error {
 	select {
-	case l <- struct{}{}:
+	case s <- struct{}{}:
 		return nil
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
 }
 
-func (l lane) tryEnter() bool {
+func (s slots) tryAcquire() bool {
 	select {
-	case l <- struct{}{}:
+	case s <- struct{}{}:
 		return true
 	default:
 		return false
 	}
 }
 
-func (l lane) leave() { <-l }
+func (s slots) release() { <-s }
 
-// NewPool returns a pool with that many places in each of its two lanes. The
-// program must call [Main] first.
+// NewPool returns a pool with that many fast slots, and as many slow ones. The
+// binary must call [Main] first.
 func NewPool(workers int) *Pool {
 	workers = max(workers, 1)
-	p := &Pool{limits: defaultLimits, fast: make(lane, workers), slow: make(lane, workers), knownSlow: lru.New(maxKnownSlow)}
+	p := &Pool{limits: defaultLimits, fast: make(slots, workers), slow: make(slots, workers), knownSlow: lru.New(maxKnownSlow)}
 	p.open, p.close = context.WithCancel(context.Background())
 	return p
 }
@@ -99,7 +99,7 @@ func (p *Pool) Close() {
 
 // Render is [render.Render] in a worker. Past the time or memory limit it
 // returns [render.ErrLimit]. It calls in.Lookup in this process. A slow render
-// that has no place yet returns a [fault.Wait], so as not to hold its caller.
+// that finds no free slot returns a [fault.Wait], so as not to block its caller.
 func (p *Pool) Render(ctx context.Context, chart *render.Chart, in render.Input) (*render.Result, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -107,36 +107,36 @@ func (p *Pool) Render(ctx context.Context, chart *render.Chart, in render.Input)
 
 	job := [3]string{chart.Digest(), in.Release.Namespace, in.Release.Name}
 	if _, slow := p.knownSlow.Get(job); !slow {
-		result, err := p.renderInFastLane(ctx, chart, in)
+		result, err := p.renderInFastSlot(ctx, chart, in)
 		if !errors.Is(err, errTooSlow) {
 			return result, err
 		}
 		p.knownSlow.Add(job, nil)
 	}
-	if !p.slow.tryEnter() {
+	if !p.slow.tryAcquire() {
 		return nil, errTooSlow
 	}
-	defer p.slow.leave()
+	defer p.slow.release()
 	began := time.Now()
 	result, err := p.renderOnWorker(ctx, chart, in, func() {})
-	if time.Since(began) < p.limits.patience {
+	if time.Since(began) < p.limits.slowAfter {
 		p.knownSlow.Remove(job)
 	}
 	return result, err
 }
 
-// renderInFastLane changes lanes when patience runs out. If the slow lane is
-// full, it gives the render up and returns errTooSlow.
-func (p *Pool) renderInFastLane(ctx context.Context, chart *render.Chart, in render.Input) (*render.Result, error) {
-	if err := p.fast.enter(ctx); err != nil {
+// renderInFastSlot moves the render to a slow slot once it counts as slow. If none
+// is free, it cancels the render and returns errTooSlow.
+func (p *Pool) renderInFastSlot(ctx context.Context, chart *render.Chart, in render.Input) (*render.Result, error) {
+	if err := p.fast.acquire(ctx); err != nil {
 		return nil, err
 	}
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
-	movedTo := make(chan lane, 1)
-	impatience := time.AfterFunc(math.MaxInt64, func() {
-		if p.slow.tryEnter() {
-			p.fast.leave()
+	movedTo := make(chan slots, 1)
+	slowTimer := time.AfterFunc(math.MaxInt64, func() {
+		if p.slow.tryAcquire() {
+			p.fast.release()
 			movedTo <- p.slow
 		} else {
 			giveUp(errTooSlow)
@@ -144,14 +144,14 @@ func (p *Pool) renderInFastLane(ctx context.Context, chart *render.Chart, in ren
 		}
 	})
 	defer func() {
-		if impatience.Stop() {
-			p.fast.leave()
+		if slowTimer.Stop() {
+			p.fast.release()
 		} else {
-			(<-movedTo).leave()
+			(<-movedTo).release()
 		}
 	}()
-	// On a busy node, a worker's start alone can outlast the patience, and that is not the chart's doing.
-	return p.renderOnWorker(ctx, chart, in, sync.OnceFunc(func() { impatience.Reset(p.limits.patience) }))
+	// On a busy node, a worker's start alone can exceed slowAfter, and that is not the chart's fault.
+	return p.renderOnWorker(ctx, chart, in, sync.OnceFunc(func() { slowTimer.Reset(p.limits.slowAfter) }))
 }
 
 // renderOnWorker calls started once the worker is known to run, and perhaps again.

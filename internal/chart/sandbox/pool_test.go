@@ -115,12 +115,12 @@ func TestErrorsKeepTheirCauseAndTheWorker(t *testing.T) {
 	if !errors.Is(err, render.ErrTemplate) || errors.Is(err, render.ErrLimit) || !strings.Contains(err.Error(), "a.yaml:2") {
 		t.Errorf("a failed template gave %v", err)
 	}
-	refusal := &fs.PathError{Op: "get", Err: fs.ErrPermission}
+	rejection := &fs.PathError{Op: "get", Err: fs.ErrPermission}
 	_, err = pool.Render(t.Context(), chartOf(t, announce), render.Input{
-		Lookup: func(context.Context, string, string, string, string) (map[string]any, error) { return nil, refusal },
+		Lookup: func(context.Context, string, string, string, string) (map[string]any, error) { return nil, rejection },
 	})
-	if got, _ := errors.AsType[*fs.PathError](err); got != refusal || errors.Is(err, render.ErrTemplate) {
-		t.Errorf("a refused lookup gave %v", err)
+	if got, _ := errors.AsType[*fs.PathError](err); got != rejection || errors.Is(err, render.ErrTemplate) {
+		t.Errorf("a rejected lookup gave %v", err)
 	}
 	if renderGoodChart(t, pool) != worker {
 		t.Error("the worker was replaced")
@@ -172,11 +172,11 @@ func TestSlowLookupIsNotBlamedOnTheChart(t *testing.T) {
 	}
 }
 
-func TestStuckRendersHoldNeitherTheFastLaneNorTheirCallers(t *testing.T) {
+func TestStuckRendersBlockNeitherFastRendersNorTheirCallers(t *testing.T) {
 	pool := newTestPool(t, 1)
-	pool.limits.time, pool.limits.patience = time.Hour, 100*time.Millisecond
+	pool.limits.time, pool.limits.slowAfter = time.Hour, 100*time.Millisecond
 	stuck, results := chartOf(t, endless), make(chan error)
-	// One takes the slow lane, and the other then finds it full.
+	// One takes the slow slot, and the other then finds none free.
 	for range 2 {
 		go func() {
 			_, err := pool.Render(t.Context(), stuck, render.Input{})
@@ -186,12 +186,12 @@ func TestStuckRendersHoldNeitherTheFastLaneNorTheirCallers(t *testing.T) {
 	if err := <-results; !fault.IsWait(err) {
 		t.Errorf("the render without a place ended with %v", err)
 	}
-	pool.fast.tryEnter()
+	pool.fast.tryAcquire()
 	if _, err := pool.Render(t.Context(), stuck, render.Input{}); !fault.IsWait(err) {
 		t.Errorf("its next attempt ended with %v", err)
 	}
-	pool.fast.leave()
-	pool.limits.patience = time.Hour
+	pool.fast.release()
+	pool.limits.slowAfter = time.Hour
 	renderGoodChart(t, pool)
 	pool.Close()
 	if err := <-results; !errors.Is(err, errClosed) {
@@ -199,11 +199,11 @@ func TestStuckRendersHoldNeitherTheFastLaneNorTheirCallers(t *testing.T) {
 	}
 }
 
-func TestSlowRenderFinishesOnceTheSlowLaneHasRoom(t *testing.T) {
+func TestSlowRenderFinishesOnceASlowSlotIsFree(t *testing.T) {
 	pool := newTestPool(t, 1)
 	renderGoodChart(t, pool)
-	pool.limits.patience = 500 * time.Millisecond
-	pool.slow.tryEnter()
+	pool.limits.slowAfter = 500 * time.Millisecond
+	pool.slow.tryAcquire()
 	chart, in := chartOf(t, announce+configMap), render.Input{
 		Lookup: func(ctx context.Context, _, _, _, _ string) (map[string]any, error) {
 			<-ctx.Done()
@@ -211,9 +211,9 @@ func TestSlowRenderFinishesOnceTheSlowLaneHasRoom(t *testing.T) {
 		},
 	}
 	if _, err := pool.Render(t.Context(), chart, in); !fault.IsWait(err) {
-		t.Fatalf("with the slow lane full, got %v", err)
+		t.Fatalf("with no slow slot free, got %v", err)
 	}
-	pool.slow.leave()
+	pool.slow.release()
 	result, err := pool.Render(t.Context(), chart, render.Input{})
 	if err != nil || len(result.Objects) != 1 {
 		t.Errorf("got %v, %v", result, err)

@@ -15,7 +15,7 @@ import (
 
 var errWorkerLost = errors.New("the render worker stopped unexpectedly")
 
-// outOfMemory matches the Go runtime's last words when it gets no more memory.
+// outOfMemory matches what the Go runtime prints when it runs out of memory.
 var outOfMemory = regexp.MustCompile(`out of memory|cannot allocate memory|stack overflow|failed to allocate`)
 
 // process is the parent's end of a worker.
@@ -32,9 +32,9 @@ type process struct {
 // startProcess starts a worker that lives until ctx ends. Call wait after it.
 func startProcess(ctx context.Context, memory int64) (_ *process, err error) {
 	if _, isWorker := os.LookupEnv(workerVariable); isWorker {
-		return nil, errors.New("this program does not call sandbox.Main first")
+		return nil, errors.New("this binary does not call sandbox.Main first")
 	}
-	program, err := executable()
+	binary, err := executable()
 	if err != nil {
 		return nil, err
 	}
@@ -45,7 +45,7 @@ func startProcess(ctx context.Context, memory int64) (_ *process, err error) {
 			p.kill()
 		}
 	}()
-	p.cmd = exec.CommandContext(ctx, program)
+	p.cmd = exec.CommandContext(ctx, binary)
 	p.cmd.Args = []string{"refit-render-worker"}
 	p.cmd.Env = workerEnvironment(memory)
 	p.cmd.Stderr = &p.stderr
@@ -89,7 +89,7 @@ func (p *process) hasExited() bool {
 	}
 }
 
-// render returns with the worker either ready for more or gone. It calls heard at each of its answers.
+// render returns with the worker either ready for another job or exited. It calls heard at each of the worker's replies.
 func (p *process) render(ctx context.Context, chart *render.Chart, in render.Input, heard func()) (*render.Result, error) {
 	spare := context.AfterFunc(ctx, p.kill)
 	done, pipeErr := p.converse(ctx, chart, in, heard)
@@ -159,7 +159,7 @@ func relayLookup(ctx context.Context, lookup render.LookupFunc, q *question) (ma
 	return nil, fmt.Errorf("lookup of %.100s: %w", q.Kind, err)
 }
 
-// causeOfExit does not quote the worker's output, which could hold values.
+// causeOfExit does not quote the worker's output, which could contain values.
 func (p *process) causeOfExit(pipeErr error) error {
 	if p.cmd.ProcessState.ExitCode() == exitOutOfMemory || outOfMemory.Match(p.stderr.kept.Bytes()) {
 		return fmt.Errorf("%w: rendering needs more than %d MiB of memory; look for a loop or recursion in the chart's templates",

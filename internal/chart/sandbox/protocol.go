@@ -16,7 +16,7 @@ import (
 
 // Parent and worker take turns. The parent sends a job, and then answers each
 // question of the worker until that sends a result or a failure. Both are the
-// same program, so the format has no version.
+// same binary, so the format has no version.
 
 // request goes to the worker: a job, or the answer to its last question.
 type request struct {
@@ -88,7 +88,7 @@ var decoding = func() cbor.DecMode {
 	return mode
 }()
 
-// maxMessageBytes is above any result that fits in a worker, so only stray output
+// maxMessageBytes is above any result that fits in a worker, so only unexpected output
 // on the pipe reaches it.
 const maxMessageBytes = 1 << 30
 

@@ -19,7 +19,7 @@ type Catalog struct {
 	problems []error
 }
 
-// NewCatalog lists the chart folders and .tgz files in trees. A version in a
+// NewCatalog lists the chart directories and .tgz files in trees. A version in a
 // later tree overrides the same version in an earlier one. It fails only if a
 // tree cannot be read at all; see Problems for single charts.
 func NewCatalog(trees ...fs.FS) (*Catalog, error) {
@@ -27,11 +27,11 @@ func NewCatalog(trees ...fs.FS) (*Catalog, error) {
 	for i, tree := range trees {
 		root, err := fs.Stat(tree, ".")
 		if err != nil {
-			return nil, fmt.Errorf("read the charts folder: %w", err)
+			return nil, fmt.Errorf("read the charts directory: %w", err)
 		}
 		scan := treeScan{tree: tree, rank: i}
-		if err := scan.folder(".", []fs.FileInfo{root}); err != nil {
-			return nil, fmt.Errorf("read the charts folder: %w", err)
+		if err := scan.directory(".", []fs.FileInfo{root}); err != nil {
+			return nil, fmt.Errorf("read the charts directory: %w", err)
 		}
 		c.problems = append(c.problems, scan.problems...)
 		for _, entry := range scan.entries {
@@ -144,7 +144,7 @@ func (e *catalogEntry) contentDigest() string {
 func (e *catalogEntry) load() *render.Chart {
 	chart, err := e.read()
 	if err == nil && (chart.Name() != e.name || !upgrade.SameVersion(chart.Version(), e.version)) {
-		err = fmt.Errorf("it now holds %s %s; restart the operator to list its charts again", chart.Name(), chart.Version())
+		err = fmt.Errorf("it now contains %s %s; restart the operator to list its charts again", chart.Name(), chart.Version())
 	}
 	if err != nil {
 		e.digest, e.err = "", fmt.Errorf("chart %s %s in %s: %w", e.name, e.version, e.path, err)

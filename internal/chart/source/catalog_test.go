@@ -114,7 +114,7 @@ func TestMountedConfigMap(t *testing.T) {
 func TestCatalogOfRealCharts(t *testing.T) {
 	dir := os.Getenv("CHARTS")
 	if dir == "" {
-		t.Skip("set CHARTS to a folder of real charts")
+		t.Skip("set CHARTS to a directory of real charts")
 	}
 	c := must(NewCatalog(os.DirFS(dir)))
 	if len(c.Names()) == 0 || len(c.Problems()) > 0 {

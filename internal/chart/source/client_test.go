@@ -114,11 +114,11 @@ func TestWireRules(t *testing.T) {
 	}
 }
 
-// portGuard refuses one of the test's own servers, standing in for a link-local address.
+// portGuard rejects one of the test's own servers, standing in for a link-local address.
 type portGuard struct {
 	netguard.Guard
 	port          string
-	refuseProxied bool
+	rejectProxied bool
 }
 
 func (g *portGuard) DialContext(ctx context.Context, network, addr string) (net.Conn, error) {
@@ -129,38 +129,38 @@ func (g *portGuard) DialContext(ctx context.Context, network, addr string) (net.
 }
 
 func (g *portGuard) CheckProxied(context.Context, string) error {
-	if g.refuseProxied {
+	if g.rejectProxied {
 		return &netguard.Refusal{Reason: "off limits"}
 	}
 	return nil
 }
 
 func TestEveryConnectionPassesTheGuard(t *testing.T) {
-	refused := newChartServer(t, "1.0.0")
-	port := must(url.Parse(refused.URL)).Port()
+	rejected := newChartServer(t, "1.0.0")
+	port := must(url.Parse(rejected.URL)).Port()
 	redirecting, pointing := newChartServer(t), newChartServer(t)
-	redirecting.answer("", redirectTo(refused.URL))
-	pointing.publishAt("app", "1.0.0", refused.URL+"/app-1.0.0.tgz", nil)
+	redirecting.answer("", redirectTo(rejected.URL))
+	pointing.publishAt("app", "1.0.0", rejected.URL+"/app-1.0.0.tgz", nil)
 	namedRealm, bareRealm, blobs := newRegistry(t), newRegistry(t), newRegistry(t, "1.0.0")
 	namedRealm.requireToken("http://localhost:" + port)
-	bareRealm.requireToken(refused.URL)
-	blobs.answer("/blobs/", redirectTo(refused.URL))
+	bareRealm.requireToken(rejected.URL)
+	blobs.answer("/blobs/", redirectTo(rejected.URL))
 
 	b := newBench(t, Options{})
 	b.guard = &portGuard{port: port}
-	for _, url := range []string{refused.URL, redirecting.URL, pointing.URL, namedRealm.url(), bareRealm.url(), blobs.url()} {
+	for _, url := range []string{rejected.URL, redirecting.URL, pointing.URL, namedRealm.url(), bareRealm.url(), blobs.url()} {
 		wantError(t, chartError(t, must(b.Open(url, goodLogin)), "1.0.0"), netguard.ErrRefused, url)
 	}
-	refused.wantRequests(t, "", 0)
+	rejected.wantRequests(t, "", 0)
 }
 
 func TestProxy(t *testing.T) {
 	origin, proxy := newChartServer(t), newChartServer(t, "1.0.0")
-	for _, refuse := range []bool{false, true} {
+	for _, reject := range []bool{false, true} {
 		b := newBench(t, Options{})
-		b.proxy, b.guard = http.ProxyURL(must(url.Parse(proxy.URL))), &portGuard{refuseProxied: refuse}
-		if err := chartError(t, must(b.Open(origin.URL, Credentials{})), "1.0.0"); errors.Is(err, netguard.ErrRefused) != refuse || !refuse && err != nil {
-			t.Errorf("refusing %v: got %v", refuse, err)
+		b.proxy, b.guard = http.ProxyURL(must(url.Parse(proxy.URL))), &portGuard{rejectProxied: reject}
+		if err := chartError(t, must(b.Open(origin.URL, Credentials{})), "1.0.0"); errors.Is(err, netguard.ErrRefused) != reject || !reject && err != nil {
+			t.Errorf("rejecting %v: got %v", reject, err)
 		}
 	}
 	proxy.wantRequests(t, "", 2)

@@ -78,7 +78,7 @@ func (c *credentials) readDockerConfig(data map[string][]byte) error {
 	}
 	// The decoder's error is dropped because it quotes the input.
 	if json.Unmarshal(text, &config) != nil || len(config.Auths) == 0 {
-		return errors.New(".dockerconfigjson holds no valid auths; make it with `kubectl create secret docker-registry`")
+		return errors.New(".dockerconfigjson contains no valid auths; make it with `kubectl create secret docker-registry`")
 	}
 	c.hostLogins = map[string]authn.AuthConfig{}
 	for _, server := range slices.Sorted(maps.Keys(config.Auths)) {
@@ -103,7 +103,7 @@ func dockerHost(server string) string {
 func (c *credentials) readTLS(data map[string][]byte) error {
 	c.authority = bytes.Clone(data[caKey])
 	if len(c.authority) > 0 && !x509.NewCertPool().AppendCertsFromPEM(c.authority) {
-		return errors.New("ca.crt holds no PEM certificate")
+		return errors.New("ca.crt contains no PEM certificate")
 	}
 	cert, key := data[corev1.TLSCertKey], data[corev1.TLSPrivateKeyKey]
 	if len(cert)+len(key) == 0 {

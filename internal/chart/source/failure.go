@@ -58,8 +58,8 @@ func statusFailure(what string, code int) error {
 // Those of the HTTP and registry clients quote signed URLs and response
 // bodies, so only parts that are known to be harmless are passed on.
 func explain(err error) error {
-	if refusal, ok := errors.AsType[*netguard.Refusal](err); ok {
-		return refusal
+	if rejection, ok := errors.AsType[*netguard.Refusal](err); ok {
+		return rejection
 	}
 	if known, ok := errors.AsType[*failure](err); ok {
 		return known
@@ -77,7 +77,7 @@ func explain(err error) error {
 	return explainUntyped(err)
 }
 
-// unlessNotFound keeps a server that is no registry from passing for one that lacks a chart.
+// unlessNotFound keeps a server that is not a registry from being mistaken for one that lacks the chart.
 func unlessNotFound(err error) error {
 	if errors.Is(err, errNotFound) {
 		return unavailable("the server is not an OCI registry; an HTTP repository's URL starts with https://")

@@ -27,8 +27,8 @@ func fetchIndex(ctx context.Context, w *wire, previous listing) (listing, error)
 
 // resolveChartURL makes the URL in an index entry absolute.
 func resolveChartURL(base *url.URL, reference string) (*url.URL, error) {
-	folder, _ := url.Parse(base.String() + "/")
-	u, err := folder.Parse(reference)
+	directory, _ := url.Parse(base.String() + "/")
+	u, err := directory.Parse(reference)
 	if err != nil || u.Host == "" || u.Scheme != "https" && u.Scheme != "http" && !isOCI(u) {
 		return nil, unavailable("index.yaml gives this version no http, https or oci URL")
 	}
@@ -37,7 +37,7 @@ func resolveChartURL(base *url.URL, reference string) (*url.URL, error) {
 
 // splitOCIReference takes oci://host/path/chart:tag apart. The tag may be missing.
 func splitOCIReference(u *url.URL) (repository, chart, version string) {
-	folder, last := path.Split(u.Path)
+	directory, last := path.Split(u.Path)
 	chart, tag, _ := strings.Cut(last, ":")
-	return "oci://" + u.Host + folder, chart, versionOfTag(tag)
+	return "oci://" + u.Host + directory, chart, versionOfTag(tag)
 }

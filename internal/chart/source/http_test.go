@@ -26,7 +26,7 @@ func TestHTTPRepository(t *testing.T) {
 	charts.wantRequests(t, "index", 1)
 
 	charts.publish("app", "3.0.0")
-	b.skip(lookAgainAfter)
+	b.skip(refetchAfter)
 	wantVersions(t, s, "app", "1.0.0 v1.1.0 2.0.0-rc.1+b7")
 	wantChart(t, s, "3.0.0", "3.0.0")
 	charts.wantRequests(t, "index", 2)

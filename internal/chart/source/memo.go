@@ -25,7 +25,7 @@ type memo[K comparable, V any] struct {
 	// weigh, if set, bounds the total of the values to capacity.
 	weigh    func(V) int
 	capacity int
-	// settled, if set, is told of each fetch that ends, but for a key's first.
+	// settled, if set, is called after each fetch, except the first one of a key.
 	settled func(key K, before, after outcome[V])
 
 	mu    sync.Mutex

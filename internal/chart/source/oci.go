@@ -108,7 +108,7 @@ func nextPage(current *url.URL, links []string) string {
 	return next.String()
 }
 
-// A tag cannot hold "+", so Helm stores it as "_".
+// A tag cannot contain "+", so Helm stores it as "_".
 func versionOfTag(tag string) string     { return strings.ReplaceAll(tag, "_", "+") }
 func tagOfVersion(version string) string { return strings.ReplaceAll(version, "+", "_") }
 

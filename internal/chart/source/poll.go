@@ -8,8 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
-// minIdle is the least time for which what nobody uses is kept. It is no
-// shorter than a Retry-After can be, which would otherwise be forgotten.
+// minIdle is how long an unused cache entry is kept at least. It covers the
+// longest Retry-After, which would otherwise be forgotten.
 const minIdle = maxRetryAfter
 
 type subscription struct {
@@ -18,7 +18,7 @@ type subscription struct {
 }
 
 // Subscribe has the versions of a chart polled for subscriber, in place of its
-// earlier subscription. A URL that Open refuses only ends the earlier one.
+// earlier subscription. A URL that Open rejects only ends the earlier one.
 func (r *Repositories) Subscribe(subscriber, url string, creds Credentials, chart string) {
 	repo, err := r.open(url, creds)
 	if err != nil {

@@ -28,12 +28,12 @@ func TestPollsOncePerRepository(t *testing.T) {
 	charts.publish("other", "1.0.0")
 	b := newBench(t, Options{OnChange: func(subscriber string) { changes <- subscriber }})
 	s := must(b.Open(charts.URL, Credentials{}))
-	var followers []string
+	var subscribers []string
 	for i := range 50 {
-		followers = append(followers, fmt.Sprint(i))
-		b.Subscribe(followers[i], charts.URL, Credentials{}, "app")
+		subscribers = append(subscribers, fmt.Sprint(i))
+		b.Subscribe(subscribers[i], charts.URL, Credentials{}, "app")
 	}
-	b.Subscribe("bystander", charts.URL+"/", Credentials{}, "other")
+	b.Subscribe("unrelated", charts.URL+"/", Credentials{}, "other")
 	b.Subscribe("gone", charts.URL, Credentials{}, "app")
 	b.Unsubscribe("gone")
 	wantVersions(t, s, "app", "1.0.0")
@@ -42,7 +42,7 @@ func TestPollsOncePerRepository(t *testing.T) {
 	charts.publish("app", "1.1.0")
 	b.skip(defaultPollInterval)
 	b.poll()
-	wantChanges(t, changes, followers...)
+	wantChanges(t, changes, subscribers...)
 	charts.wantRequests(t, "index", 2)
 
 	charts.answer("", status(500))
@@ -51,7 +51,7 @@ func TestPollsOncePerRepository(t *testing.T) {
 	charts.setIntercept(nil)
 	b.skip(firstBackoff)
 	b.poll()
-	wantChanges(t, changes, append(followers, "bystander")...)
+	wantChanges(t, changes, append(subscribers, "unrelated")...)
 }
 
 func TestStartPollsARegistry(t *testing.T) {
@@ -70,7 +70,7 @@ func TestStartPollsARegistry(t *testing.T) {
 	}
 }
 
-func TestRefusedRepositoryIsNeitherOpenedNorPolled(t *testing.T) {
+func TestRejectedRepositoryIsNeitherOpenedNorPolled(t *testing.T) {
 	charts := newChartServer(t)
 	b := newBench(t, Options{Guard: must(netguard.New([]string{charts.URL + "/allowed"}, false))})
 	_, err := b.Open(charts.URL, Credentials{})

@@ -23,9 +23,9 @@ const (
 
 // Options configure Repositories. Every field is optional.
 type Options struct {
-	// Guard defaults to one that refuses only link-local addresses.
+	// Guard defaults to one that rejects only link-local addresses.
 	Guard *netguard.Guard
-	// PollInterval is how long a list of versions is believed. The default is 10 minutes.
+	// PollInterval is how long a list of versions is cached. The default is 10 minutes.
 	PollInterval time.Duration
 	// CacheBytes bounds the unpacked size of the cached charts. The default is 64 MiB.
 	CacheBytes int
@@ -99,7 +99,7 @@ func NewRepositories(o Options) *Repositories {
 // Open returns the Source at an oci://, https:// or http:// URL. It does no I/O.
 //
 // If the context of a call to the Source ends first, the error wraps the
-// context's, and the download goes on. A later call finds its result.
+// context's, and the download continues. A later call finds its result.
 func (r *Repositories) Open(url string, creds Credentials) (Source, error) {
 	repo, err := r.open(url, creds)
 	if err != nil {

@@ -19,9 +19,9 @@ import (
 )
 
 const (
-	// lookAgainAfter spaces the fetches caused by asking for what is not listed.
-	lookAgainAfter               = 10 * time.Second
-	forever        time.Duration = math.MaxInt64
+	// refetchAfter spaces the fetches caused by asking for what is not listed.
+	refetchAfter               = 10 * time.Second
+	forever      time.Duration = math.MaxInt64
 )
 
 // listing is what one request tells of a repository: every chart of an HTTP
@@ -52,7 +52,7 @@ type repository struct {
 func (r *repository) Versions(ctx context.Context, name string) ([]string, error) {
 	listed, err := r.listed(ctx, name, r.shared.pollInterval)
 	if errors.Is(err, ErrUnknownChart) {
-		listed, err = r.listed(ctx, name, lookAgainAfter)
+		listed, err = r.listed(ctx, name, refetchAfter)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", r.id.url, err)
@@ -158,7 +158,7 @@ func (r *repository) listFetcher(name string) fetcher[listing] {
 // findListed looks for a version in the listing, and then in a newer one.
 // While the repository is down, the last listing will do.
 func (r *repository) findListed(ctx context.Context, name, version string) (found artifact, err error) {
-	for _, maxAge := range []time.Duration{r.shared.pollInterval, lookAgainAfter} {
+	for _, maxAge := range []time.Duration{r.shared.pollInterval, refetchAfter} {
 		listed, listErr := r.listed(ctx, name, maxAge)
 		spelled, unlisted := spelledIn(listed.versions, name, version)
 		if unlisted == nil && (listErr == nil || errors.Is(listErr, ErrUnavailable)) {
@@ -228,7 +228,7 @@ func (r *repository) load(ctx context.Context, name string, from artifact) (*ren
 	return chart, nil
 }
 
-// loadVersion refuses an archive of another version than it was published as:
+// loadVersion rejects an archive of another version than it was published as:
 // a release of it would never be seen to reach the version that was chosen.
 func loadVersion(tgz []byte, version string) (*render.Chart, error) {
 	chart, err := render.LoadArchive(tgz)

@@ -35,10 +35,10 @@ type treeScan struct {
 	problems []error
 }
 
-// folder scans dir, the last of parents. Unlike fs.WalkDir it follows links,
+// directory scans dir, the last of parents. Unlike fs.WalkDir it follows links,
 // of which a mounted volume consists.
-func (s *treeScan) folder(dir string, parents []fs.FileInfo) error {
-	// A volume's own folder also holds a dated copy of every file, which
+func (s *treeScan) directory(dir string, parents []fs.FileInfo) error {
+	// A volume's own directory also holds a dated copy of every file, which
 	// would become part of the chart and change its digest with each mount.
 	for _, chartDir := range []string{path.Join(dir, volumeData), dir} {
 		if _, err := fs.Stat(s.tree, path.Join(chartDir, chartFile)); err == nil {
@@ -68,9 +68,9 @@ func (s *treeScan) child(name string, parents []fs.FileInfo) error {
 	case !info.IsDir(), slices.ContainsFunc(parents, func(parent fs.FileInfo) bool { return os.SameFile(parent, info) }):
 		return nil
 	case len(parents) > maxTreeDepth:
-		return fmt.Errorf("%w: it is more than %d folders deep", render.ErrLimit, maxTreeDepth)
+		return fmt.Errorf("%w: it is more than %d directories deep", render.ErrLimit, maxTreeDepth)
 	default:
-		return s.folder(name, append(parents, info))
+		return s.directory(name, append(parents, info))
 	}
 }
 
@@ -135,7 +135,7 @@ func findChartFile(tgz io.Reader) (chartID, error) {
 	for {
 		header, err := files.Next()
 		if errors.Is(err, io.EOF) {
-			return chartID{}, fmt.Errorf("it holds no <chart>/%s; pack the chart with `helm package`", chartFile)
+			return chartID{}, fmt.Errorf("it contains no <chart>/%s; pack the chart with `helm package`", chartFile)
 		}
 		if err != nil {
 			return chartID{}, fmt.Errorf("the chart archive is damaged: %w", err)

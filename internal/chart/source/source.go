@@ -16,7 +16,7 @@ import (
 	"github.com/refit-operator/refit/pkg/upgrade"
 )
 
-// Source is a place that holds versions of charts.
+// Source provides versions of charts.
 type Source interface {
 	// Versions returns the versions of a chart, oldest first.
 	Versions(ctx context.Context, name string) ([]string, error)
@@ -26,7 +26,7 @@ type Source interface {
 
 // The causes of a failure, besides netguard.ErrRefused and render.ErrLimit.
 // An error wraps a context's error only if it was the caller's context that
-// ended. No error holds credentials or the body of a server's response.
+// ended. No error contains credentials or the body of a server's response.
 var (
 	// ErrUnknownChart means that the source has no chart of that name.
 	ErrUnknownChart = errors.New("unknown chart")

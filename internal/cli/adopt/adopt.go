@@ -59,7 +59,7 @@ func (r Request) Objects(helm *helmstorage.Release) ([]runtime.Object, error) {
 	}, release}, err
 }
 
-// Warnings says what stands between the printed objects and a takeover that changes nothing.
+// Warnings lists what could make the adoption fail or change something.
 func (r Request) Warnings(helm *helmstorage.Release) (warnings []string) {
 	chart := helm.Chart.Metadata
 	if _, known := r.Catalog.Digest(chart.Name, chart.Version); !known && r.Repository == "" {
@@ -73,10 +73,10 @@ func (r Request) Warnings(helm *helmstorage.Release) (warnings []string) {
 	if r.ValuesSecret == "" && hasNull(helm.Values) {
 		warnings = append(warnings, "the values have nulls, which kubectl apply drops: use kubectl create, or pass --values-secret")
 	} else if r.ValuesSecret == "" && hasSecrets && len(helm.Values) > 0 {
-		warnings = append(warnings, "the chart makes Secrets: if the values hold passwords, pass --values-secret to keep them out of the ChartRelease")
+		warnings = append(warnings, "the chart creates Secrets: if the values contain passwords, pass --values-secret to keep them out of the ChartRelease")
 	}
 	if r.ServiceAccount == "" && slices.ContainsFunc(helm.Objects(), r.isBeyondEdit) {
-		warnings = append(warnings, "the chart needs more than the edit role: unless the operator trusts this namespace, give it the account that `refit rbac` prints")
+		warnings = append(warnings, "the chart needs more than the edit role: unless the operator trusts this namespace, give it the ServiceAccount that `refit rbac` prints")
 	}
 	return warnings
 }

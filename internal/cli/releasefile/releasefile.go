@@ -42,11 +42,11 @@ type Reader struct {
 	Stdin io.Reader
 	// Namespace is for objects that name none.
 	Namespace string
-	// Enforce refuses a release that names another namespace, as kubectl does under -n.
+	// Enforce rejects a release that names another namespace, as kubectl does under -n.
 	Enforce bool
 }
 
-// Read reads files, and the YAML and JSON files in folders. It passes over objects of other kinds.
+// Read reads files, and the YAML and JSON files in directories. It skips objects of other kinds.
 func (r Reader) Read(paths ...string) (*Set, error) {
 	set := &Set{Inputs: map[object.Key]*unstructured.Unstructured{}}
 	for _, path := range paths {
@@ -175,8 +175,8 @@ func nextAsJSON(decoder *yaml.Decoder) ([]byte, error) {
 	return sigsyaml.YAMLToJSON(text)
 }
 
-// slips are what editors and web pages put into YAML unseen.
-var slips = []struct {
+// pasteErrors are mistakes that editors and web pages put into YAML unnoticed.
+var pasteErrors = []struct {
 	pattern *regexp.Regexp
 	remedy  string
 }{
@@ -186,9 +186,9 @@ var slips = []struct {
 }
 
 func withLikelyCause(err error, data []byte) error {
-	for _, slip := range slips {
-		if at := slip.pattern.FindIndex(data); at != nil {
-			return fmt.Errorf("%w; line %d has %s", err, bytes.Count(data[:at[0]], []byte("\n"))+1, slip.remedy)
+	for _, mistake := range pasteErrors {
+		if at := mistake.pattern.FindIndex(data); at != nil {
+			return fmt.Errorf("%w; line %d has %s", err, bytes.Count(data[:at[0]], []byte("\n"))+1, mistake.remedy)
 		}
 	}
 	return err

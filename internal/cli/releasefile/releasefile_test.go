@@ -96,7 +96,7 @@ func TestErrorsNameTheCause(t *testing.T) {
 	}
 }
 
-func TestAFolderGivesReleasesAndTheirInputs(t *testing.T) {
+func TestADirectoryGivesReleasesAndTheirInputs(t *testing.T) {
 	dir := t.TempDir()
 	for name, content := range map[string]string{
 		"web.YML": asYAML, "README.md": "# not: [read", "values.yaml": "{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {a: b}}",

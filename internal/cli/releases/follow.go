@@ -8,8 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 )
 
-// calm is how long a burst of changes may last before it is shown.
-const calm = 250 * time.Millisecond
+// debounce is how long a burst of changes may last before it is shown.
+const debounce = 250 * time.Millisecond
 
 // Follow calls show now and after each change to the named release, or for "" to
 // those that List returns, until ctx ends. If every is not zero, it also calls it that often.
@@ -47,7 +47,7 @@ func follow(ctx context.Context, changes watch.Interface, every time.Duration, s
 			continue
 		}
 		if due == nil {
-			due = time.After(calm)
+			due = time.After(debounce)
 		}
 	}
 }

@@ -18,7 +18,7 @@ const (
 // remedies says what to do for each reason. RELEASE stands for the release's name and namespace.
 var remedies = map[string]string{
 	reasonPending:                     "If this lasts, see that the operator runs and serves this namespace.",
-	v1alpha1.ReasonSuspended:          "Clear spec.suspend to go on. `refit plan RELEASE` shows what would follow.",
+	v1alpha1.ReasonSuspended:          "Clear spec.suspend to resume. `refit plan RELEASE` shows what would follow.",
 	v1alpha1.ReasonDegraded:           "The spec is deployed, but an object is no longer ready: look at its events and pods.",
 	v1alpha1.ReasonRetrying:           "The operator retries by itself. If this lasts, read its log.",
 	v1alpha1.ReasonUninstallBlocked:   "Remove what the message names, or set spec.deletionPolicy: Orphan to leave the objects behind.",
@@ -27,14 +27,14 @@ var remedies = map[string]string{
 	v1alpha1.ReasonVersionNotFound:    "Ask for a version that exists in spec.version or spec.versionRange.",
 	v1alpha1.ReasonSourceUnavailable:  "Check spec.chart.repository, and that the operator can reach it. It retries by itself.",
 	v1alpha1.ReasonSourceRefused:      "Check the credentials in spec.chart.secretRef, and the operator's --allowed-repositories.",
-	v1alpha1.ReasonReferenceNotFound:  "Create the Secret or ConfigMap that the message names. The release then goes on by itself.",
+	v1alpha1.ReasonReferenceNotFound:  "Create the Secret or ConfigMap that the message names. The release then continues by itself.",
 	v1alpha1.ReasonInvalidValues:      checkValues,
 	v1alpha1.ReasonRenderFailed:       checkValues,
 	v1alpha1.ReasonLimitExceeded:      "Make the chart, its values or its output smaller.",
 	v1alpha1.ReasonKindNotServed:      "Install the CRD that the message names, or turn its objects off in the values.",
-	v1alpha1.ReasonObjectRefused:      "Change the values so that the server accepts the object. " + planEdit,
+	v1alpha1.ReasonObjectRefused:      "Change the values so that the API server accepts the object. " + planEdit,
 	v1alpha1.ReasonOwnershipConflict:  "Give the release another name, or take the objects over with spec.adopt.",
-	v1alpha1.ReasonPermissionDenied:   "Have an administrator apply what `refit rbac RELEASE` prints, and name that account in spec.serviceAccountName.",
+	v1alpha1.ReasonPermissionDenied:   "Have an administrator apply what `refit rbac RELEASE` prints, and name that ServiceAccount in spec.serviceAccountName.",
 	v1alpha1.ReasonConsentRequired:    "See what would be recreated with `refit plan RELEASE`. Then revert the change, or list the object in spec.recreate.allow.",
 	v1alpha1.ReasonRecreateForbidden:  "Revert the change, or set spec.recreate.policy: Safe.",
 	v1alpha1.ReasonHookFailed:         "Read the hook's log. Then change the release, or retry with " + retry + ".",
@@ -51,7 +51,7 @@ func next(release Summary, upToDate metav1.Condition) string {
 	switch {
 	case remedy != "":
 	case release.Stalled:
-		remedy = "Mend what the message names. " + planEdit
+		remedy = "Fix what the message names. " + planEdit
 	case upToDate.Reason == v1alpha1.ReasonRolloutQueued, upToDate.Reason == v1alpha1.ReasonRolloutHalted:
 		return "An upgrade is due: " + upToDate.Message + "."
 	case release.Available != "" && release.Ready == metav1.ConditionTrue:

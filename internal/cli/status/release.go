@@ -139,7 +139,7 @@ func (r *reader) readRecords(ctx context.Context) (err error) {
 		r.content, err = store.Load(ctx, revision.Location{Secret: status.History[0].Secret, Digest: status.History[0].Digest})
 	}
 	if err == nil && status.Handover != nil {
-		// It is replaced at each step, so it may be gone already. The next look finds the new one.
+		// It is replaced at each step, so it may be gone already. The next read finds the new one.
 		_ = store.LoadJournal(ctx, revision.Location{Secret: status.Handover.Secret, Digest: status.Handover.Digest}, &r.journal)
 	}
 	return err
@@ -222,7 +222,7 @@ func (r *reader) drift(ctx context.Context, recorded v1alpha1.Child, live *unstr
 	}
 	obj, found := r.content.Find(object.RefOf(live))
 	if !found || obj.Hash() != summary.Intent {
-		return "" // It is of another revision, so its differences are no drift.
+		return "" // It is of another revision, so its differences are not drift.
 	}
 	intent, err := obj.Intent(r.owner)
 	if err != nil {

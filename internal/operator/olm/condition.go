@@ -17,7 +17,7 @@ import (
 	"github.com/refit-operator/refit/pkg/upgrade"
 )
 
-// DefaultLimit is how long an upgrade of the operator is held back at most.
+// DefaultLimit is how long an upgrade of the operator is delayed at most.
 const DefaultLimit = 15 * time.Minute
 
 const (

@@ -36,7 +36,7 @@ type manifests struct {
 	crds    map[string]*apiextensionsv1.CustomResourceDefinition
 }
 
-// LoadBundle reads the tree that holds a bundle's manifests and metadata folders.
+// LoadBundle reads the tree that holds a bundle's manifests and metadata directories.
 func LoadBundle(tree fs.FS) (*Bundle, error) {
 	files, err := ReadTree(tree, "")
 	if err != nil {
@@ -61,7 +61,7 @@ func LoadBundle(tree fs.FS) (*Bundle, error) {
 		}
 	}
 	if b.csv == nil {
-		return nil, fmt.Errorf("the bundle's manifests folder has no %s", operatorsv1alpha1.ClusterServiceVersionKind)
+		return nil, fmt.Errorf("the bundle's manifests directory has no %s", operatorsv1alpha1.ClusterServiceVersionKind)
 	}
 	return b, nil
 }

@@ -17,11 +17,11 @@ import (
 	"github.com/refit-operator/refit/pkg/upgrade"
 )
 
-// Catalog is the folder of a file-based catalog. Each package has
+// Catalog is the directory of a file-based catalog. Each package has
 // NAME/package.yaml, NAME/channels/CHANNEL.yaml and NAME/bundles/BUNDLE.yaml.
 type Catalog string
 
-// Release is a bundle's place in a catalog.
+// Release is a bundle's entry in a catalog.
 type Release struct {
 	Bundle *Bundle
 	// Image is where the bundle's image is published. Without one, OLM v0 takes
@@ -34,7 +34,7 @@ type Release struct {
 }
 
 // Add makes the release the head of its channels: it replaces their last head,
-// and any older version may skip to it. A release that is refused changes nothing.
+// and any older version may skip to it. A release that is rejected changes nothing.
 func (c Catalog) Add(r Release) error {
 	if len(r.Channels) == 0 {
 		return errors.New("a release needs a channel")

@@ -35,7 +35,7 @@ func TestReleasesFormAnUpgradeGraph(t *testing.T) {
 	}
 }
 
-func TestRefusedReleaseChangesNothing(t *testing.T) {
+func TestRejectedReleaseChangesNothing(t *testing.T) {
 	catalog := Catalog(t.TempDir())
 	add(t, catalog, "1.0.0", "stable")
 	before := must(ReadTree(os.DirFS(string(catalog)), ""))

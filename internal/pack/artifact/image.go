@@ -28,7 +28,7 @@ import (
 
 // Image describes a Linux container image.
 type Image struct {
-	// Base is the image to build on, in a registry or as oci:FOLDER. Empty means none.
+	// Base is the image to build on, in a registry or as oci:DIR. Empty means none.
 	Base string
 	// Files are the same on every architecture.
 	Files Files
@@ -48,7 +48,7 @@ type File struct {
 	Executable bool
 }
 
-// ReadTree returns the files of tree, placed in the folder under.
+// ReadTree returns the files of tree, placed in the directory under.
 func ReadTree(tree fs.FS, under string) (Files, error) {
 	files := Files{}
 	return files, fs.WalkDir(tree, ".", func(name string, entry fs.DirEntry, err error) error {
@@ -134,7 +134,7 @@ func addLayer(image v1.Image, files Files) (v1.Image, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Registries refuse a manifest that mixes Docker's media types with OCI's.
+	// Registries reject a manifest that mixes Docker's media types with OCI's.
 	manifestType, err := image.MediaType()
 	if err != nil {
 		return nil, err

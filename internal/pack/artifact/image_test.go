@@ -78,7 +78,7 @@ func TestCatalogImage(t *testing.T) {
 	}
 }
 
-func TestBaseOfAnotherArchitectureIsRefused(t *testing.T) {
+func TestBaseOfAnotherArchitectureIsRejected(t *testing.T) {
 	host := startRegistry(t)
 	publish(t, testBundle(t, "1.0.0", "string").Image(), host+"/base:1")
 	_, err := must(Catalog(t.TempDir()).Image(host+"/base:1", []string{"arm64"})).Publish(t.Context(), host+"/catalog:1")

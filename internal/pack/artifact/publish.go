@@ -16,7 +16,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 )
 
-// LayoutPrefix marks the folder of an OCI image layout, where an image reference could stand.
+// LayoutPrefix marks the directory of an OCI image layout, where an image reference could stand.
 const LayoutPrefix = "oci:"
 
 // Built is an image that is ready to be stored.
@@ -44,7 +44,7 @@ func (i *Image) Publish(ctx context.Context, destination string) (v1.Hash, error
 	return built.Digest, built.Store(ctx, destination)
 }
 
-// Store takes a reference in a registry, or oci:FOLDER. Registry credentials
+// Store takes a reference in a registry, or oci:DIR. Registry credentials
 // are those of docker login or podman login.
 func (b *Built) Store(ctx context.Context, destination string) (err error) {
 	if dir, ok := strings.CutPrefix(destination, LayoutPrefix); ok {
@@ -100,7 +100,7 @@ func imageFor(index v1.ImageIndex, platform v1.Platform) (v1.Image, error) {
 }
 
 func push(ctx context.Context, destination string, built artifact) error {
-	// Strictly, so that a slip such as "refit" does not publish to Docker Hub.
+	// Strictly, so that a typo such as "refit" does not publish to Docker Hub.
 	ref, err := name.ParseReference(destination, name.StrictValidation)
 	if err != nil {
 		return fmt.Errorf("%w: name the registry, the repository and a tag", err)
@@ -110,9 +110,9 @@ func push(ctx context.Context, destination string, built artifact) error {
 
 // writeLayout makes built the layout's one image.
 func writeLayout(dir string, built artifact) error {
-	folder, err := layout.FromPath(dir)
+	directory, err := layout.FromPath(dir)
 	if errors.Is(err, fs.ErrNotExist) {
-		folder, err = layout.Write(dir, empty.Index)
+		directory, err = layout.Write(dir, empty.Index)
 	}
 	if err != nil {
 		return err
@@ -120,9 +120,9 @@ func writeLayout(dir string, built artifact) error {
 	var all match.Matcher = func(v1.Descriptor) bool { return true }
 	switch built := built.(type) {
 	case v1.Image:
-		return folder.ReplaceImage(built, all)
+		return directory.ReplaceImage(built, all)
 	case v1.ImageIndex:
-		return folder.ReplaceIndex(built, all)
+		return directory.ReplaceIndex(built, all)
 	default:
 		return fmt.Errorf("%T is neither an image nor an index", built)
 	}

@@ -13,8 +13,8 @@ import (
 	"github.com/refit-operator/refit/pkg/render"
 )
 
-func (n *Needs) allows(right kube.Permission) bool {
-	return allows(slices.Concat(n.Rules(""), n.Rules(right.Namespace)), right)
+func (n *Needs) allows(permission kube.Permission) bool {
+	return allows(slices.Concat(n.Rules(""), n.Rules(permission.Namespace)), permission)
 }
 
 func TestRulesGrantJustWhatWasAskedFor(t *testing.T) {
@@ -31,14 +31,14 @@ func TestRulesGrantJustWhatWasAskedFor(t *testing.T) {
 		for range random.IntN(20) {
 			needs.grant(all[random.IntN(len(all))])
 		}
-		asked := slices.Collect(maps.Keys(needs.rights))
-		for _, right := range all {
+		asked := slices.Collect(maps.Keys(needs.permissions))
+		for _, permission := range all {
 			want := slices.ContainsFunc(asked, func(a kube.Permission) bool {
-				return a.Verb == right.Verb && a.Group == right.Group && a.Resource == right.Resource &&
-					(a.Namespace == "" || a.Namespace == right.Namespace) && (a.Name == "" || a.Name == right.Name)
+				return a.Verb == permission.Verb && a.Group == permission.Group && a.Resource == permission.Resource &&
+					(a.Namespace == "" || a.Namespace == permission.Namespace) && (a.Name == "" || a.Name == permission.Name)
 			})
-			if needs.allows(right) != want {
-				t.Fatalf("asked for %v, and %v is allowed: %t", asked, right, !want)
+			if needs.allows(permission) != want {
+				t.Fatalf("asked for %v, and %v is allowed: %t", asked, permission, !want)
 			}
 		}
 	}
@@ -98,9 +98,9 @@ func TestWhatAChartNeeds(t *testing.T) {
 		if err != nil {
 			t.Fatalf("%s: %v", name, err)
 		}
-		for _, right := range slices.Concat(test.allowed, test.denied) {
-			if want := slices.Contains(test.allowed, right); needs.allows(right) != want {
-				t.Errorf("%s: %+v is allowed: %t", name, right, !want)
+		for _, permission := range slices.Concat(test.allowed, test.denied) {
+			if want := slices.Contains(test.allowed, permission); needs.allows(permission) != want {
+				t.Errorf("%s: %+v is allowed: %t", name, permission, !want)
 			}
 		}
 		if warnings := strings.Join(needs.Warnings, "\n"); !strings.Contains(warnings, test.warning) || (test.warning == "") != (warnings == "") {

@@ -1,5 +1,5 @@
 // Package pack turns the versions of a chart into an operator with a kind of its
-// own: a CRD, narrow rights, manifests, an OLM bundle, a catalog and images.
+// own: a CRD, narrow permissions, manifests, an OLM bundle, a catalog and images.
 // Equal inputs give equal bytes.
 package pack
 
@@ -26,9 +26,9 @@ const (
 	catalogDir    = "catalog"
 )
 
-// Options says where a release goes.
+// Options says where a release is written.
 type Options struct {
-	// Output is the folder to write.
+	// Output is the directory to write.
 	Output string
 	// Previous is the Output of the release before, or empty.
 	Previous string
@@ -49,13 +49,13 @@ type release struct {
 	objects        []*unstructured.Unstructured
 	crd            *definition
 	needs, removal needs
-	rights         granted
+	permissions    granted
 	operatorImage  string
 	related        []operatorsv1alpha1.RelatedImage
 	report         Report
 }
 
-// Pack writes a release. One that is refused changes no file and pushes nothing.
+// Pack writes a release. One that is rejected changes no file and pushes nothing.
 func Pack(ctx context.Context, config *Config, options Options) (*Report, error) {
 	options.Output = filepath.Clean(options.Output)
 	if err := checkOutput(options.Output, config); err != nil {
@@ -100,7 +100,7 @@ func (r *release) derive(ctx context.Context) error {
 	if err := r.tryExamples(ctx); err != nil {
 		return err
 	}
-	if err := r.deriveRights(); err != nil {
+	if err := r.derivePermissions(); err != nil {
 		return err
 	}
 	return r.forecast(ctx)

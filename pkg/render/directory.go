@@ -11,18 +11,18 @@ import (
 	"helm.sh/helm/v4/pkg/ignore"
 )
 
-// LoadFS loads the chart in the folder dir of fsys. As Helm does, it leaves out
+// LoadFS loads the chart in the directory dir of fsys. As Helm does, it leaves out
 // what .helmignore names and follows symbolic links.
 func LoadFS(fsys fs.FS, dir string) (*Chart, error) {
 	rules, err := ignoreRules(fsys, dir)
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", path.Join(dir, ignore.HelmIgnore), err)
 	}
-	folder := folderReader{fsys: fsys, root: dir, rules: rules}
-	if err := folder.readDir(""); err != nil {
+	directory := dirReader{fsys: fsys, root: dir, rules: rules}
+	if err := directory.readDir(""); err != nil {
 		return nil, err
 	}
-	return newChart(folder.files, int(folder.spent.bytes))
+	return newChart(directory.files, int(directory.spent.bytes))
 }
 
 func ignoreRules(fsys fs.FS, dir string) (*ignore.Rules, error) {
@@ -38,8 +38,8 @@ func ignoreRules(fsys fs.FS, dir string) (*ignore.Rules, error) {
 	return rules, nil
 }
 
-// folderReader walks a chart folder. Unlike fs.WalkDir, it follows links.
-type folderReader struct {
+// dirReader walks a chart directory. Unlike fs.WalkDir, it follows links.
+type dirReader struct {
 	fsys  fs.FS
 	root  string
 	rules *ignore.Rules
@@ -47,7 +47,7 @@ type folderReader struct {
 	files []file
 }
 
-func (r *folderReader) readDir(dir string) error {
+func (r *dirReader) readDir(dir string) error {
 	entries, err := fs.ReadDir(r.fsys, path.Join(r.root, dir))
 	if err != nil {
 		return err
@@ -60,7 +60,7 @@ func (r *folderReader) readDir(dir string) error {
 	return nil
 }
 
-func (r *folderReader) readEntry(name string) error {
+func (r *dirReader) readEntry(name string) error {
 	info, err := fs.Stat(r.fsys, path.Join(r.root, name))
 	if err != nil {
 		return err

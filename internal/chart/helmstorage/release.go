@@ -1,4 +1,4 @@
-// Package helmstorage reads and retires the records that Helm 3 and 4 keep of a release.
+// Package helmstorage reads and deletes the records that Helm 3 and 4 keep of a release.
 package helmstorage
 
 import (

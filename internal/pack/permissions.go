@@ -8,7 +8,7 @@ import (
 	"github.com/refit-operator/refit/internal/analysis/rbac"
 )
 
-// needs are rights, in a release's namespace or beyond it.
+// needs are permissions, in a release's namespace or beyond it.
 type needs struct {
 	Namespaced []rbacv1.PolicyRule `json:"namespaced,omitempty"`
 	Cluster    []rbacv1.PolicyRule `json:"cluster,omitempty"`
@@ -19,7 +19,7 @@ func (n needs) with(more needs) needs {
 	return needs{Namespaced: rbac.Compact(slices.Concat(n.Namespaced, more.Namespaced), cluster...), Cluster: cluster}
 }
 
-// removal keeps the rights to find, hand over and delete objects, and drops those to make or grant anything.
+// removal keeps the permissions to find, hand over and delete objects, and drops those to create or grant anything.
 func (n needs) removal() needs {
 	reduce := func(rules []rbacv1.PolicyRule) (kept []rbacv1.PolicyRule) {
 		for _, rule := range rules {
@@ -35,7 +35,7 @@ func (n needs) removal() needs {
 	return needs{Namespaced: reduce(n.Namespaced), Cluster: reduce(n.Cluster)}
 }
 
-// granted holds the operator's rights, by where they apply.
+// granted holds the operator's permissions, by where they apply.
 type granted struct {
 	// home is its own namespace, and watched those of its resources.
 	home, watched, cluster []rbacv1.PolicyRule
@@ -46,7 +46,7 @@ func (r granted) everywhere() []rbacv1.PolicyRule {
 	return rbac.Compact(slices.Concat(r.watched, r.cluster))
 }
 
-func (r *release) deriveRights() error {
+func (r *release) derivePermissions() error {
 	found := rbac.Needs{AnyName: true, Operator: true}
 	for _, content := range r.trials {
 		if err := found.Add(content, trialNamespace); err != nil {
@@ -73,9 +73,9 @@ func (r *release) deriveRights() error {
 	}
 	ownLease := rule("coordination.k8s.io", "leases", "get", "update")
 	ownLease.ResourceNames = []string{r.Name}
-	r.rights = granted{watched: all.Namespaced, cluster: all.Cluster, home: []rbacv1.PolicyRule{rule("coordination.k8s.io", "leases", "create"), ownLease}}
+	r.permissions = granted{watched: all.Namespaced, cluster: all.Cluster, home: []rbacv1.PolicyRule{rule("coordination.k8s.io", "leases", "create"), ownLease}}
 	if slices.ContainsFunc(all.Cluster, allowsEverything) {
-		r.report.warn("the chart has a role without limits, so the operator's rights are a cluster administrator's")
+		r.report.warn("the chart has a role without limits, so the operator's permissions are a cluster administrator's")
 	}
 	return nil
 }
@@ -89,7 +89,7 @@ func (r *release) operatorNeeds() needs {
 			rule("", "events", "create", "patch"),
 		},
 		Cluster: []rbacv1.PolicyRule{
-			// To skip delete hooks in a namespace that is going.
+			// To skip delete hooks in a namespace that is being deleted.
 			rule("", "namespaces", "get"),
 			rule("authentication.k8s.io", "tokenreviews", "create"),
 			rule("authorization.k8s.io", "subjectaccessreviews", "create"),

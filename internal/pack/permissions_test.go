@@ -43,14 +43,14 @@ metadata: {name: i}
 {{ end }}
 `
 
-// expect takes rights as "verb group/resource[/name]", and where each must be granted.
-func (v vendor) expect(version string, rights map[string]string) {
+// expect takes permissions as "verb group/resource[/name]", and where each must be granted.
+func (v vendor) expect(version string, permissions map[string]string) {
 	v.Helper()
 	var csv operatorsv1alpha1.ClusterServiceVersion
 	succeeds(v.T, yaml.Unmarshal([]byte(v.read("dist/"+version+"/bundle/manifests/shop.clusterserviceversion.yaml")), &csv))
 	strategy := csv.Spec.InstallStrategy.StrategySpec
-	for right, want := range rights {
-		verb, path, _ := strings.Cut(right, " ")
+	for permission, want := range permissions {
+		verb, path, _ := strings.Cut(permission, " ")
 		parts, got := strings.Split(path+"/", "/"), "nowhere"
 		if allows(strategy.ClusterPermissions[0].Rules, verb, parts[0], parts[1], parts[2]) {
 			got = "cluster"
@@ -58,7 +58,7 @@ func (v vendor) expect(version string, rights map[string]string) {
 			got = "namespace"
 		}
 		if got != want {
-			v.Errorf("%s: %s is granted in: %s, want %s", version, right, got, want)
+			v.Errorf("%s: %s is granted in: %s, want %s", version, permission, got, want)
 		}
 	}
 }
@@ -70,7 +70,7 @@ func allows(rules []rbacv1.PolicyRule, verb, group, resource, name string) bool 
 	})
 }
 
-func TestRightsAreThoseThatTheChartNeeds(t *testing.T) {
+func TestPermissionsAreThoseThatTheChartNeeds(t *testing.T) {
 	v := newVendor(t)
 	v.chart("1.0.0", workload+"---"+rbacTemplates)
 	v.contains(must(v.pack("1.0.0", "charts: [charts]", Options{})), "no example renders", "Ingress")
@@ -88,7 +88,7 @@ func TestRightsAreThoseThatTheChartNeeds(t *testing.T) {
 	v.expect("1.0.0", map[string]string{"create networking.k8s.io/ingresses": "namespace"})
 }
 
-func TestRightsOfEarlierReleasesFade(t *testing.T) {
+func TestPermissionsOfEarlierReleasesFade(t *testing.T) {
 	v := newVendor(t)
 	v.chart("1.0.0", "{apiVersion: batch/v1, kind: CronJob, metadata: {name: c}}")
 	v.chart("2.0.0", workload)

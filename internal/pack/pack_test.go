@@ -29,7 +29,7 @@ spec:
       containers: [{name: web, image: {{ .Values.image | default "nginx" | quote }}}]
 `
 
-// vendor has a folder with charts, a config file and packed releases.
+// vendor has a directory with charts, a config file and packed releases.
 type vendor struct {
 	*testing.T
 	dir string
@@ -112,7 +112,7 @@ func TestOutputIsReproducible(t *testing.T) {
 		trees = append(trees, must(artifact.ReadTree(os.DirFS(filepath.Join(v.dir, "dist")), "")))
 	}
 	if !reflect.DeepEqual(trees[0], trees[1]) {
-		t.Error("two runs in different folders wrote different files")
+		t.Error("two runs in different directories wrote different files")
 	}
 	for _, role := range []string{"operator", "bundle", "catalog"} {
 		if _, found := trees[0]["1.0.0/images/"+role+"/index.json"]; !found {
@@ -142,10 +142,10 @@ func TestImagesArePinnedOnRequest(t *testing.T) {
 }
 
 func TestUpgradeIsForecastAndJoinsTheCatalog(t *testing.T) {
-	const claim = "---\n{apiVersion: v1, kind: Service, metadata: {name: front}, spec: {type: LoadBalancer, loadBalancerClass: SELECTOR, ports: [{port: 80}]}}"
+	const service = "---\n{apiVersion: v1, kind: Service, metadata: {name: front}, spec: {type: LoadBalancer, loadBalancerClass: SELECTOR, ports: [{port: 80}]}}"
 	v := newVendor(t)
-	v.chart("1.0.0", strings.ReplaceAll(workload+claim, "SELECTOR", "old"))
-	v.chart("2.0.0", strings.ReplaceAll(workload+claim, "SELECTOR", "new"))
+	v.chart("1.0.0", strings.ReplaceAll(workload+service, "SELECTOR", "old"))
+	v.chart("2.0.0", strings.ReplaceAll(workload+service, "SELECTOR", "new"))
 	must(v.pack("1.0.0", "charts: [charts/1.0.0]", Options{}))
 	v.contains(must(v.pack("1.1.0", "charts: [charts/2.0.0]", Options{})), "pack again with --previous")
 	v.contains(must(v.pack("1.1.0", "charts: [charts/2.0.0]", v.after("1.0.0"))), "1.0.0 to 2.0.0", "recreates Deployment example", "spec.selector", "refuses Service front")
@@ -154,7 +154,7 @@ func TestUpgradeIsForecastAndJoinsTheCatalog(t *testing.T) {
 	v.contains(v.read("dist/1.1.0/operator/watches.yaml"), "chart: helm-charts/shop-2.0.0.tgz")
 }
 
-func TestRefusals(t *testing.T) {
+func TestRejections(t *testing.T) {
 	v := newVendor(t)
 	for version, schema := range map[string]string{"1.0.0": `{"type": "integer"}`, "1.1.0": `{"type": "integer"}`, "2.0.0": `{"type": "integer", "maximum": 3}`} {
 		v.chart(version, workload)
@@ -165,20 +165,20 @@ func TestRefusals(t *testing.T) {
 	must(v.pack("1.0.0", "charts: [charts/1.0.0, charts/1.1.0]", Options{}))
 	before, after := must(artifact.ReadTree(os.DirFS(filepath.Join(v.dir, "dist")), "")), v.after("1.0.0")
 
-	for _, refusal := range []struct {
+	for _, rejection := range []struct {
 		version, fields string
 		options         Options
 		want            string
 	}{
-		{"1.1.0", "charts: [charts/1.1.0]", after, "the chart at 1.0.0, which resources may hold"},
+		{"1.1.0", "charts: [charts/1.1.0]", after, "the chart at 1.0.0, which resources may still run"},
 		{"1.1.0", "charts: [charts/2.0.0], retired: [1.0.0, 1.1.0]", after, "spec.size: maximum of 3 added"},
 		{"1.1.0", "api: {group: example.com, kind: Shop, version: v1}, charts: [charts]", after, "v1alpha1: version removed"},
 		{"1.1.0", "api: {group: example.com, kind: Store}, charts: [charts]", after, "strands every existing resource"},
 		{"1.1.0", "name: store, charts: [charts]", after, "not of store"},
 		{"0.9.0", "charts: [charts]", after, "cannot follow 1.0.0"},
-		{"1.1.0", "charts: [charts]", Options{Output: v.release("1.0.0")}, "give that folder as --previous"},
+		{"1.1.0", "charts: [charts]", Options{Output: v.release("1.0.0")}, "give that directory as --previous"},
 		{"1.1.0", "charts: [charts]", Options{Output: filepath.Join(v.dir, "mine")}, "is no packed release"},
-		{"1.1.0", "charts: [charts]", Options{Previous: filepath.Join(v.dir, "mine")}, "a folder that refit pack wrote"},
+		{"1.1.0", "charts: [charts]", Options{Previous: filepath.Join(v.dir, "mine")}, "a directory that refit pack wrote"},
 		{"1.1.0", "charts: [charts, other]", Options{}, "the versions of one chart"},
 		{"1.1.0", "charts: [mine]", Options{}, "no Chart.yaml"},
 		{"1.1.0", "charts: [charts], examples: [{name: big, values: {size: 4}}]", Options{}, "example big with shop 2.0.0"},
@@ -190,11 +190,11 @@ func TestRefusals(t *testing.T) {
 		{"1.1.0", "charts: [charts], overrideValues: {image: $IMAGE}", Options{}, `overrideValues.image`},
 		{"1.1.0", "charts: [charts], listing: {icon: absent.svg}", Options{}, "listing.icon"},
 	} {
-		_, err := v.pack(refusal.version, refusal.fields, refusal.options)
-		v.contains(fmt.Sprint(err), refusal.want)
+		_, err := v.pack(rejection.version, rejection.fields, rejection.options)
+		v.contains(fmt.Sprint(err), rejection.want)
 	}
 	if now := must(artifact.ReadTree(os.DirFS(filepath.Join(v.dir, "dist")), "")); !reflect.DeepEqual(before, now) {
-		t.Error("a refused release changed files")
+		t.Error("a rejected release changed files")
 	}
 
 	v.contains(must(v.pack("1.1.0", "charts: [charts/1.1.0, charts/2.0.0], retired: [1.0.0]", after)), "1.0.0 is retired")
