@@ -9,8 +9,8 @@ import (
 	"github.com/refit-operator/refit/internal/kube/object"
 )
 
-// ahead holds the answers to our own writes until a watch has passed them.
-// Without it, the pass that follows a write would take it for drift, and read the object.
+// ahead holds the answers to our own writes until a watch has caught up with them.
+// Without it, the reconcile that follows a write would mistake it for drift, and read the object.
 type ahead struct {
 	mu      sync.Mutex
 	written map[cache.ObjectName]*Summary
@@ -32,7 +32,7 @@ func (a *ahead) add(summary *Summary, store cache.Store) {
 	a.written[cache.MetaObjectToName(summary)] = summary
 }
 
-// get returns nil if store knows better.
+// get returns nil if store is up to date.
 func (a *ahead) get(name cache.ObjectName, store cache.Store) *Summary {
 	a.mu.Lock()
 	defer a.mu.Unlock()

@@ -47,11 +47,11 @@ func (c Client) Identity() string {
 	case c.cluster.remote != nil:
 		return "its kubeconfig's user"
 	default:
-		return "the operator's account"
+		return "the operator's ServiceAccount"
 	}
 }
 
-// DryRun returns a client whose writes the server validates and forgets.
+// DryRun returns a client whose writes the server validates but does not store.
 func (c Client) DryRun() Client {
 	c.dryRun = []string{metav1.DryRunAll}
 	return c
@@ -75,7 +75,7 @@ func (c Client) List(ctx context.Context, scope object.Ref, selector labels.Sele
 	})
 }
 
-// Apply makes intent Refit's whole share of live, or creates the object if live is nil.
+// Apply applies intent as all the fields that Refit owns in live, or creates the object if live is nil.
 func (c Client) Apply(ctx context.Context, intent, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	intent = intent.DeepCopy()
 	intent.SetResourceVersion(createOnly)
@@ -125,7 +125,7 @@ func (c Client) Patch(ctx context.Context, ref object.Ref, live metav1.Object, p
 		return api.Patch(ctx, ref.Name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: fields.PatchManager, DryRun: c.dryRun})
 	})
 	if apierrors.IsNotFound(err) {
-		err = apierrors.NewConflict(schema.GroupResource{Resource: ref.Kind}, ref.Name, err) // It went since it was read.
+		err = apierrors.NewConflict(schema.GroupResource{Resource: ref.Kind}, ref.Name, err) // It was deleted since it was read.
 	}
 	return patched, err
 }

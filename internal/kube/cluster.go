@@ -30,11 +30,11 @@ const (
 // Options configures a Cluster.
 type Options struct {
 	// Wake is called for a release when something that it watches has changed.
-	// Without it nothing is watched, and every read goes to the server.
+	// Without it nothing is watched, and every read is sent to the server.
 	Wake func(object.Owner)
 	// WakeForAPIs, if it is set, is called instead when the cluster's APIs have changed.
 	WakeForAPIs func(object.Owner)
-	// PerNamespace watches each namespace apart, for an identity without cluster-wide rights.
+	// PerNamespace watches each namespace apart, for an identity without cluster-wide permissions.
 	PerNamespace bool
 }
 
@@ -86,7 +86,7 @@ func NewCluster(life context.Context, config *rest.Config, options Options) (*Cl
 func (c *Cluster) APIs() *APIs { return c.apis.Load() }
 
 // Discover reads the cluster's APIs, unless that was done within maxAge, and
-// wakes the releases that depend on them if they changed.
+// enqueues the releases that depend on them if they changed.
 func (c *Cluster) Discover(maxAge time.Duration) error {
 	c.discovering.Lock()
 	defer c.discovering.Unlock()
@@ -100,7 +100,7 @@ func (c *Cluster) Discover(maxAge time.Duration) error {
 	}
 	c.discoveredAt = started
 	if before := c.apis.Swap(apis); before != nil && before.Digest != apis.Digest {
-		c.watches.wakeUsers(apisTopic)
+		c.watches.enqueueUsers(apisTopic)
 	}
 	return nil
 }

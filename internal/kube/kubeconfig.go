@@ -12,11 +12,11 @@ import (
 )
 
 // parseKubeconfig accepts only a kubeconfig that stands alone. Any other would
-// run programs or read files with the operator's rights.
+// run binaries or read files with the operator's permissions.
 func parseKubeconfig(data []byte) (*rest.Config, error) {
 	file, err := clientcmd.Load(data)
 	if err != nil {
-		return nil, errors.New("it is not a kubeconfig") // The parser's words may quote credentials.
+		return nil, errors.New("it is not a kubeconfig") // The parser's error may quote credentials.
 	}
 	if err := checkSelfContained(file); err != nil {
 		return nil, err

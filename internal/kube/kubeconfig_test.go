@@ -16,7 +16,7 @@ const (
 	token  = "token: MARKED"
 )
 
-var refusedKubeconfigs = []struct {
+var rejectedKubeconfigs = []struct {
 	content []byte
 	want    string
 }{
@@ -37,7 +37,7 @@ func TestKubeconfigMustStandAlone(t *testing.T) {
 	if config, err := parseKubeconfig(kubeconfig(server, token)); err != nil || config.BearerToken != "MARKED" {
 		t.Errorf("a good kubeconfig gave %v, %v", config, err)
 	}
-	for _, tt := range refusedKubeconfigs {
+	for _, tt := range rejectedKubeconfigs {
 		if _, err := parseKubeconfig(tt.content); err == nil || !strings.Contains(err.Error(), tt.want) || strings.Contains(err.Error(), "MARKED") {
 			t.Errorf("%s gave %v, want %q and nothing quoted", tt.content, err, tt.want)
 		}
@@ -46,13 +46,13 @@ func TestKubeconfigMustStandAlone(t *testing.T) {
 
 func FuzzKubeconfig(f *testing.F) {
 	f.Add(kubeconfig(server, token))
-	for _, tt := range refusedKubeconfigs {
+	for _, tt := range rejectedKubeconfigs {
 		f.Add(tt.content)
 	}
 	f.Fuzz(func(t *testing.T, content []byte) {
 		config, err := parseKubeconfig(content)
 		if err == nil && (config.ExecProvider != nil || config.AuthProvider != nil || config.BearerTokenFile+config.CAFile+config.CertFile+config.KeyFile != "") {
-			t.Errorf("%s would run a program or read a file", content)
+			t.Errorf("%s would run a binary or read a file", content)
 		}
 	})
 }

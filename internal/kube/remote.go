@@ -19,26 +19,26 @@ import (
 )
 
 const (
-	// maxRemotePasses bounds the workers that one silent cluster can hold.
-	maxRemotePasses = 4
-	probeInterval   = 3 * time.Second
-	connectPoll     = 250 * time.Millisecond
-	dialTimeout     = 5 * time.Second
+	// maxRemoteReconciles bounds the workers that one unresponsive cluster can block.
+	maxRemoteReconciles = 4
+	probeInterval       = 3 * time.Second
+	connectPoll         = 250 * time.Millisecond
+	dialTimeout         = 5 * time.Second
 )
 
 // Remotes shares connections to other clusters among the releases that present
 // the same kubeconfig, and closes each when its last release is done with it.
 type Remotes struct {
-	life  context.Context
-	guard *netguard.Guard
-	wake  func(object.Owner)
+	life    context.Context
+	guard   *netguard.Guard
+	enqueue func(object.Owner)
 
 	mu      sync.Mutex
 	links   map[string]*link
 	byOwner map[object.Owner]*link
 }
 
-// link is a connection and its health. While it is down, passes fail at once
+// link is a connection and its health. While it is down, reconciles fail at once
 // and a probe in the background finds out when it is back.
 type link struct {
 	cluster *Cluster
@@ -47,8 +47,8 @@ type link struct {
 	route   string
 	stop    context.CancelFunc
 	users   int
-	// passes is shared by the links of one route: each namespace has a link of its own.
-	passes chan struct{}
+	// reconciles limits the concurrent reconciles. It is shared by the links of one route: each namespace has a link of its own.
+	reconciles chan struct{}
 
 	mu        sync.Mutex
 	down      error
@@ -63,8 +63,8 @@ var (
 )
 
 // NewRemotes returns an empty set of connections, which end with life.
-func NewRemotes(life context.Context, guard *netguard.Guard, wake func(object.Owner)) *Remotes {
-	return &Remotes{life: life, guard: guard, wake: wake, links: map[string]*link{}, byOwner: map[object.Owner]*link{}}
+func NewRemotes(life context.Context, guard *netguard.Guard, enqueue func(object.Owner)) *Remotes {
+	return &Remotes{life: life, guard: guard, enqueue: enqueue, links: map[string]*link{}, byOwner: map[object.Owner]*link{}}
 }
 
 // Connect returns the cluster that owner's kubeconfig reaches. It does no I/O.
@@ -89,7 +89,7 @@ func (r *Remotes) Connect(owner object.Owner, kubeconfig []byte) (*Cluster, erro
 }
 
 // Last returns the cluster that owner last connected to, or nil. It lets an
-// uninstall finish after the kubeconfig's Secret went with its namespace.
+// uninstall finish after the kubeconfig's Secret was deleted with its namespace.
 func (r *Remotes) Last(owner object.Owner) *Cluster {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -126,7 +126,7 @@ func (r *Remotes) open(id string, kubeconfig []byte) (*link, error) {
 	}
 	life, stop := context.WithCancel(r.life)
 	l := &link{id: id, host: config.Host, route: routeOf(config), stop: stop, down: errConnecting}
-	l.passes = r.passesOf(l.route)
+	l.reconciles = r.reconcilesOf(l.route)
 	config.UserAgent = rest.DefaultKubernetesUserAgent()
 	config.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
 		ctx, cancel := context.WithTimeout(ctx, dialTimeout)
@@ -135,7 +135,7 @@ func (r *Remotes) open(id string, kubeconfig []byte) (*link, error) {
 	}
 	config.Proxy = r.guardProxy(config.Proxy)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return monitor{next, l} })
-	if l.cluster, err = NewCluster(life, config, Options{Wake: r.wake, PerNamespace: true}); err != nil {
+	if l.cluster, err = NewCluster(life, config, Options{Wake: r.enqueue, PerNamespace: true}); err != nil {
 		stop()
 		return nil, errors.New("its certificates or keys cannot be read")
 	}
@@ -143,7 +143,7 @@ func (r *Remotes) open(id string, kubeconfig []byte) (*link, error) {
 	return l, nil
 }
 
-// routeOf names a server and the way to it, so that a silent proxy holds up only those who use it.
+// routeOf names a server and the way to it, so that an unresponsive proxy delays only those who use it.
 func routeOf(config *rest.Config) string {
 	if config.Proxy == nil {
 		return config.Host
@@ -152,13 +152,13 @@ func routeOf(config *rest.Config) string {
 	return config.Host + " via " + via.String()
 }
 
-func (r *Remotes) passesOf(route string) chan struct{} {
+func (r *Remotes) reconcilesOf(route string) chan struct{} {
 	for _, l := range r.links {
 		if l.route == route {
-			return l.passes
+			return l.reconciles
 		}
 	}
-	return make(chan struct{}, maxRemotePasses)
+	return make(chan struct{}, maxRemoteReconciles)
 }
 
 // guardProxy checks the server's address where the dialer sees only the proxy's.
@@ -175,7 +175,7 @@ func (r *Remotes) guardProxy(proxy func(*http.Request) (*url.URL, error)) func(*
 	}
 }
 
-// Enter admits a pass to the cluster. The pass calls leave when it is done.
+// Enter admits a reconcile to the cluster. The caller calls leave when it is done.
 func (c *Cluster) Enter() (leave func(), err error) {
 	if c.remote == nil {
 		return func() {}, nil
@@ -184,14 +184,14 @@ func (c *Cluster) Enter() (leave func(), err error) {
 		return nil, err
 	}
 	select {
-	case c.remote.passes <- struct{}{}:
-		return func() { <-c.remote.passes }, nil
+	case c.remote.reconciles <- struct{}{}:
+		return func() { <-c.remote.reconciles }, nil
 	default:
 		return nil, ErrBusy
 	}
 }
 
-// ErrBusy says that a pass should come back shortly, and report nothing meanwhile.
+// ErrBusy says that a reconcile should be requeued shortly, and report nothing meanwhile.
 var ErrBusy = fault.Polling(connectPoll, "the target cluster")
 
 // Unreachable returns why a remote cluster cannot be used now, or nil.
@@ -228,7 +228,7 @@ func (l *link) probe() {
 	}
 }
 
-// monitor takes a link down when a request gets no answer, or its credentials are refused.
+// monitor takes a link down when a request gets no answer, or its credentials are rejected.
 type monitor struct {
 	next http.RoundTripper
 	link *link

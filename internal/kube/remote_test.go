@@ -23,7 +23,7 @@ func TestKubeconfigsOfOneServerShareItsWorkers(t *testing.T) {
 		return err
 	}
 	const server = "server: 'https://edge.invalid'"
-	for i := range maxRemotePasses {
+	for i := range maxRemoteReconciles {
 		if err := enter(fmt.Sprint("team-", i), server); err != nil {
 			t.Fatal(err)
 		}

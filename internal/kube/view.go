@@ -13,8 +13,8 @@ import (
 	"github.com/refit-operator/refit/internal/kube/object"
 )
 
-// View serves the reads of one pass over one release from watches, and
-// subscribes the release to what it read. Where no watch can be had, it reads
+// View serves the reads of one reconcile of a release from watches, and
+// subscribes the release to what it read. Where no watch is available, it reads
 // from the server as its client.
 type View struct {
 	client Client
@@ -28,7 +28,7 @@ type subscriptions struct {
 	blind bool
 }
 
-// View begins a pass of owner.
+// View begins a reconcile of owner.
 func (c Client) View(owner object.Owner) *View {
 	return &View{client: c, owner: owner, subscriptions: &subscriptions{used: map[topic]*watcher{}}}
 }
@@ -60,7 +60,7 @@ func (v *View) Child(ctx context.Context, ref object.Ref) (*Summary, error) {
 	return Summarize(live), nil
 }
 
-// Wrote lets later passes see a child as a write left it, even before its watch does.
+// Wrote lets later reconciles see a child as a write left it, even before its watch does.
 func (v *View) Wrote(ctx context.Context, ref object.Ref, summary *Summary) {
 	if running, _ := v.watcher(ctx, ref, ""); running != nil { // Without one, they read from the server.
 		running.ahead.add(summary, running.informer.GetStore())
@@ -130,7 +130,7 @@ func (v *View) Blind() bool {
 	return v.blind
 }
 
-// Trim ends the subscriptions of earlier passes that this one did not need.
+// Trim ends the subscriptions of earlier reconciles that this one did not need.
 func (v *View) Trim() {
 	v.mu.Lock()
 	defer v.mu.Unlock()

@@ -22,7 +22,7 @@ import (
 const (
 	ownerIndex    = "owner"
 	childSelector = v1alpha1.LabelOrigin + "=" + v1alpha1.OriginKubernetes
-	// syncTimeout bounds the wait for a new watch. After it, reads go to the server.
+	// syncTimeout bounds the wait for a new watch. After it, reads are sent to the server.
 	syncTimeout = 20 * time.Second
 )
 
@@ -49,9 +49,9 @@ type watcher struct {
 	stop     context.CancelFunc
 	users    map[unique.Handle[object.Owner]]struct{}
 	started  time.Time
-	// refused is closed when the first attempt to list or watch fails.
-	refused chan struct{}
-	ahead   ahead
+	// failed is closed when the first attempt to list or watch fails.
+	failed chan struct{}
+	ahead  ahead
 
 	mu      sync.Mutex
 	failing bool
@@ -95,40 +95,40 @@ func (w *watches) retain(owner object.Owner, keep map[topic]*watcher) {
 	}
 }
 
-func (w *watches) wakeUsers(t topic) {
+func (w *watches) enqueueUsers(t topic) {
 	w.mu.Lock()
 	var users []unique.Handle[object.Owner]
 	if running := w.topics[t]; running != nil {
 		users = slices.Collect(maps.Keys(running.users))
 	}
 	w.mu.Unlock()
-	wake := w.cluster.options.Wake
+	enqueue := w.cluster.options.Wake
 	if t == apisTopic && w.cluster.options.WakeForAPIs != nil {
-		wake = w.cluster.options.WakeForAPIs
+		enqueue = w.cluster.options.WakeForAPIs
 	}
 	for _, user := range users {
-		wake(user.Value())
+		enqueue(user.Value())
 	}
 }
 
 func (w *watches) start(t topic) *watcher {
 	ctx, stop := context.WithCancel(w.cluster.life)
-	running := &watcher{topic: t, stop: stop, users: map[unique.Handle[object.Owner]]struct{}{}, started: time.Now(), refused: make(chan struct{})}
+	running := &watcher{topic: t, stop: stop, users: map[unique.Handle[object.Owner]]struct{}{}, started: time.Now(), failed: make(chan struct{})}
 	if t == apisTopic {
 		return running
 	}
 	source := w.listWatch(t, func(err error) {
 		if ctx.Err() == nil && running.note(err, w.cluster.remote != nil) {
-			w.wakeUsers(t)
+			w.enqueueUsers(t)
 		}
 	})
 	if t.name == "" {
 		running.informer = newInformer(source, indexersFor(t.resource), summarize, func(before, after any) {
 			running.ahead.dropPassed(running.informer.GetStore())
-			w.wakeOwners(before, after)
+			w.enqueueOwners(before, after)
 		})
 	} else {
-		running.informer = newInformer(source, nil, nil, func(_, _ any) { w.wakeUsers(t) })
+		running.informer = newInformer(source, nil, nil, func(_, _ any) { w.enqueueUsers(t) })
 	}
 	go running.informer.RunWithContext(ctx)
 	return running
@@ -156,7 +156,7 @@ func newInformer(source cache.ListerWatcher, indexers cache.Indexers, transform 
 	return informer
 }
 
-func (w *watches) wakeOwners(before, after any) {
+func (w *watches) enqueueOwners(before, after any) {
 	was, _ := before.(*Summary)
 	is, _ := after.(*Summary)
 	if was != nil && is != nil && was.State == is.State {
@@ -241,7 +241,7 @@ func hasNoStatus(resource schema.GroupVersionResource) bool {
 }
 
 // note records a request's outcome, and reports whether the watch thereby
-// became usable or unusable. A passing fault of the operator's own cluster does
+// became usable or unusable. A transient error of the operator's own cluster does
 // not count: all releases would turn to a server that is in trouble.
 func (r *watcher) note(err error, remote bool) (changed bool) {
 	lasting := apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || apierrors.IsMethodNotSupported(err)
@@ -251,10 +251,10 @@ func (r *watcher) note(err error, remote bool) (changed bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	select {
-	case <-r.refused:
+	case <-r.failed:
 	default:
 		if err != nil {
-			close(r.refused)
+			close(r.failed)
 		}
 	}
 	changed, r.failing = r.failing != (err != nil), err != nil
@@ -266,7 +266,7 @@ func (r *watcher) usable(ctx context.Context) bool {
 	if !r.informer.HasSynced() {
 		select {
 		case <-r.informer.HasSyncedChecker().Done():
-		case <-r.refused:
+		case <-r.failed:
 		case <-time.After(syncTimeout - time.Since(r.started)):
 		case <-ctx.Done():
 		}

@@ -125,7 +125,7 @@ func TestVolumeThatChangesItsKindNeedsConsent(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			s := begin(t)
 			s.install(c.from.manifest())
-			s.refuses(specFor(c.to.manifest()), v1alpha1.ReasonConsentRequired, "data gives way to")
+			s.refuses(specFor(c.to.manifest()), v1alpha1.ReasonConsentRequired, "data is replaced by")
 		})
 	}
 }

@@ -237,7 +237,7 @@ func TestNoLoopWhileTheOldObjectTerminates(t *testing.T) {
 	kept := s.serving(web.manifest(), replicas, replicas)
 	s.Edit("backup", "web", &appsv1.Deployment{}, "metadata: {finalizers: [example.com/hold]}")
 	since, finish := time.Now(), s.beginUpgrade(site.manifest())
-	s.awaits("Deployment", "to go", "finalizer example.com/hold")
+	s.awaits("Deployment", "to be deleted", "finalizer example.com/hold")
 	quiet := time.Now()
 	s.Throughout(2*time.Second, "waiting writes nothing", func() error { return harness.None(s.ChildWrites(quiet)) })
 

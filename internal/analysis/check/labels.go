@@ -21,7 +21,7 @@ var labelFields = map[schema.GroupKind][]struct{ path, where, harm string }{
 	object.DaemonSet:  {{"/spec/selector/matchLabels/*", "its selector", recreated}},
 	object.StatefulSet: {
 		{"/spec/selector/matchLabels/*", "its selector", recreated},
-		{"/spec/volumeClaimTemplates/*/metadata/labels/*", "a claim template", recreated},
+		{"/spec/volumeClaimTemplates/*/metadata/labels/*", "a volumeClaimTemplate", recreated},
 	},
 	object.Service: {{"/spec/selector/*", "its selector", "a plain upgrade cuts it off from the old pods before new ones are ready"}},
 }

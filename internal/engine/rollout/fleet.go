@@ -13,8 +13,8 @@ import (
 
 // Fleet is safe for concurrent use.
 type Fleet struct {
-	waves upgrade.Waves
-	wake  func(object.Owner)
+	waves   upgrade.Waves
+	enqueue func(object.Owner)
 	// workChanged has room for one signal.
 	workChanged chan struct{}
 
@@ -40,10 +40,10 @@ type Progress struct {
 	Halted bool
 }
 
-// New returns an empty fleet. It calls wake for a release whose turn has come, or whose rollout halts or resumes.
-func New(waves upgrade.Waves, wake func(object.Owner)) *Fleet {
+// New returns an empty fleet. It calls enqueue for a release whose turn has come, or whose rollout halts or resumes.
+func New(waves upgrade.Waves, enqueue func(object.Owner)) *Fleet {
 	return &Fleet{
-		waves: waves, wake: wake, workChanged: make(chan struct{}, 1),
+		waves: waves, enqueue: enqueue, workChanged: make(chan struct{}, 1),
 		members: map[object.Owner]Member{}, rollouts: map[string]*rollout{}, wants: map[object.Owner]string{},
 	}
 }
@@ -87,7 +87,7 @@ func (f *Fleet) replace(owner object.Owner, member Member) {
 	})
 }
 
-// Admit asks whether a release may start its part in a rollout. If not, it is queued, and woken when it may.
+// Admit asks whether a release may start its part in a rollout. If not, it waits in the rollout's queue, and is reconciled again when it may.
 func (f *Fleet) Admit(owner object.Owner, id string) (admitted bool, progress Progress) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -100,7 +100,7 @@ func (f *Fleet) Admit(owner object.Owner, id string) (admitted bool, progress Pr
 	return r == nil || r.turns[owner] || !slices.Contains(r.queue, owner), f.progress(id)
 }
 
-// Withdraw gives up a release's place or turn, if it has one.
+// Withdraw gives up a release's position in the queue or its turn, if it has one.
 func (f *Fleet) Withdraw(owner object.Owner) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -129,12 +129,12 @@ func (f *Fleet) change(id string, edit func(*rollout)) {
 	edit(r)
 	if halted != f.waves.Halted(r.tally) {
 		for _, queued := range r.queue {
-			f.wake(queued)
+			f.enqueue(queued)
 		}
 	}
 	for len(r.queue) > 0 && f.waves.Slots(f.progress(id).Tally) > 0 {
 		r.turns[r.queue[0]] = true
-		f.wake(r.queue[0])
+		f.enqueue(r.queue[0])
 		r.queue = r.queue[1:]
 	}
 	if r.tally == (upgrade.Tally{}) && len(r.queue)+len(r.turns) == 0 {

@@ -18,15 +18,15 @@ func TestRolloutsEndOrHalt(t *testing.T) {
 	for seed := range uint64(200) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		waves := upgrade.Waves{MaxParallel: 1 + random.IntN(8)}
-		var awake, running []object.Owner
-		f := New(waves, func(woken object.Owner) { awake = append(awake, woken) })
+		var pending, running []object.Owner
+		f := New(waves, func(enqueued object.Owner) { pending = append(pending, enqueued) })
 		for i := range size {
-			awake = append(awake, owner(i))
+			pending = append(pending, owner(i))
 		}
 		var tally upgrade.Tally
 		started := map[object.Owner]bool{}
-		for len(awake)+len(running) > 0 {
-			if i := random.IntN(len(awake) + len(running)); i < len(running) {
+		for len(pending)+len(running) > 0 {
+			if i := random.IntN(len(pending) + len(running)); i < len(running) {
 				outcome := Succeeded
 				if random.IntN(6) == 0 {
 					outcome = Failed
@@ -38,8 +38,8 @@ func TestRolloutsEndOrHalt(t *testing.T) {
 				running = slices.Delete(running, i, i+1)
 				continue
 			}
-			next := awake[0]
-			if awake = awake[1:]; started[next] {
+			next := pending[0]
+			if pending = pending[1:]; started[next] {
 				continue
 			}
 			if admitted, _ := f.Admit(next, "r"); admitted {
@@ -57,15 +57,15 @@ func TestRolloutsEndOrHalt(t *testing.T) {
 }
 
 func TestAWithdrawnTurnPassesOn(t *testing.T) {
-	var woken []object.Owner
-	f := New(upgrade.Waves{}, func(o object.Owner) { woken = append(woken, o) })
+	var enqueued []object.Owner
+	f := New(upgrade.Waves{}, func(o object.Owner) { enqueued = append(enqueued, o) })
 	first, _ := f.Admit(owner(1), "r")
 	second, _ := f.Admit(owner(2), "r")
 	if !first || second {
 		t.Fatalf("admitted %t and %t, want the canary alone", first, second)
 	}
 	f.Withdraw(owner(1))
-	if second, _ = f.Admit(owner(2), "r"); !second || !slices.Contains(woken, owner(2)) {
-		t.Errorf("admitted %t, woken %v", second, woken)
+	if second, _ = f.Admit(owner(2), "r"); !second || !slices.Contains(enqueued, owner(2)) {
+		t.Errorf("admitted %t, enqueued %v", second, enqueued)
 	}
 }

@@ -8,12 +8,12 @@ import (
 	"github.com/refit-operator/refit/api/v1alpha1"
 )
 
-// Outcome is how a release fares in its rollout.
+// Outcome is how a release is doing in its rollout.
 type Outcome int
 
 // The outcomes.
 const (
-	// Excused does not count: the release is suspended, or its failure was waved through.
+	// Excused does not count: the release is suspended, or its failure was acknowledged.
 	Excused Outcome = iota
 	Running
 	Succeeded
@@ -29,13 +29,13 @@ type Member struct {
 	BusySince time.Time
 	// Reason is that of the Ready condition.
 	Reason string
-	// Stamp is status.reconciledVersion.
-	Stamp string
+	// ReconciledVersion is status.reconciledVersion.
+	ReconciledVersion string
 }
 
 // MemberOf reads a release.
 func MemberOf(spec *v1alpha1.ChartReleaseSpec, status *v1alpha1.ChartReleaseStatus, annotations map[string]string) Member {
-	member := Member{Stamp: status.ReconciledVersion}
+	member := Member{ReconciledVersion: status.ReconciledVersion}
 	if ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady); ready != nil {
 		member.Reason = ready.Reason
 	}

@@ -40,7 +40,7 @@ func Of(obj *unstructured.Unstructured) Health {
 	case kind == object.Pod && phase == "Failed":
 		return Health{Awaited: "the pod failed", Failed: true, Finished: true}
 	case kind == object.PVC && phase == "Pending":
-		// A claim may wait for its first pod, and that pod's workload is waited for.
+		// A PVC may wait for its first pod, and that pod's workload is waited for.
 		return Health{}
 	case kind == object.DaemonSet && fields.Pointer{"spec", "updateStrategy", "type"}.Text(obj.Object) == "OnDelete":
 		return ofDaemonSetOnDelete(obj)
@@ -73,7 +73,7 @@ func stuckRoll(obj *unstructured.Unstructured, message string) string {
 	return fmt.Sprintf("new pods not ready: %d", unavailable)
 }
 
-// replicaFailure says why a workload's pods are refused, where a count would not.
+// replicaFailure says why a workload's pods are rejected, where a count would not.
 func replicaFailure(obj *unstructured.Unstructured) string {
 	read, err := status.GetObjectWithConditions(obj.Object)
 	if err != nil {

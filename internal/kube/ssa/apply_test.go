@@ -19,12 +19,12 @@ import (
 )
 
 const (
-	deployment = "apiVersion: apps/v1, kind: Deployment"
-	configMap  = "apiVersion: v1, kind: ConfigMap"
-	secret     = "apiVersion: v1, kind: Secret"
-	account    = "apiVersion: v1, kind: ServiceAccount"
-	apiService = "apiVersion: apiregistration.k8s.io/v1, kind: APIService"
-	custom     = "apiVersion: refit.test/v1, kind: Widget"
+	deployment     = "apiVersion: apps/v1, kind: Deployment"
+	configMap      = "apiVersion: v1, kind: ConfigMap"
+	secret         = "apiVersion: v1, kind: Secret"
+	serviceAccount = "apiVersion: v1, kind: ServiceAccount"
+	apiService     = "apiVersion: apiregistration.k8s.io/v1, kind: APIService"
+	custom         = "apiVersion: refit.test/v1, kind: Widget"
 )
 
 // parse returns an object with managers, each written as "NAME: SET" or "NAME/SUBRESOURCE: SET" with the set in flow style.
@@ -105,10 +105,10 @@ func TestYield(t *testing.T) {
 		{name: "ignored in a removed item", kind: custom, ignore: "/items/*/image", chart: "items: [{name: a, image: p}]", manager: "refit: {}"},
 		{name: "ignored, but a handover's", kind: configMap, ignore: "/data/a", chart: "data: {a: p}", live: "data: {a: q}", manager: fields.PatchManager + keyA},
 		{
-			name: "pull secrets", kind: account, previous: "imagePullSecrets: [{name: old}]", chart: "imagePullSecrets: [{name: new}]",
+			name: "pull secrets", kind: serviceAccount, previous: "imagePullSecrets: [{name: old}]", chart: "imagePullSecrets: [{name: new}]",
 			live: "imagePullSecrets: [{name: old}, {name: theirs}]", manager: "injector" + pull, want: "imagePullSecrets: [{name: theirs}, {name: new}]",
 		},
-		{name: "pull secrets that the chart never had", kind: account, live: "imagePullSecrets: [{name: theirs}]", manager: "injector" + pull},
+		{name: "pull secrets that the chart never had", kind: serviceAccount, live: "imagePullSecrets: [{name: theirs}]", manager: "injector" + pull},
 	} {
 		yield, intent := Yield{}, parse(t, test.kind, test.chart)
 		if test.previous != "" {

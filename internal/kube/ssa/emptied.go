@@ -15,13 +15,13 @@ import (
 	"github.com/refit-operator/refit/internal/kube/object"
 )
 
-// emptiesToNull finds the refusal of a custom resource in which the chart has
+// emptiesToNull finds the rejection of a custom resource in which the chart has
 // emptied a map or list. An apply that removes the last entry leaves null, which the schema forbids.
-func emptiesToNull(intent, live *unstructured.Unstructured, refusal error) bool {
-	return live != nil && fault.RejectsNull(refusal) && len(emptied(intent, live)) > 0
+func emptiesToNull(intent, live *unstructured.Unstructured, rejection error) bool {
+	return live != nil && fault.RejectsNull(rejection) && len(emptied(intent, live)) > 0
 }
 
-// emptied returns the maps and lists of the spec that are empty in intent, and in live hold only Refit's entries.
+// emptied returns the maps and lists of the spec that are empty in intent, and in live contain only Refit's entries.
 func emptied(intent, live *unstructured.Unstructured) (found []fields.Pointer) {
 	ownership := fields.Of(live)
 	for _, field := range fields.Empties(intent.Object) {
@@ -32,7 +32,7 @@ func emptied(intent, live *unstructured.Unstructured) (found []fields.Pointer) {
 	return found
 }
 
-// empty does by a patch what the apply could not.
+// empty clears those maps and lists with a patch, as the apply could not.
 func empty(ctx context.Context, client kube.Client, intent, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	after := live.DeepCopy()
 	for _, field := range emptied(intent, live) {

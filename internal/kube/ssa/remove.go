@@ -12,22 +12,22 @@ import (
 	"github.com/refit-operator/refit/internal/kube/object"
 )
 
-// WhyKept says why a child outlives its place in the release, or "" if it does not.
+// WhyKept says why a child is kept when it leaves the release, or "" if it does not.
 func WhyKept(ctx context.Context, client kube.Client, live *unstructured.Unstructured) (string, error) {
 	if strings.EqualFold(strings.TrimSpace(live.GetAnnotations()["helm.sh/resource-policy"]), "keep") {
 		return "the chart says to keep it", nil
 	}
 	switch live.GroupVersionKind().GroupKind() {
 	case object.CRD:
-		return "its objects would go with it", nil
+		return "its objects would be deleted with it", nil
 	case object.PVC, object.PV:
 		return "it holds data", nil
 	case object.Namespace:
-		claims, err := client.List(ctx, object.NewRef(object.PVC, live.GetName(), ""), labels.Everything())
-		if err != nil || len(claims.Items) == 0 {
+		pvcs, err := client.List(ctx, object.NewRef(object.PVC, live.GetName(), ""), labels.Everything())
+		if err != nil || len(pvcs.Items) == 0 {
 			return "", err
 		}
-		return "it holds claims", nil
+		return "it contains PVCs", nil
 	default:
 		return "", nil
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/refit-operator/refit/internal/kube/object"
 )
 
-// spareRepeats takes the place of an apply that would change nothing in a
+// spareRepeats replaces an apply that would change nothing in a
 // workload's spec but to drop the repeated list items that Helm 3 stored. That
 // would restart the pods, so only the metadata is made what the apply would make it.
 func spareRepeats(ctx context.Context, client kube.Client, intent, live *unstructured.Unstructured) (result Result, done bool, err error) {

@@ -12,7 +12,7 @@ import (
 
 // applyKnown applies intent without the fields that the server does not know.
 // Helm 3 dropped those silently, so working charts have them. Only the server
-// has the schema, so they are learnt from its refusal.
+// has the schema, so they are learnt from its rejection.
 func applyKnown(ctx context.Context, client kube.Client, intent, live *unstructured.Unstructured) (Result, error) {
 	var unknown []string
 	for {
@@ -38,8 +38,8 @@ func removeUnknown(content map[string]any, paths []string) (removed []string) {
 	return removed
 }
 
-// removePath follows a printed path, whose names may hold dots. A field that is
-// unknown in one item of a list is unknown in all, so it goes from all.
+// removePath follows a printed path, whose names may contain dots. A field that is
+// unknown in one item of a list is unknown in all, so it is removed from all.
 func removePath(node any, path string) (removed bool) {
 	switch node := node.(type) {
 	case map[string]any:

@@ -35,7 +35,7 @@ type Result struct {
 	sent *unstructured.Unstructured
 }
 
-// Write makes intent Refit's whole share of live, or creates the object if live is nil.
+// Write applies intent as all the fields that Refit owns in live, or creates the object if live is nil.
 func Write(ctx context.Context, client kube.Client, intent, live *unstructured.Unstructured) (Result, error) {
 	if live == nil {
 		return applyKnown(ctx, client, intent, nil)
@@ -62,7 +62,7 @@ func Write(ctx context.Context, client kube.Client, intent, live *unstructured.U
 	return result, err
 }
 
-// applyOver applies intent, and gets past the refusals that are due to how live
+// applyOver applies intent, and gets past the rejections that are due to how live
 // was written and not to what intent says. It also returns live as it then found it.
 func applyOver(ctx context.Context, client kube.Client, intent, live *unstructured.Unstructured) (Result, *unstructured.Unstructured, error) {
 	result, err := applyKnown(ctx, client, intent, live)
@@ -86,7 +86,7 @@ func applyOver(ctx context.Context, client kube.Client, intent, live *unstructur
 func Validate(ctx context.Context, client kube.Client, intent, live *unstructured.Unstructured) (Result, error) {
 	result, err := applyKnown(ctx, client.DryRun(), intent, live)
 	if fault.NamesDroppedVersion(err) || emptiesToNull(intent, live, err) {
-		// No dry run over live gets past these, so intent is judged alone. As its name is taken, AlreadyExists is the pass.
+		// No dry run over live gets past these, so intent is judged alone. As its name is taken, AlreadyExists means success.
 		if _, err = client.DryRun().Create(ctx, result.sent); apierrors.IsAlreadyExists(err) {
 			err = nil
 		}
@@ -95,7 +95,7 @@ func Validate(ctx context.Context, client kube.Client, intent, live *unstructure
 }
 
 // NeedsPreparation reports whether Write changes live before it applies. A dry
-// run cannot, so it may refuse what Write would get through.
+// run cannot, so it may reject what Write would get through.
 func NeedsPreparation(intent, live *unstructured.Unstructured) bool {
 	return staleStrategy(intent, live) != nil || object.OwnerOf(live) != object.OwnerOf(intent)
 }
@@ -126,7 +126,7 @@ func holdsData(live *unstructured.Unstructured, manager fields.Manager) bool {
 	return (kind == object.Secret || kind == object.ConfigMap) && !byHelm && !strings.HasPrefix(manager.Manager, "helm")
 }
 
-// isFormer also knows Helm by its annotation: embedded in another program, it writes under that program's name.
+// isFormer also knows Helm by its annotation: embedded in another tool, it writes under that tool's name.
 func isFormer(ownership fields.Ownership, manager fields.Manager) bool {
 	return slices.Contains(formerManagers, manager.Manager) || ownership.Annotated(manager.Manager, "meta.helm.sh/release-name")
 }
@@ -146,7 +146,7 @@ func staleStrategy(intent, live *unstructured.Unstructured) map[string]any {
 
 // displace repairs a list item whose key somebody changed, as in a Service's
 // port. The changed item is theirs, and ours cannot stand beside it.
-func displace(ctx context.Context, client kube.Client, intent, live *unstructured.Unstructured, refusal error) (Result, error) {
+func displace(ctx context.Context, client kube.Client, intent, live *unstructured.Unstructured, rejection error) (Result, error) {
 	reclaimed, err := SetManagers(ctx, client, live, func(o fields.Ownership) ([]metav1.ManagedFieldsEntry, error) {
 		return o.Reclaim(o.Lost(intent.Object))
 	})
@@ -154,7 +154,7 @@ func displace(ctx context.Context, client kube.Client, intent, live *unstructure
 	case err != nil:
 		return Result{}, err
 	case reclaimed == live:
-		return Result{}, refusal
+		return Result{}, rejection
 	default:
 		return applyKnown(ctx, client, intent, reclaimed)
 	}

@@ -45,7 +45,7 @@ type Scaling int
 const (
 	NotScaled Scaling = iota
 	Scaled
-	// ScalingEnds is for an autoscaler that the chart has dropped, and that is yet to be pruned.
+	// ScalingEnds is for an HPA that the chart has dropped, and that is yet to be pruned.
 	ScalingEnds
 )
 
@@ -155,15 +155,15 @@ func (y Yield) keepsReplicas(intent, live *unstructured.Unstructured, ownership 
 	}
 }
 
-// keepPullSecrets keeps what others added to an account's list of pull secrets,
+// keepPullSecrets keeps what others added to a ServiceAccount's list of pull secrets,
 // which the server treats as one value.
 func (y Yield) keepPullSecrets(intent, live *unstructured.Unstructured, ownership fields.Ownership) []fields.Pointer {
 	field := fields.Pointer{"imagePullSecrets"}
-	list := func(account *unstructured.Unstructured) []any {
-		if account == nil {
+	list := func(serviceAccount *unstructured.Unstructured) []any {
+		if serviceAccount == nil {
 			return nil
 		}
-		items, _ := account.Object[field[0]].([]any)
+		items, _ := serviceAccount.Object[field[0]].([]any)
 		return items
 	}
 	has := func(items []any, item any) bool {

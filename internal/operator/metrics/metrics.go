@@ -68,7 +68,7 @@ func (c Fleet) Collect(out chan<- prometheus.Metric) {
 	reasons, outdated := map[string]int{v1alpha1.ReasonDeployed: 0}, 0
 	c.Fleet.Members(func(_ object.Owner, member rollout.Member) {
 		reasons[cmp.Or(member.Reason, "Pending")]++
-		if reconciled, err := upgrade.ParseStamp(member.Stamp); err == nil && reconciled.OperatorVersion != c.Version {
+		if reconciled, err := upgrade.ParseStamp(member.ReconciledVersion); err == nil && reconciled.OperatorVersion != c.Version {
 			outdated++
 		}
 	})

@@ -20,10 +20,10 @@ import (
 
 // A Deployment adopts every ReplicaSet without an owner that its selector
 // matches, and scales it to zero. Where selectors overlap, a handover therefore
-// leaves none free to adopt: the old ones terminate before their Deployment
+// leaves none that could be adopted: the old ones terminate before their Deployment
 // does, and the stand-ins are hidden until they are granted to the successor.
 
-// holdFinalizer keeps a terminating ReplicaSet in place, or its Deployment would make another.
+// holdFinalizer keeps a terminating ReplicaSet in place, or its Deployment would create another.
 const holdFinalizer = "refit.dev/hold"
 
 var pausedField = fields.Pointer{"spec", "paused"}
@@ -32,7 +32,7 @@ var pausedField = fields.Pointer{"spec", "paused"}
 func (h *Handover) isContested(ctx context.Context, m *mover) (bool, error) {
 	list, err := h.Client.List(ctx, m.ref(object.Deployment, ""), labels.Everything())
 	if apierrors.IsForbidden(err) {
-		return true, nil // The longer way is right in either case.
+		return true, nil // The steps for a contested handover are safe in either case.
 	} else if err != nil {
 		return false, fault.Rejected(m.Ref, err)
 	}
@@ -86,13 +86,13 @@ func (h *Handover) retire(ctx context.Context, m *mover, set *appsv1.ReplicaSet)
 
 func isHeld(set *appsv1.ReplicaSet) bool { return slices.Contains(set.Finalizers, holdFinalizer) }
 
-// isGutted reports whether the old Deployment is still there, but has begun to lose its ReplicaSets.
-func (m *mover) isGutted() bool {
+// isLosingReplicaSets reports whether the old Deployment is still there, but has begun to lose its ReplicaSets.
+func (m *mover) isLosingReplicaSets() bool {
 	return !m.vacant() && m.live.GetUID() == m.Old.GetUID() && (len(m.ReplicaSets) > 0 || slices.ContainsFunc(m.replicaSets, isHeld))
 }
 
-// dropHolds lets the retired ReplicaSets go.
-func (h *Handover) dropHolds(ctx context.Context, m *mover) (failed error) {
+// removeHoldFinalizers removes holdFinalizer, so that the deletion of the retired ReplicaSets finishes.
+func (h *Handover) removeHoldFinalizers(ctx context.Context, m *mover) (failed error) {
 	for _, set := range m.replicaSets {
 		if isHeld(set) {
 			others := slices.DeleteFunc(slices.Clone(set.Finalizers), func(name string) bool { return name == holdFinalizer })
@@ -146,7 +146,7 @@ func (h *Handover) grantStandIns(ctx context.Context, movers []*mover) (failed e
 
 func (h *Handover) grant(ctx context.Context, m *mover, set *appsv1.ReplicaSet) error {
 	owner := metav1.NewControllerRef(m.live, m.live.GroupVersionKind())
-	owner.BlockOwnerDeletion = nil // Setting it may need a right to the Deployment's finalizers.
+	owner.BlockOwnerDeletion = nil // Setting it may need permission on the Deployment's finalizers.
 	granted := kube.PatchMetadata{Labels: map[string]*string{}, OwnerReferences: []metav1.OwnerReference{*owner}}
 	for key, value := range set.Spec.Template.Labels {
 		granted.Labels[key] = &value
@@ -156,7 +156,7 @@ func (h *Handover) grant(ctx context.Context, m *mover, set *appsv1.ReplicaSet) 
 	return fault.Rejected(ref, err)
 }
 
-// CheckDaemonSets refuses a handover whose pods another DaemonSet selects. That
+// CheckDaemonSets rejects a handover whose pods another DaemonSet selects. That
 // would adopt them while they have no owner, and delete them as surplus. charted
 // holds the chart's DaemonSets in the workload's namespace. Consent overrides it.
 func CheckDaemonSets(ctx context.Context, client kube.Client, live, next *unstructured.Unstructured, charted []*unstructured.Unstructured) error {
@@ -170,7 +170,7 @@ func CheckDaemonSets(ctx context.Context, client kube.Client, live, next *unstru
 		selectors[set.Name] = *set.Spec.Selector
 	}
 	for _, set := range charted {
-		// One whose selector changes is away for the handover. A Deployment's pods have an owner again before any is made.
+		// One whose selector changes is absent during the handover. A Deployment's pods have an owner again before any is created.
 		if was, runs := selectors[set.GetName()]; self.GroupKind() != object.Deployment {
 			selectors[set.GetName()] = specOf(set).Selector
 		} else if runs && !equality.Semantic.DeepEqual(was, specOf(set).Selector) {

@@ -12,8 +12,8 @@ import (
 	"github.com/refit-operator/refit/internal/kube/object"
 )
 
-// generationLabel makes a DaemonSet take a pod for current if it has the set's
-// own count of templates. A successor counts from 1 again.
+// generationLabel makes a DaemonSet treat a pod as current if the label equals the
+// DaemonSet's template generation. A successor counts from 1 again.
 const generationLabel = "pod-template-generation"
 
 // daemonSet deletes the workload but not its pods, which its successor adopts.
@@ -36,10 +36,10 @@ func (daemonSet) finish(ctx context.Context, h *Handover, m *mover) error {
 	return h.awaitRollout(ctx, m)
 }
 
-// orphan deletes a workload and leaves its dependents. What was surveyed before that is stale, so it then waits for a new pass.
+// orphan deletes a workload and leaves its dependents. What was observed before that is stale, so it then waits for the next reconcile.
 func (h *Handover) orphan(ctx context.Context, m *mover) error {
-	surveyedAfter := m.live == nil
-	if err := h.remove(ctx, m, metav1.DeletePropagationOrphan); err != nil || surveyedAfter {
+	observedAfter := m.live == nil
+	if err := h.remove(ctx, m, metav1.DeletePropagationOrphan); err != nil || observedAfter {
 		return err
 	}
 	return fault.Polling(quickPoll, "the pods of %s to be released", m.Ref)

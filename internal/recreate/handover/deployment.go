@@ -17,9 +17,9 @@ import (
 
 const hashLabel = appsv1.DefaultDeploymentUniqueLabelKey
 
-// deployment passes pods on through stand-ins. A ReplicaSet's selector is
-// immutable too, so each one with pods gives way to a copy that has the new
-// selector. The new Deployment takes those for its own old ReplicaSets.
+// deployment hands pods over through stand-ins. A ReplicaSet's selector is
+// immutable too, so each one with pods is replaced by a copy that has the new
+// selector. The new Deployment treats those as its own old ReplicaSets.
 type deployment struct{ replace }
 
 func (deployment) vacate(ctx context.Context, h *Handover, m *mover) error {
@@ -31,7 +31,7 @@ func (deployment) vacate(ctx context.Context, h *Handover, m *mover) error {
 	if err := h.orphan(ctx, m); err != nil {
 		return err
 	}
-	if err := h.dropHolds(ctx, m); err != nil {
+	if err := h.removeHoldFinalizers(ctx, m); err != nil {
 		return err
 	}
 	retiring := slices.DeleteFunc(slices.Clone(m.replicaSets), m.isStandIn)
@@ -47,7 +47,7 @@ func (deployment) vacate(ctx context.Context, h *Handover, m *mover) error {
 	return released
 }
 
-// dependentsOf leaves a ReplicaSet's pods running, unless they are on their way out.
+// dependentsOf leaves a ReplicaSet's pods running, unless they are being scaled down.
 func dependentsOf(set *appsv1.ReplicaSet) metav1.DeletionPropagation {
 	if *set.Spec.Replicas == 0 {
 		return metav1.DeletePropagationBackground
@@ -90,8 +90,8 @@ func (m *mover) hasReplicaSet(set *appsv1.ReplicaSet) bool {
 		(set.Labels[LabelHandover] == m.mark() || asSelector(m.was.Selector).Matches(labels.Set(set.Labels)))
 }
 
-// record notes the ReplicaSets that have pods, and reports whether that is news.
-// A stand-in that must give way in its turn takes the place of what it stood for.
+// record notes the ReplicaSets that have pods, and reports whether that changed the journal.
+// A stand-in that must itself be replaced is recorded instead of the ReplicaSet that it stood for.
 func (m *mover) record(retiring []*appsv1.ReplicaSet) bool {
 	records := slices.Clone(m.ReplicaSets)
 	for _, set := range retiring {
@@ -154,7 +154,7 @@ func (m *mover) isStandIn(set *appsv1.ReplicaSet) bool {
 }
 
 // makeStandIns creates the missing stand-ins and waits until they have counted
-// their pods. A Deployment would take uncounted ones for broken.
+// their pods. A Deployment would treat a ReplicaSet without a status as broken.
 func (h *Handover) makeStandIns(ctx context.Context, movers []*mover) (unfinished error) {
 	for _, m := range slices.DeleteFunc(slices.Clone(movers), func(m *mover) bool { return m.live != nil }) {
 		for _, record := range m.ReplicaSets {

@@ -1,8 +1,8 @@
 // Package handover replaces objects whose immutable fields changed.
 //
 // Each kind has a small strategy. For workloads the strategies serve one
-// release-wide Handover, in which the running pods pass from the old workload to
-// the new one, and that then replaces them as in any rolling update.
+// release-wide Handover, in which the running pods move from the old workload to
+// the new one, which then replaces them as in any rolling update.
 package handover
 
 import (
@@ -16,9 +16,9 @@ import (
 	"github.com/refit-operator/refit/internal/recreate/immutable"
 )
 
-// Handover carries a Journal one pass further. Make a new one for each pass.
+// Handover carries a Journal one reconcile further. Make a new one for each reconcile.
 //
-// A pass calls Interim, plans, calls PassPods before it writes Services and
+// A reconcile calls Interim, plans, calls PassPods before it writes Services and
 // workloads, Vacate for each other object that it recreates, and last Finish.
 type Handover struct {
 	// Client acts as the release.
@@ -27,13 +27,13 @@ type Handover struct {
 	Operator kube.Client
 	Owner    object.Owner
 	Journal  *Journal
-	// Desired holds the chart's version of each object in the journal, each follower and each Deployment.
+	// Desired holds the chart's version of each object in the journal, each object that selects pods and each Deployment.
 	Desired map[object.Key]*unstructured.Unstructured
-	// Earlier returns an object as the revisions had it whose pods may still run, newest first.
+	// Earlier returns an object as rendered by each revision whose pods may still run, newest first.
 	Earlier func(object.Ref) []*unstructured.Unstructured
 	// Followers are the release's objects that select pods, also those that the chart has dropped.
 	Followers []object.Ref
-	// Pace lasts from pass to pass.
+	// Pace lasts from one reconcile to the next.
 	Pace *Pace
 	// Save stores the journal. Nothing is deleted before it has returned.
 	Save func(context.Context) error
@@ -41,12 +41,12 @@ type Handover struct {
 	Deleted func(object.Ref, []immutable.Change)
 
 	movers []*mover
-	// holding says what an object that is kept in an interim form waits for.
-	holding string
+	// awaited says what an object that is kept in an interim form waits for.
+	awaited string
 }
 
 // PassPods frees the doomed workloads' names and gives their pods the labels
-// that the new chart selects, while every follower goes on selecting them.
+// that the new chart selects, while every Service, PDB and NetworkPolicy keeps selecting them.
 // doomed holds the workloads as they were when their replacement was proved.
 func (h *Handover) PassPods(ctx context.Context, doomed map[object.Key]*unstructured.Unstructured) error {
 	movers, err := h.workloads(ctx)
@@ -58,7 +58,7 @@ func (h *Handover) PassPods(ctx context.Context, doomed map[object.Key]*unstruct
 	}
 	var vacating error
 	for _, m := range movers {
-		if m.doomed = doomed[m.Ref.Key()]; m.doomed == nil && m.isGutted() {
+		if m.doomed = doomed[m.Ref.Key()]; m.doomed == nil && m.isLosingReplicaSets() {
 			m.doomed = m.live // Even after a revert, only a successor can take its pods back.
 		}
 		if m.doomed != nil || m.vacant() {
@@ -74,10 +74,10 @@ func (h *Handover) PassPods(ctx context.Context, doomed map[object.Key]*unstruct
 	return fault.Worst(h.makeStandIns(ctx, movers), h.grantStandIns(ctx, movers))
 }
 
-// Forget drops what was read, because the pass is about to write.
+// Forget drops what was read, because the reconcile is about to write.
 func (h *Handover) Forget() { h.movers = nil }
 
-// Vacate deletes an object that has no pods to pass on, and waits until it is gone.
+// Vacate deletes an object that has no pods to hand over, and waits until it is gone.
 func (h *Handover) Vacate(ctx context.Context, doomed *unstructured.Unstructured) error {
 	ref := object.RefOf(doomed)
 	if h == nil || !h.Journal.Has(ref.Key()) {
@@ -90,7 +90,7 @@ func (h *Handover) Vacate(ctx context.Context, doomed *unstructured.Unstructured
 
 // Finish waits until the new objects have taken over, and removes every trace of the handover.
 func (h *Handover) Finish(ctx context.Context) error {
-	movers, err := h.survey(ctx)
+	movers, err := h.observe(ctx)
 	if err != nil {
 		return err
 	}
@@ -98,8 +98,8 @@ func (h *Handover) Finish(ctx context.Context) error {
 	for _, m := range movers {
 		unfinished = fault.Worst(unfinished, h.finish(ctx, m))
 	}
-	if unfinished == nil && h.holding != "" {
-		unfinished = fault.Polling(slowPoll, "%s", h.holding)
+	if unfinished == nil && h.awaited != "" {
+		unfinished = fault.Polling(slowPoll, "%s", h.awaited)
 	}
 	if unfinished != nil {
 		return unfinished
@@ -124,7 +124,7 @@ func (h *Handover) finish(ctx context.Context, m *mover) (err error) {
 
 // Abandon removes what the handover left without an owner, for an uninstall.
 func (h *Handover) Abandon(ctx context.Context) error {
-	movers, err := h.survey(ctx)
+	movers, err := h.observe(ctx)
 	for _, m := range movers {
 		err = fault.Worst(err, h.abandon(ctx, m))
 	}

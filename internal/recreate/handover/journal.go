@@ -14,7 +14,7 @@ import (
 )
 
 // Journal remembers what a handover deletes, before it does. It holds only the
-// past: where to go is read from the chart on every pass, so a handover follows
+// past: the target is read from the chart on every reconcile, so a handover follows
 // a revert or a third version from any point. It is a stored format.
 type Journal struct {
 	// Salt keeps the journal's digest from revealing its content.
@@ -25,7 +25,7 @@ type Journal struct {
 // Move is one object that takes part.
 type Move struct {
 	Ref object.Ref `json:"ref"`
-	// Changes is empty for a bystander: a workload that stays, but whose pods
+	// Changes is empty for a workload that is not recreated, but whose pods
 	// need new labels because a Service that selects them changes.
 	Changes []immutable.Change `json:"changes,omitempty"`
 	// Old is the object before the handover.
@@ -34,7 +34,7 @@ type Move struct {
 	Revisions []types.UID `json:"revisions,omitempty"`
 	// ReplicaSets are those of Old that had pods.
 	ReplicaSets []ReplicaSet `json:"replicaSets,omitempty"`
-	// Contested is true if another Deployment would adopt those, were they ever without an owner.
+	// Contested is true if another Deployment would adopt those if they ever had no owner.
 	Contested bool `json:"contested,omitempty"`
 }
 

@@ -20,7 +20,7 @@ import (
 	"github.com/refit-operator/refit/internal/recreate/immutable"
 )
 
-// mover is a Move and what the cluster holds of it now.
+// mover is a Move and its current state in the cluster.
 type mover struct {
 	*Move
 	// next is the chart's version, or nil if the chart has dropped the object.
@@ -51,7 +51,7 @@ func specOf(workload *unstructured.Unstructured) workloadSpec {
 
 func (m *mover) strategy() strategy { return strategyFor(m.Ref.GroupKind()) }
 
-// vacant reports whether the old object is gone or going, and the new one is not there yet.
+// vacant reports whether the old object is gone or terminating, and the new one is not there yet.
 func (m *mover) vacant() bool { return m.live == nil || m.live.GetDeletionTimestamp() != nil }
 
 func (m *mover) ref(kind schema.GroupKind, name string) object.Ref {
@@ -61,14 +61,14 @@ func (m *mover) ref(kind schema.GroupKind, name string) object.Ref {
 // mark is the value of LabelHandover on this workload's pods.
 func (m *mover) mark() string { return object.Hash(m.Ref.Kind, m.Ref.Name) }
 
-// workloads returns the movers that have pods and a future.
+// workloads returns the movers that have pods and are still in the chart.
 func (h *Handover) workloads(ctx context.Context) ([]*mover, error) {
-	movers, err := h.survey(ctx)
+	movers, err := h.observe(ctx)
 	return slices.DeleteFunc(slices.Clone(movers), func(m *mover) bool { return m.next == nil || !immutable.IsWorkload(m.Ref.GroupKind()) }), err
 }
 
-// survey reads from the server, not a cache: what it finds decides what is deleted.
-func (h *Handover) survey(ctx context.Context) ([]*mover, error) {
+// observe reads from the server, not a cache: what it finds decides what is deleted.
+func (h *Handover) observe(ctx context.Context) ([]*mover, error) {
 	if h.movers != nil {
 		return h.movers, nil
 	}
@@ -101,7 +101,7 @@ func (h *Handover) read(ctx context.Context, m *mover) (err error) {
 		m.replicaSets = slices.DeleteFunc(m.replicaSets, func(set *appsv1.ReplicaSet) bool { return !m.hasReplicaSet(set) })
 		for _, set := range m.replicaSets {
 			if set.Labels[LabelHandover] == m.mark() && metav1.GetControllerOf(set) == nil {
-				selectors = append(selectors, asSelector(*set.Spec.Selector)) // It may be of a version that was given up.
+				selectors = append(selectors, asSelector(*set.Spec.Selector)) // It may be of a version that was abandoned.
 			}
 		}
 	}
@@ -158,7 +158,7 @@ func listAll[T any, P interface {
 func asSelector(selector labelSelector) labels.Selector {
 	parsed, err := metav1.LabelSelectorAsSelector(&selector)
 	if err != nil {
-		return labels.Nothing() // The server refuses such a selector.
+		return labels.Nothing() // The server rejects such a selector.
 	}
 	return parsed
 }

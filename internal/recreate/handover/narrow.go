@@ -27,7 +27,7 @@ func (h *Handover) narrow(ctx context.Context, interim *unstructured.Unstructure
 	ref := object.RefOf(state.live)
 	_, err := h.Client.DryRun().Patch(ctx, ref, state.live, kube.Patch{Spec: map[string]any{"selector": map[string]any{revision.key: revision.value}}})
 	if fault.ReasonOf(fault.Rejected(ref, err)) != "" {
-		return nil // The switch matters more than its manner.
+		return nil // Switching without narrowing is better than not switching.
 	}
 	if err == nil {
 		fields.Pointer{"spec", "selector", revision.key}.Set(interim.Object, revision.value)

@@ -27,15 +27,15 @@ const (
 )
 
 // relabelsFor returns the labels that old pods must share with the new template:
-// those that the workload or a follower selects on. A label that neither
+// those that the workload or another object selects on. A label that neither
 // template has, such as a database's role, belongs to someone else and stays.
 func (h *Handover) relabelsFor(m *mover) map[string]*string {
 	keys := keysOf(m.will.Selector)
-	for key, follower := range h.Desired {
+	for key, selecting := range h.Desired {
 		if key.Namespace != m.Ref.Namespace {
 			continue
 		}
-		for _, selection := range selectionsOf(follower) {
+		for _, selection := range selectionsOf(selecting) {
 			keys = append(keys, slices.DeleteFunc(keysOf(selection.selector), func(key string) bool {
 				return !labels.Set(m.was.Template.Labels).Has(key) && !labels.Set(m.will.Template.Labels).Has(key)
 			})...)
@@ -122,7 +122,7 @@ func (h *Handover) relabel(ctx context.Context, movers []*mover) error {
 	return h.editLabels(ctx, "relabel", edits)
 }
 
-// changesFor adds to relabels what a pod without an owner needs to be taken for an old one.
+// changesFor adds to relabels what a pod without an owner needs to be treated as an old one.
 func (m *mover) changesFor(pod *corev1.Pod) map[string]*string {
 	changes := maps.Clone(m.relabels)
 	if metav1.GetControllerOf(pod) != nil {
@@ -148,7 +148,7 @@ func (h *Handover) unmark(ctx context.Context, movers []*mover) error {
 	return h.editLabels(ctx, "unmark", edits)
 }
 
-// tidying removes a pod's temporary labels, and undoes what it was given for a version that was then given up.
+// tidying removes a pod's temporary labels, and undoes what it was given for a version that was then abandoned.
 func (m *mover) tidying(pod *corev1.Pod) map[string]*string {
 	changes, wanted := map[string]*string{}, m.will.Template.Labels
 	for key := range pod.Labels {
@@ -206,7 +206,7 @@ func (h *Handover) awaitRollout(ctx context.Context, m *mover) error {
 				return err
 			}
 		case orphan, pod.DeletionTimestamp != nil:
-			return fault.Polling(quickPoll, "the old pod %s of %s to go", pod.Name, m.Ref)
+			return fault.Polling(quickPoll, "the old pod %s of %s to be deleted", pod.Name, m.Ref)
 		}
 	}
 	return nil
@@ -215,14 +215,14 @@ func (h *Handover) awaitRollout(ctx context.Context, m *mover) error {
 // abandon removes the orphans of a workload that is not coming back.
 func (h *Handover) abandon(ctx context.Context, m *mover) error {
 	if m.live != nil && m.live.GetDeletionTimestamp() != nil {
-		return fault.Polling(quickPoll, "the old %s to go", m.Ref)
+		return fault.Polling(quickPoll, "the old %s to be deleted", m.Ref)
 	}
-	failed := fault.Worst(h.deleteRevisions(ctx, m), h.dropHolds(ctx, m))
+	failed := fault.Worst(h.deleteRevisions(ctx, m), h.removeHoldFinalizers(ctx, m))
 	for _, set := range m.replicaSets {
 		switch {
 		case metav1.GetControllerOf(set) != nil && !isHeld(set):
 		case set.DeletionTimestamp != nil:
-			failed = fault.Worst(failed, fault.Polling(quickPoll, "the old ReplicaSet %s to go", set.Name))
+			failed = fault.Worst(failed, fault.Polling(quickPoll, "the old ReplicaSet %s to be deleted", set.Name))
 		default:
 			failed = fault.Worst(failed, h.deleteReplicaSet(ctx, set, metav1.DeletePropagationBackground))
 		}

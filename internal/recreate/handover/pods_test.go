@@ -73,11 +73,11 @@ func TestEnlist(t *testing.T) {
 		changes      []immutable.Change
 		want         bool
 	}{
-		{"as a bystander", "metadata: {uid: a}", nil, true},
+		{"not recreated", "metadata: {uid: a}", nil, true},
 		{"to be recreated", "metadata: {uid: a}", changes, true},
 		{"with a new status", "metadata: {uid: a, resourceVersion: '2'}, status: {replicas: 1}", changes, false},
 		{"scaled", "metadata: {uid: a}, spec: {replicas: 2}", changes, true},
-		{"its successor as a bystander", "metadata: {uid: b}", nil, false},
+		{"its successor, not recreated", "metadata: {uid: b}", nil, false},
 		{"its successor to be recreated", "metadata: {uid: b}", changes, true},
 	} {
 		if got := journal.Enlist(parse(t, "Deployment", step.object), step.changes); got != step.want || len(journal.Moves) != 1 {

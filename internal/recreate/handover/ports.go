@@ -21,16 +21,16 @@ var targetPaths = map[schema.GroupKind]string{
 	object.NetworkPolicy: "/spec/ingress/*/ports/*/port",
 }
 
-// target is a port of a follower's pods, by name or number.
+// target is a port of the pods that a Service or NetworkPolicy selects, by name or number.
 type target struct {
 	at   fields.Pointer
 	port intstr.IntOrString
 }
 
-func targetsOf(follower *unstructured.Unstructured) (targets []target) {
-	if path, has := targetPaths[follower.GroupVersionKind().GroupKind()]; has {
-		for _, at := range fields.ParsePointer(path).Expand(follower.Object) {
-			value, _ := at.Get(follower.Object)
+func targetsOf(selecting *unstructured.Unstructured) (targets []target) {
+	if path, has := targetPaths[selecting.GroupVersionKind().GroupKind()]; has {
+		for _, at := range fields.ParsePointer(path).Expand(selecting.Object) {
+			value, _ := at.Get(selecting.Object)
 			targets = append(targets, target{at, object.Part[intstr.IntOrString](value)})
 		}
 	}
@@ -54,7 +54,7 @@ func (t target) missedBy(old, template corev1.PodSpec) bool {
 	return t.in(old) == 0 && t.in(template) != 0
 }
 
-// Interim returns the followers that cannot take their final form yet, because
+// Interim returns the Services and NetworkPolicies that cannot take their final form yet, because
 // old pods still run that lack a port which the chart has renamed or moved. It
 // also returns the Deployments that must not roll yet.
 func (h *Handover) Interim(ctx context.Context) (map[object.Key]*unstructured.Unstructured, error) {
@@ -69,12 +69,12 @@ func (h *Handover) Interim(ctx context.Context) (map[object.Key]*unstructured.Un
 			return nil, fault.Rejected(object.RefOf(next), err)
 		}
 		if !reflect.DeepEqual(interim, next) {
-			interims[key], h.holding = interim, fmt.Sprintf("the old pods to be replaced, which lack a port that %s names", object.RefOf(next))
+			interims[key], h.awaited = interim, fmt.Sprintf("the old pods to be replaced, which lack a port that %s names", object.RefOf(next))
 		}
 	}
 	for _, m := range movers {
 		if paused := m.pausedForStandIns(); paused != nil {
-			interims[m.Ref.Key()], h.holding = paused, fmt.Sprintf("the pods of %s to be adopted", m.Ref)
+			interims[m.Ref.Key()], h.awaited = paused, fmt.Sprintf("the pods of %s to be adopted", m.Ref)
 		}
 	}
 	return interims, nil
@@ -94,33 +94,33 @@ func (h *Handover) holdPorts(ctx context.Context, next *unstructured.Unstructure
 		return interim, h.holdServicePorts(ctx, interim, live, splits)
 	}
 	for _, split := range splits {
-		split.holdPolicyPorts(interim, live)
+		split.keepPolicyPorts(interim, live)
 	}
 	return interim, nil
 }
 
-// portSplit divides a follower's pods by whether they have a port. Those that are never to have it are left out.
+// portSplit divides the selected pods by whether they have a port. Those that are never to have it are left out.
 type portSplit struct {
 	wanted          target
 	number          int32
 	having, lacking []*corev1.Pod
 }
 
-// splitsByPort has an entry for each of a follower's ports that an old pod lacks.
-func splitsByPort(follower *unstructured.Unstructured, movers []*mover) (splits []portSplit) {
-	for _, wanted := range targetsOf(follower) {
-		if split := splitByPort(follower, wanted, movers); len(split.lacking) > 0 {
+// splitsByPort has an entry for each target port that an old pod lacks.
+func splitsByPort(selecting *unstructured.Unstructured, movers []*mover) (splits []portSplit) {
+	for _, wanted := range targetsOf(selecting) {
+		if split := splitByPort(selecting, wanted, movers); len(split.lacking) > 0 {
 			splits = append(splits, split)
 		}
 	}
 	return splits
 }
 
-func splitByPort(follower *unstructured.Unstructured, wanted target, movers []*mover) portSplit {
+func splitByPort(selecting *unstructured.Unstructured, wanted target, movers []*mover) portSplit {
 	split := portSplit{wanted: wanted}
-	own, selects := ownSelection(follower)
+	own, selects := ownSelection(selecting)
 	for _, m := range movers {
-		if !selects || m.Ref.Namespace != follower.GetNamespace() || !own.matches(m.will.Template.Labels) {
+		if !selects || m.Ref.Namespace != selecting.GetNamespace() || !own.matches(m.will.Template.Labels) {
 			continue
 		}
 		for _, pod := range m.pods {
@@ -136,8 +136,8 @@ func splitByPort(follower *unstructured.Unstructured, wanted target, movers []*m
 	return split
 }
 
-// holdPolicyPorts keeps admitting the old pods' ports that the same rule admits now.
-func (s portSplit) holdPolicyPorts(interim, live *unstructured.Unstructured) {
+// keepPolicyPorts keeps admitting the old pods' ports that the same rule admits now.
+func (s portSplit) keepPolicyPorts(interim, live *unstructured.Unstructured) {
 	list := s.wanted.at[:len(s.wanted.at)-2]
 	for _, current := range targetsOf(live) {
 		value, _ := list.Get(interim.Object)

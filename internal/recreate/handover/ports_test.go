@@ -53,7 +53,7 @@ func TestHoldServicePort(t *testing.T) {
 	} {
 		interim := service(c.next)
 		c.split.wanted = targetsOf(interim)[0]
-		switches := c.split.holdServicePort(interim, serviceState{
+		switches := c.split.keepServicePort(interim, serviceState{
 			live: service(c.live), earlier: []*unstructured.Unstructured{service(c.next), service("http")}, selected: slices.Concat(c.split.having, c.split.lacking),
 		})
 		if got := targetsOf(interim)[0].port.String(); got != c.want || switches != c.switches {

@@ -10,7 +10,7 @@ import (
 	"github.com/refit-operator/refit/internal/recreate/immutable"
 )
 
-// ProveCreatable asks the server whether next could be created were live gone.
+// ProveCreatable asks the server whether next could be created if live were gone.
 func ProveCreatable(ctx context.Context, client kube.Client, live, next *unstructured.Unstructured) error {
 	// The name is checked last, so AlreadyExists means that all else passed.
 	if _, err := client.DryRun().Create(ctx, immutable.Trial(live, next)); !apierrors.IsAlreadyExists(err) {

@@ -12,7 +12,7 @@ import (
 	"github.com/refit-operator/refit/internal/kube/health"
 )
 
-// Pods and ReplicaSets are no children, so no watch covers them.
+// Pods and ReplicaSets are not children, so no watch covers them.
 const (
 	quickPoll = 200 * time.Millisecond
 	slowPoll  = time.Second
@@ -45,7 +45,7 @@ func (h *Handover) remove(ctx context.Context, m *mover, dependents metav1.Delet
 		}
 	}
 	if m.live != nil {
-		return fault.Polling(quickPoll, "the old %s to go: %s", m.Ref, health.Of(m.live).Awaited)
+		return fault.Polling(quickPoll, "the old %s to be deleted: %s", m.Ref, health.Of(m.live).Awaited)
 	}
 	return nil
 }
@@ -55,7 +55,7 @@ type job struct{ replace }
 
 func (j job) vacate(ctx context.Context, h *Handover, m *mover) error {
 	if m.doomed != nil && !health.Of(m.doomed).Finished && !health.Of(m.doomed).Ready() {
-		return fault.Waiting("the running %s to finish before it is recreated; delete it to go on at once", m.Ref)
+		return fault.Waiting("the running %s to finish before it is recreated; delete it to continue at once", m.Ref)
 	}
 	return j.replace.vacate(ctx, h, m)
 }

@@ -32,7 +32,7 @@ func (h *Handover) holdServicePorts(ctx context.Context, interim, live *unstruct
 	state := serviceState{live: live, earlier: h.Earlier(ref), selected: append(slices.DeleteFunc(selected, hasEnded), h.comingPods(ref.Namespace, own)...)}
 	var switchedTo []*corev1.Pod
 	for _, split := range splits {
-		if split.holdServicePort(interim, state) {
+		if split.keepServicePort(interim, state) {
 			switchedTo = split.having
 		}
 	}
@@ -55,10 +55,10 @@ func (h *Handover) comingPods(namespace string, own selection) (pods []*corev1.P
 	return pods
 }
 
-// holdServicePort targets the port by number if that reaches the same pods. Otherwise no one
+// keepServicePort targets the port by number if that reaches the same pods. Otherwise no one
 // target reaches them all: the old one stays until half of the ready pods are new, and comes
-// back if none of those is. It reports whether the Service now goes from one name to the other.
-func (s portSplit) holdServicePort(interim *unstructured.Unstructured, state serviceState) (switches bool) {
+// back if none of those is. It reports whether the Service now switches from one name to the other.
+func (s portSplit) keepServicePort(interim *unstructured.Unstructured, state serviceState) (switches bool) {
 	current, found := targetIn(state.live, interim, s.wanted)
 	if !found {
 		return false

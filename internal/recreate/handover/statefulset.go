@@ -18,16 +18,16 @@ import (
 	"github.com/refit-operator/refit/internal/kube/object"
 )
 
-// statefulSet passes pods on as a DaemonSet does. It also grows the claims, and
+// statefulSet hands pods over as a DaemonSet does. It also grows the PVCs, and
 // replaces the pods that the new controller would leave as they are. Orphaning
-// frees the claims too, so they survive a retention policy of Delete.
+// frees the PVCs too, so they survive a retention policy of Delete.
 type statefulSet struct{ daemonSet }
 
 func (statefulSet) check(ctx context.Context, client kube.Client, old, next *unstructured.Unstructured) error {
 	if err := checkClaimTemplates(old, next); err != nil {
 		return err
 	}
-	return growClaims(ctx, client.DryRun(), next)
+	return growPVCs(ctx, client.DryRun(), next)
 }
 
 func (s statefulSet) vacate(ctx context.Context, h *Handover, m *mover) error {
@@ -39,9 +39,9 @@ func (s statefulSet) vacate(ctx context.Context, h *Handover, m *mover) error {
 	return s.daemonSet.vacate(ctx, h, m)
 }
 
-// growWhatCan passes over a refusal: check has found it, and the user has consented.
+// growWhatCan ignores a rejection: check has found it, and the user has consented.
 func (h *Handover) growWhatCan(ctx context.Context, m *mover) error {
-	if err := growClaims(ctx, h.Client, m.next); fault.ReasonOf(err) == "" {
+	if err := growPVCs(ctx, h.Client, m.next); fault.ReasonOf(err) == "" {
 		return err
 	}
 	return nil
@@ -56,7 +56,7 @@ func (statefulSet) finish(ctx context.Context, h *Handover, m *mover) error {
 	misfit := slices.IndexFunc(pods, func(pod *corev1.Pod) bool { return lacksVolume(set, pod) })
 	outdated := slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return isOutdated(set, pod) })
 	// A pod that lacks a volume blocks the controller, lowest ordinal first.
-	// Otherwise it rolls outdated pods itself, and two must not go at once.
+	// Otherwise it rolls outdated pods itself, and two must not be deleted at once.
 	if misfit < 0 && !outdated {
 		slices.Reverse(pods) // As in a rolling update.
 		misfit = slices.IndexFunc(pods, func(pod *corev1.Pod) bool { return pod.Spec.Subdomain != set.Spec.ServiceName })
@@ -65,7 +65,7 @@ func (statefulSet) finish(ctx context.Context, h *Handover, m *mover) error {
 		if err := h.awaitRollout(ctx, m); err != nil || len(m.Changes) == 0 {
 			return err
 		}
-		return h.growWhatCan(ctx, m) // A claim may have been bound, or the chart changed, since the old set went.
+		return h.growWhatCan(ctx, m) // A PVC may have been bound, or the chart changed, since the old StatefulSet was deleted.
 	}
 	if canSpare(set, m.pods, pods[misfit]) {
 		if err := deletePod(ctx, h.Client, pods[misfit]); err != nil {

@@ -13,7 +13,7 @@ import (
 // strategy knows how to replace the objects of one kind. Its steps may be cut
 // off after any write: each looks at the cluster and does what is left.
 type strategy interface {
-	// check refuses, before any write, what cannot be carried through.
+	// check rejects, before any write, what cannot be carried through.
 	check(ctx context.Context, client kube.Client, old, next *unstructured.Unstructured) error
 	// vacate frees the old object's name. It waits until the name is free.
 	vacate(ctx context.Context, h *Handover, m *mover) error

@@ -14,7 +14,7 @@ import (
 	"github.com/refit-operator/refit/internal/recreate/immutable"
 )
 
-// What these managers set describes the old object, such as a claim's volume, and not its successor.
+// What these managers set describes the old object, such as a PVC's volume, and not its successor.
 var controlPlane = []string{"kube-controller-manager", "kube-scheduler", "kube-apiserver"}
 
 // CarryOver copies into intent the fields that others had set on old, and returns who they are.

@@ -78,10 +78,10 @@ func TestSuspects(t *testing.T) {
 	const one, other = "spec: {selector: {matchLabels: {a: b}}}", "spec: {selector: {matchLabels: {a: c}}}"
 	for _, c := range []struct {
 		name, kind, old, next string
-		refusal               error
+		rejection             error
 		want                  string
 	}{
-		{"refused selector", "Deployment", one, other, invalid("spec.selector"), "spec.selector"},
+		{"rejected selector", "Deployment", one, other, invalid("spec.selector"), "spec.selector"},
 		{"typo alone", "Deployment", one, one, invalid("spec.replicas"), ""},
 		{"denied by a webhook", "Deployment", one, other, errors.New("denied: it is immutable"), ""},
 		{"accepted", "Deployment", one, other, nil, ""},
@@ -94,7 +94,7 @@ func TestSuspects(t *testing.T) {
 		{"a webhook says no", "Database", "spec: {engine: a}", "spec: {engine: b}", errors.New("denied"), ""},
 	} {
 		var got []string
-		for _, change := range Suspects(parse(t, c.kind, c.old), parse(t, c.kind, c.next), c.refusal) {
+		for _, change := range Suspects(parse(t, c.kind, c.old), parse(t, c.kind, c.next), c.rejection) {
 			got = append(got, change.Field)
 		}
 		if strings.Join(got, ",") != c.want {

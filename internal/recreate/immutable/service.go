@@ -47,8 +47,8 @@ func addressOf(spec corev1.ServiceSpec) string {
 	}
 }
 
-// omitHeldAddresses leaves out of a dry run what only live's deletion will free.
-func omitHeldAddresses(trial, live *unstructured.Unstructured) {
+// omitAllocatedAddresses leaves out of a dry run what only live's deletion will free.
+func omitAllocatedAddresses(trial, live *unstructured.Unstructured) {
 	var held []any
 	patterns := []string{"/spec/ports/*/nodePort", "/spec/healthCheckNodePort", "/spec/clusterIP"}
 	for _, pattern := range patterns {

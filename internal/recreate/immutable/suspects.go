@@ -16,19 +16,19 @@ import (
 
 const maxChanges = 8
 
-// Suspects returns the immutable fields that explain why the server refused to
-// update live, or why it would ignore the update if refusal is nil. They prove
-// nothing alone, as a typo is refused too: a dry run of Trial must follow.
-func Suspects(live, next *unstructured.Unstructured, refusal error) []Change {
+// Suspects returns the immutable fields that explain why the server rejected to
+// update live, or why it would ignore the update if rejection is nil. They prove
+// nothing alone, as a typo is rejected too: a dry run of Trial must follow.
+func Suspects(live, next *unstructured.Unstructured, rejection error) []Change {
 	kind := live.GroupVersionKind().GroupKind()
-	switch named := refusedFields(refusal); {
-	case refusal == nil && kind == object.Service, len(named) > 0 && Knows(kind):
+	switch named := rejectedFields(rejection); {
+	case rejection == nil && kind == object.Service, len(named) > 0 && Knows(kind):
 		return Changes(live, next)
-	case refusal == nil || Knows(kind):
+	case rejection == nil || Knows(kind):
 		return nil
 	case len(named) > 0:
 		return differences(live, next, named)
-	case fault.SaysImmutable(refusal):
+	case fault.SaysImmutable(rejection):
 		return differences(live, next, []string{"spec"})
 	default:
 		return nil
@@ -40,7 +40,7 @@ func Trial(live, next *unstructured.Unstructured) *unstructured.Unstructured {
 	trial := next.DeepCopy()
 	switch live.GroupVersionKind().GroupKind() {
 	case object.Service:
-		omitHeldAddresses(trial, live)
+		omitAllocatedAddresses(trial, live)
 	case object.PriorityClass:
 		if live.Object["globalDefault"] == true {
 			delete(trial.Object, "globalDefault")
@@ -49,9 +49,9 @@ func Trial(live, next *unstructured.Unstructured) *unstructured.Unstructured {
 	return trial
 }
 
-// refusedFields returns the fields that validation named. An admission policy answers Invalid without any.
-func refusedFields(refusal error) (named []string) {
-	status, ok := errors.AsType[*apierrors.StatusError](refusal)
+// rejectedFields returns the fields that validation named. An admission policy answers Invalid without any.
+func rejectedFields(rejection error) (named []string) {
+	status, ok := errors.AsType[*apierrors.StatusError](rejection)
 	if !ok || status.Status().Reason != metav1.StatusReasonInvalid || status.Status().Details == nil {
 		return nil
 	}

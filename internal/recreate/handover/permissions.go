@@ -8,14 +8,14 @@ import (
 	"github.com/refit-operator/refit/internal/recreate/immutable"
 )
 
-// Rights lists what a handover of workload needs beyond the rights to the
+// Rights lists what a handover of workload needs beyond the permissions on the
 // release's own objects: as the release, and as the operator.
 func Rights(workload *unstructured.Unstructured) (release, operator []kube.Permission) {
-	on := func(group, resource string, verbs ...string) (rights []kube.Permission) {
+	on := func(group, resource string, verbs ...string) (permissions []kube.Permission) {
 		for _, verb := range verbs {
-			rights = append(rights, kube.Permission{Verb: verb, Group: group, Resource: resource, Namespace: workload.GetNamespace()})
+			permissions = append(permissions, kube.Permission{Verb: verb, Group: group, Resource: resource, Namespace: workload.GetNamespace()})
 		}
-		return rights
+		return permissions
 	}
 	switch kind := workload.GroupVersionKind().GroupKind(); {
 	case !immutable.IsWorkload(kind):

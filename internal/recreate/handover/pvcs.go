@@ -17,33 +17,31 @@ import (
 	"github.com/refit-operator/refit/internal/recreate/immutable"
 )
 
-type claim = corev1.PersistentVolumeClaim
-
-// checkClaimTemplates refuses a claim that shrinks, and one that is renamed or
+// checkClaimTemplates rejects a volumeClaimTemplate that shrinks, and one that is renamed or
 // exchanged for another volume, as its pods would come up without their data.
 func checkClaimTemplates(old, next *unstructured.Unstructured) error {
 	was, will := immutable.ClaimTemplatesOf(old), immutable.ClaimTemplatesOf(next)
-	named := func(templates []claim, name string) int {
-		return slices.IndexFunc(templates, func(template claim) bool { return template.Name == name })
+	named := func(templates []corev1.PersistentVolumeClaim, name string) int {
+		return slices.IndexFunc(templates, func(template corev1.PersistentVolumeClaim) bool { return template.Name == name })
 	}
-	added := slices.IndexFunc(will, func(template claim) bool { return named(was, template.Name) < 0 })
+	added := slices.IndexFunc(will, func(template corev1.PersistentVolumeClaim) bool { return named(was, template.Name) < 0 })
 	for _, before := range was {
 		i := named(will, before.Name)
 		if i < 0 && added >= 0 {
-			return needsConsent("the claim template %s gives way to %s, so pods would start with empty volumes; the old claims would stay",
+			return needsConsent("the volumeClaimTemplate %s is replaced by %s, so pods would start with empty volumes; the old PVCs would stay",
 				before.Name, will[added].Name)
 		}
 		if _, replaced := volumeOf(next, before.Name); i < 0 && replaced {
-			return needsConsent("the claim template %s gives way to another kind of volume, so pods would start without their data; the old claims would stay", before.Name)
+			return needsConsent("the volumeClaimTemplate %s is replaced by another kind of volume, so pods would start without their data; the old PVCs would stay", before.Name)
 		}
 		if from := before.Spec.Resources.Requests.Storage(); i >= 0 && will[i].Spec.Resources.Requests.Storage().Cmp(*from) < 0 {
-			return needsConsent("the claim template %s shrinks from %s to %s, which a volume cannot; existing claims would keep their size",
+			return needsConsent("the volumeClaimTemplate %s shrinks from %s to %s, which a volume cannot; existing PVCs would keep their size",
 				before.Name, from, will[i].Spec.Resources.Requests.Storage())
 		}
 	}
 	for _, after := range will {
 		if volume, _ := volumeOf(old, after.Name); named(was, after.Name) < 0 && (volume.PersistentVolumeClaim != nil || volume.HostPath != nil) {
-			return needsConsent("the volume %s gives way to a claim template, so pods would start with empty volumes; the old data would stay where it is", after.Name)
+			return needsConsent("the volume %s is replaced by a volumeClaimTemplate, so pods would start with empty volumes; the old data would stay where it is", after.Name)
 		}
 	}
 	return nil
@@ -58,18 +56,18 @@ func volumeOf(workload *unstructured.Unstructured, name string) (corev1.Volume, 
 	return corev1.Volume{}, false
 }
 
-// growClaims expands the bound claims of set that are smaller than their template.
-func growClaims(ctx context.Context, client kube.Client, set *unstructured.Unstructured) error {
+// growPVCs expands the bound PVCs of set that are smaller than their template.
+func growPVCs(ctx context.Context, client kube.Client, set *unstructured.Unstructured) error {
 	templates := immutable.ClaimTemplatesOf(set)
 	if len(templates) == 0 {
 		return nil
 	}
-	// Claims bear the labels of whichever selector they were made under, so they are found by name.
-	claims, failed := kube.ListAs[claim](ctx, client, object.PVC, set.GetNamespace(), labels.Everything())
+	// PVCs have the labels of whichever selector they were created under, so they are found by name.
+	pvcs, failed := kube.ListAs[corev1.PersistentVolumeClaim](ctx, client, object.PVC, set.GetNamespace(), labels.Everything())
 	for _, template := range templates {
 		own := regexp.MustCompile(fmt.Sprintf(`^%s-%s-\d+$`, regexp.QuoteMeta(template.Name), regexp.QuoteMeta(set.GetName())))
 		size := template.Spec.Resources.Requests.Storage()
-		for _, existing := range claims {
+		for _, existing := range pvcs {
 			if own.MatchString(existing.Name) && existing.Status.Phase == corev1.ClaimBound && existing.Spec.Resources.Requests.Storage().Cmp(*size) < 0 {
 				failed = fault.Worst(failed, grow(ctx, client, existing, size.String()))
 			}
@@ -78,12 +76,12 @@ func growClaims(ctx context.Context, client kube.Client, set *unstructured.Unstr
 	return failed
 }
 
-func grow(ctx context.Context, client kube.Client, existing *claim, size string) error {
+func grow(ctx context.Context, client kube.Client, existing *corev1.PersistentVolumeClaim, size string) error {
 	ref := object.NewRef(object.PVC, existing.Namespace, existing.Name)
 	spec := map[string]any{"resources": map[string]any{"requests": map[string]any{"storage": size}}}
 	_, err := client.Patch(ctx, ref, existing, kube.Patch{Spec: spec})
 	if fault.ReasonOf(fault.Rejected(ref, err)) == v1alpha1.ReasonObjectRefused {
-		return needsConsent("%s cannot grow from %s to %s (%v); existing claims would keep their size",
+		return needsConsent("%s cannot grow from %s to %s (%v); existing PVCs would keep their size",
 			ref, existing.Spec.Resources.Requests.Storage(), size, err)
 	}
 	return fault.Rejected(ref, err)

@@ -19,7 +19,7 @@ func TestCheckClaimTemplates(t *testing.T) {
 		claimsOf("data 2Gi", "logs 1Gi"): "",
 		claimsOf():                       "",
 		claimsOf("data 1Gi"):             "shrinks from 2Gi to 1Gi",
-		claimsOf("storage 2Gi"):          "data gives way to storage",
+		claimsOf("storage 2Gi"):          "data is replaced by storage",
 	} {
 		err := checkClaimTemplates(parse(t, "StatefulSet", claimsOf("data 2Gi")), parse(t, "StatefulSet", next))
 		if (err == nil) != (want == "") || (err != nil && !strings.Contains(err.Error(), want)) {

@@ -63,15 +63,15 @@ func TestBridgedSelectsAtEveryStep(t *testing.T) {
 		}
 		moved := labels.Merge(prepared, after)
 		for step, state := range []struct {
-			follower *unstructured.Unstructured
-			pod      labels.Set
+			selecting *unstructured.Unstructured
+			pod       labels.Set
 		}{{live, prepared}, {interim, prepared}, {interim, moved}, {next, moved}} {
-			if !selectionsOf(state.follower)[0].matches(state.pod) {
-				t.Fatalf("%v of %v to %v of %v: at step %d, %v misses %v", oldSelector, before, newSelector, after, step, state.follower, state.pod)
+			if !selectionsOf(state.selecting)[0].matches(state.pod) {
+				t.Fatalf("%v of %v to %v of %v: at step %d, %v misses %v", oldSelector, before, newSelector, after, step, state.selecting, state.pod)
 			}
 		}
 		if again, _ := bridged(interim, next, []transit{{podWith(prepared), moved, true}}); !reflect.DeepEqual(again, interim) {
-			t.Fatalf("a second pass changes %v to %v", interim, again)
+			t.Fatalf("a second reconcile changes %v to %v", interim, again)
 		}
 	}
 }

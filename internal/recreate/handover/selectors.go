@@ -20,8 +20,8 @@ import (
 	"github.com/refit-operator/refit/internal/kube/object"
 )
 
-// selectorPaths says where followers, the kinds that find pods by label, keep
-// their selectors. The first says which pods the follower is for; others are peers.
+// selectorPaths says where the kinds that select pods by label keep their
+// selectors. The first says which pods the object is for; others are peers.
 var selectorPaths = map[schema.GroupKind][]string{
 	object.Service:       {"/spec/selector"},
 	object.PDB:           {"/spec/selector"},
@@ -31,7 +31,7 @@ var selectorPaths = map[schema.GroupKind][]string{
 // IsFollower reports whether objects of a kind find pods by label.
 func IsFollower(kind schema.GroupKind) bool { return selectorPaths[kind] != nil }
 
-// selection is one selector of a follower.
+// selection is one selector of a Service, PDB or NetworkPolicy.
 type selection struct {
 	at       fields.Pointer
 	peer     bool
@@ -47,11 +47,11 @@ func (s selection) bridgeLabel() string {
 	return bridgePrefix + object.Hash(asSelector(s.selector).String())
 }
 
-func selectionsOf(follower *unstructured.Unstructured) (all []selection) {
-	kind := follower.GroupVersionKind().GroupKind()
+func selectionsOf(selecting *unstructured.Unstructured) (all []selection) {
+	kind := selecting.GroupVersionKind().GroupKind()
 	for i, path := range selectorPaths[kind] {
-		for _, at := range fields.ParsePointer(path).Expand(follower.Object) {
-			value, _ := at.Get(follower.Object)
+		for _, at := range fields.ParsePointer(path).Expand(selecting.Object) {
+			value, _ := at.Get(selecting.Object)
 			if kind != object.Service {
 				all = append(all, selection{at, i > 0, object.Part[labelSelector](value)})
 			} else if wanted := object.Part[map[string]string](value); len(wanted) > 0 {
@@ -62,30 +62,30 @@ func selectionsOf(follower *unstructured.Unstructured) (all []selection) {
 	return all
 }
 
-// ownSelection returns the selector that says which pods a follower is for.
-func ownSelection(follower *unstructured.Unstructured) (selection, bool) {
-	if follower == nil {
+// ownSelection returns the selector that says which pods an object is for.
+func ownSelection(selecting *unstructured.Unstructured) (selection, bool) {
+	if selecting == nil {
 		return selection{}, false
 	}
-	if all := selectionsOf(follower); len(all) > 0 && !all[0].peer {
+	if all := selectionsOf(selecting); len(all) > 0 && !all[0].peer {
 		return all[0], true
 	}
 	return selection{}, false
 }
 
-// IsBystander reports whether updating a follower and a workload, each in place,
+// IsBystander reports whether updating a workload and an object that selects its pods, each in place,
 // would cut the workload's old pods off before new ones are ready.
-func IsBystander(liveWorkload, nextWorkload, liveFollower, nextFollower *unstructured.Unstructured) bool {
-	before, selected := ownSelection(liveFollower)
-	after, selects := ownSelection(nextFollower)
-	if !selected || !selects || liveWorkload.GetNamespace() != liveFollower.GetNamespace() {
+func IsBystander(liveWorkload, nextWorkload, liveSelecting, nextSelecting *unstructured.Unstructured) bool {
+	before, selected := ownSelection(liveSelecting)
+	after, selects := ownSelection(nextSelecting)
+	if !selected || !selects || liveWorkload.GetNamespace() != liveSelecting.GetNamespace() {
 		return false
 	}
 	was, will := specOf(liveWorkload).Template, specOf(nextWorkload).Template
 	if !before.matches(was.Labels) || !after.matches(will.Labels) {
 		return false
 	}
-	return !after.matches(was.Labels) || slices.ContainsFunc(targetsOf(nextFollower), func(t target) bool { return t.missedBy(was.Spec, will.Spec) })
+	return !after.matches(was.Labels) || slices.ContainsFunc(targetsOf(nextSelecting), func(t target) bool { return t.missedBy(was.Spec, will.Spec) })
 }
 
 // transit is a pod with the labels that it is about to have.
@@ -96,20 +96,20 @@ type transit struct {
 	mayGain bool
 }
 
-// bridge moves each follower that relabelling would cut off to a selector that
-// holds before and after: its new one if that can, else a temporary label.
+// bridge moves each object that relabelling would cut off to a selector that
+// matches before and after: its new one if that can, else a temporary label.
 func (h *Handover) bridge(ctx context.Context, movers []*mover) error {
 	if !slices.ContainsFunc(movers, (*mover).isToBeRelabelled) {
 		return nil
 	}
-	followers, err := h.readFollowers(ctx)
+	selectingObjects, err := h.readSelecting(ctx)
 	if err != nil {
 		return err
 	}
-	transits := transitsOf(movers, followers)
+	transits := transitsOf(movers, selectingObjects)
 	var edits []labelEdit
 	var lives, interims []*unstructured.Unstructured
-	for _, live := range followers {
+	for _, live := range selectingObjects {
 		interim, needed := bridged(live, h.Desired[object.RefOf(live).Key()], transits[live.GetNamespace()])
 		if edits = append(edits, needed...); !reflect.DeepEqual(live, interim) {
 			lives, interims = append(lives, live), append(interims, interim)
@@ -118,7 +118,7 @@ func (h *Handover) bridge(ctx context.Context, movers []*mover) error {
 	if err := h.editLabels(ctx, "bridge pods", edits); err != nil {
 		return err
 	}
-	return h.Paced("bridge followers", len(lives) > 0, func() (failed error) {
+	return h.Paced("bridge selectors", len(lives) > 0, func() (failed error) {
 		for i, live := range lives {
 			failed = fault.Worst(failed, fault.Rejected(object.RefOf(live), h.patchSpec(ctx, live, interims[i])))
 		}
@@ -130,23 +130,23 @@ func (m *mover) isToBeRelabelled() bool {
 	return slices.ContainsFunc(m.pods, func(pod *corev1.Pod) bool { return !labels.Equals(pod.Labels, relabelled(pod.Labels, m.relabels)) })
 }
 
-func (h *Handover) readFollowers(ctx context.Context) (followers []*unstructured.Unstructured, err error) {
+func (h *Handover) readSelecting(ctx context.Context) (selectingObjects []*unstructured.Unstructured, err error) {
 	for _, ref := range h.Followers {
 		live, err := h.Client.Get(ctx, ref)
 		if err != nil {
 			return nil, fault.Rejected(ref, err)
 		}
 		if live != nil && (object.OwnerOf(live) == h.Owner || h.Desired[ref.Key()] != nil) {
-			followers = append(followers, live)
+			selectingObjects = append(selectingObjects, live)
 		}
 	}
-	return followers, nil
+	return selectingObjects, nil
 }
 
 // transitsOf returns the movers' pods by namespace.
-func transitsOf(movers []*mover, followers []*unstructured.Unstructured) map[string][]transit {
+func transitsOf(movers []*mover, selectingObjects []*unstructured.Unstructured) map[string][]transit {
 	excludes := func(s selection) bool { return excludesLabels(s.selector) }
-	fragile := slices.ContainsFunc(followers, func(f *unstructured.Unstructured) bool { return slices.ContainsFunc(selectionsOf(f), excludes) })
+	fragile := slices.ContainsFunc(selectingObjects, func(f *unstructured.Unstructured) bool { return slices.ContainsFunc(selectionsOf(f), excludes) })
 	all := map[string][]transit{}
 	for _, m := range movers {
 		for _, pod := range m.pods {
@@ -162,17 +162,17 @@ func excludesLabels(selector labelSelector) bool {
 	})
 }
 
-// bridged returns the interim form of a follower, and the labels that pods need for it.
+// bridged returns the interim form of a selecting object, and the labels that pods need for it.
 func bridged(live, next *unstructured.Unstructured, transits []transit) (interim *unstructured.Unstructured, edits []labelEdit) {
 	interim = live.DeepCopy()
 	for _, old := range selectionsOf(live) {
 		final, hasFinal := ownSelection(next)
 		hasFinal = hasFinal && !old.peer
-		// A pod that the chart takes out of the follower need not be held.
+		// A pod that the chart takes out of the selection need not stay selected.
 		staying := slices.DeleteFunc(slices.Clone(transits), func(t transit) bool {
 			return !old.matches(t.pod.Labels) || (hasFinal && !final.matches(t.after))
 		})
-		if holds(old, staying) {
+		if keepsSelecting(old, staying) {
 			continue
 		}
 		// The final selector is the better bridge, as it also keeps the pods of workloads that do not change.
@@ -207,29 +207,29 @@ func gainsFor(s selection, transits []transit) (gains []labelEdit, possible bool
 	return gains, true
 }
 
-// holds reports whether s selects all the pods, both before and after they are relabelled.
-func holds(s selection, transits []transit) bool {
+// keepsSelecting reports whether s selects all the pods, both before and after they are relabelled.
+func keepsSelecting(s selection, transits []transit) bool {
 	return !slices.ContainsFunc(transits, func(t transit) bool { return !s.matches(t.pod.Labels) || !s.matches(t.after) })
 }
 
-func selectBridge(follower *unstructured.Unstructured, old selection) {
+func selectBridge(selecting *unstructured.Unstructured, old selection) {
 	bridge := map[string]any{old.bridgeLabel(): "true"}
-	if follower.GroupVersionKind().GroupKind() != object.Service {
+	if selecting.GroupVersionKind().GroupKind() != object.Service {
 		bridge = map[string]any{"matchLabels": bridge}
 	}
 	if !old.peer {
-		old.at.Set(follower.Object, bridge)
+		old.at.Set(selecting.Object, bridge)
 		return
 	}
 	// The old peer stays: it may admit pods that are not the release's.
 	list := old.at[:len(old.at)-2]
-	value, _ := list.Get(follower.Object)
+	value, _ := list.Get(selecting.Object)
 	peers, _ := value.([]any)
-	original, _ := old.at[:len(old.at)-1].Get(follower.Object)
+	original, _ := old.at[:len(old.at)-1].Get(selecting.Object)
 	peer := object.Part[map[string]any](original)
 	peer["podSelector"] = bridge
 	if !slices.ContainsFunc(peers, func(other any) bool { return reflect.DeepEqual(other, peer) }) {
-		list.Set(follower.Object, append(peers, peer))
+		list.Set(selecting.Object, append(peers, peer))
 	}
 }
 
@@ -241,7 +241,7 @@ func (h *Handover) patchSpec(ctx context.Context, live, wanted *unstructured.Uns
 		return fmt.Errorf("making the interim selector: %w", err)
 	}
 	_, err = h.Client.Patch(ctx, object.RefOf(live), live, kube.Patch{
-		// With the chart's hash still on it, the follower could pass for unchanged after a revert.
+		// With the chart's hash still on it, the object could be mistaken for unchanged after a revert.
 		Metadata: kube.PatchMetadata{Annotations: map[string]*string{object.AnnotationIntent: new("interim")}},
 		Spec:     object.Part[map[string]any](json.RawMessage(difference)),
 	})

@@ -16,8 +16,8 @@ import (
 	"github.com/refit-operator/refit/internal/recreate/immutable"
 )
 
-// Rehearse tries, in dry runs, the writes that follow a workload's deletion.
-// An admission policy that refused them then would strand its pods.
+// Rehearse dry-runs the writes that follow a workload's deletion.
+// An admission policy that rejected them then would strand its pods.
 func Rehearse(ctx context.Context, client kube.Client, live, next *unstructured.Unstructured) error {
 	m := &mover{Move: &Move{Ref: object.RefOf(live), Old: live}, next: next}
 	if !immutable.IsWorkload(m.Ref.GroupKind()) {
@@ -26,16 +26,16 @@ func Rehearse(ctx context.Context, client kube.Client, live, next *unstructured.
 	h := &Handover{Client: client.DryRun()}
 	err := fault.Rejected(m.Ref, h.read(ctx, m))
 	if err == nil {
-		err = fault.Worst(h.rehearseRelabel(ctx, m), h.rehearseStandIn(ctx, m))
+		err = fault.Worst(h.dryRunRelabel(ctx, m), h.dryRunStandIn(ctx, m))
 	}
-	// Missing rights are listed together, by Rights.
+	// Missing permissions are listed together, by Rights.
 	if err == nil || fault.ReasonOf(err) == v1alpha1.ReasonPermissionDenied {
 		return nil
 	}
 	return fmt.Errorf("the pods of %s cannot be handed over: %w", m.Ref, err)
 }
 
-func (h *Handover) rehearseRelabel(ctx context.Context, m *mover) error {
+func (h *Handover) dryRunRelabel(ctx context.Context, m *mover) error {
 	i := slices.IndexFunc(m.pods, isReady)
 	if i < 0 {
 		return nil
@@ -46,7 +46,7 @@ func (h *Handover) rehearseRelabel(ctx context.Context, m *mover) error {
 	return fault.Rejected(ref, err)
 }
 
-func (h *Handover) rehearseStandIn(ctx context.Context, m *mover) error {
+func (h *Handover) dryRunStandIn(ctx context.Context, m *mover) error {
 	i := slices.IndexFunc(m.replicaSets, func(set *appsv1.ReplicaSet) bool { return *set.Spec.Replicas > 0 })
 	if i < 0 {
 		return nil

@@ -8,7 +8,7 @@ import (
 )
 
 // Rivals reports whether the pods of two workloads need the same port on their
-// nodes. A renamed workload cannot start before the old one has gone.
+// nodes. A renamed workload cannot start before the old one is deleted.
 func Rivals(a, b *unstructured.Unstructured) bool {
 	taken := hostPorts(a)
 	return slices.ContainsFunc(hostPorts(b), func(port string) bool { return slices.Contains(taken, port) })
