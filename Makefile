@@ -59,6 +59,12 @@ test: ## Run all tests; CHARTS is a directory of third-party charts, RACE a pack
 	go test -count=1 -timeout=30m -ldflags='-s -w' $$(go list ./... $(if $(RACE),| grep -v '/$(RACE)$$'))
 	$(if $(RACE),go test -count=1 -timeout=30m -ldflags='-s -w' -race ./$(RACE))
 
+# A package needs a cluster if it is the test cluster, or its tests import that or the harness.
+.PHONY: test-unit
+test-unit: ## Run the tests that need no cluster
+	go test -ldflags='-s -w' $$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}} {{.TestImports}} {{.XTestImports}}{{end}}' ./... \
+	  | awk '!/test\/internal\/cluster|\[.*test\/internal\/harness/ { print $$1 }')
+
 .PHONY: test-charts
 test-charts: ## Install, upgrade and uninstall every chart in CHARTS
 	$(if $(CHARTS),,$(error Set CHARTS to a directory of charts))

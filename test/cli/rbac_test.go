@@ -66,8 +66,8 @@ func TestWhatRBACPrintsCoversRolesHooksLookupsAndPruning(t *testing.T) {
 	}
 	account := fmt.Sprintf("system:serviceaccount:%s:installer", c.Namespace)
 	for _, right := range [][]string{{"delete", "clusterroles/admin"}, {"escalate", "clusterroles"}, {"get", "secrets", "-n", "kube-system"}, {"list", "secrets", "-n", c.Namespace}} {
-		if _, err := env.Kubectl(t.Context(), "", append([]string{"auth", "can-i", "--as", account}, right...)...); err == nil {
-			t.Errorf("the account may %v", right)
+		if answer, err := env.Kubectl(t.Context(), "", append([]string{"auth", "can-i", "--as", account}, right...)...); answer != "no\n" {
+			t.Errorf("asked whether the ServiceAccount may %v, kubectl says %q, %v", right, answer, err)
 		}
 	}
 	c.Uninstall("shop")

@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"testing"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/operator"
+	"github.com/refit-operator/refit/test/internal/cluster"
 	"github.com/refit-operator/refit/test/internal/harness"
 )
 
@@ -90,11 +92,16 @@ func TestSuspendStopsAllWrites(t *testing.T) {
 	c := begin(t)
 	c.Run(settings("1.0.0"), settings("1.1.0"))
 	c.Deploy("app", "chart: {name: settings}, version: 1.0.0")
+	caughtUp := c.Witness("")
 	suspended := time.Now()
 	c.Release("app", "chart: {name: settings}, version: 1.1.0, suspend: true")
 	c.Condition("app", v1alpha1.ConditionReady, v1alpha1.ReasonSuspended)
 	c.Delete("app", &corev1.ConfigMap{})
-	c.Throughout(2*time.Second, "nothing is written", func() error { return harness.None(c.ChildWrites(suspended)) })
+	caughtUp()
+	c.Reconcile("app")
+	c.Throughout(2*time.Second, "nothing is written", func() error {
+		return harness.None(slices.DeleteFunc(c.ChildWrites(suspended), func(write cluster.AuditEvent) bool { return write.Name == harness.WitnessName }))
+	})
 
 	c.Deploy("app", "chart: {name: settings}, version: 1.1.0")
 	if version := harness.Get[corev1.ConfigMap](c, "app").Data["version"]; version != "1.1.0" {

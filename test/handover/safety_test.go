@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -72,8 +73,12 @@ func (s *scene) webhook(rule string, handler http.HandlerFunc, probe func() erro
   namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: $NS}}, rules: [{apiGroups: ["*"], apiVersions: [v1], %s}]}]}`,
 		server.URL, base64.StdEncoding.EncodeToString(authority), rule))
 	s.Eventually("the webhook to be called", func() error {
-		if err := probe(); err == nil {
+		err := probe()
+		if err == nil {
 			return errors.New("a request passed")
+		}
+		if !strings.Contains(err.Error(), "gate.example.com") {
+			return err
 		}
 		return nil
 	})
@@ -239,6 +244,7 @@ func TestNoLoopWhileTheOldObjectTerminates(t *testing.T) {
 	since, finish := time.Now(), s.beginUpgrade(site.manifest())
 	s.awaits("Deployment", "to be deleted", "finalizer example.com/hold")
 	quiet := time.Now()
+	s.Reconcile(release)
 	s.Throughout(2*time.Second, "waiting writes nothing", func() error { return harness.None(s.ChildWrites(quiet)) })
 
 	s.Edit("backup", "web", &appsv1.Deployment{}, "metadata: {finalizers: null}")

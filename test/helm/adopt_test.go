@@ -212,8 +212,8 @@ func TestAdoptAfterHelmFailed(t *testing.T) {
 	first := harness.Chart("app", "1.0.0", deployment("", ""))
 	second := harness.Chart("app", "2.0.0", strings.ReplaceAll(deployment("", ""), "app: web", "name: web"))
 	h.install(first, "")
-	if h.upgrade(second, "") == nil {
-		t.Fatal("Helm changed a selector")
+	if err := h.upgrade(second, ""); err == nil || !strings.Contains(err.Error(), "field is immutable") {
+		t.Fatalf("Helm did not fail on the selector: %v", err)
 	}
 	run(c, first, second)
 	c.Deploy("app", app("2.0.0", "", "adopt: HelmRelease"))

@@ -1,7 +1,6 @@
 package kinds
 
 import (
-	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -64,17 +63,6 @@ func (p *project) start(program string, words []string) *instance {
 }
 
 func (r *instance) stop() { _ = r.Stop() } // The tests that care read the log.
-
-// logs waits until the log has text.
-func (r *instance) logs(text string) {
-	r.p.T.Helper()
-	r.p.Eventually("the log to have "+text, func() error {
-		if !strings.Contains(strings.ToLower(r.Log()), strings.ToLower(text)) {
-			return fmt.Errorf("it has %s", r.Log())
-		}
-		return nil
-	})
-}
 
 // refuses waits until the process has ended by itself, with all of parts in its log.
 func (r *instance) refuses(parts ...string) {

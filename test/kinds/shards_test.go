@@ -52,7 +52,9 @@ func TestAReleaseMovesBetweenShards(t *testing.T) {
 	p.Delete("web", &corev1.ConfigMap{})
 	p.Eventually("the new shard to repair it", exists)
 	b.Stop()
+	oldShardCaughtUp := p.Witness("shard: a")
 	p.Delete("web", &corev1.ConfigMap{})
+	oldShardCaughtUp()
 	p.Throughout(quiet, "the old shard to leave it alone", func() error { return p.Absent("web", &corev1.ConfigMap{}) })
 }
 

@@ -1,7 +1,7 @@
 package kinds
 
 import (
-	"fmt"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -107,13 +107,17 @@ func TestSwapWithHelmOperator(t *testing.T) {
 	old := harness.Get[appsv1.Deployment](p.Case, "shop")
 	p.equal("helm-operator's owner references and records", []int{len(old.OwnerReferences), p.helmRecords()}, []int{1, 1})
 
+	started := time.Now()
 	first := p.refit(args...)
-	first.logs("attempting to acquire leader lease")
+	p.asksTwice(started, "Refit to ask for the lease", func(request cluster.AuditEvent) bool {
+		return request.Resource == "leases" && !strings.HasPrefix(request.UserAgent, "helm-operator")
+	})
 	p.Throughout(quiet, "Refit to wait for the lease", func() error {
-		if now, err := p.read("shop"); err != nil || now.Status.ObservedGeneration > 0 || p.leases()["web-operator"] != holder {
-			return fmt.Errorf("both operators are at work: %w", err)
+		now, err := p.read("shop")
+		if err == nil && (now.Status.ObservedGeneration > 0 || p.leases()["web-operator"] != holder) {
+			return errors.New("both operators are at work")
 		}
-		return nil
+		return err
 	})
 	peer.stop()
 	ours := p.ready("shop")
@@ -212,6 +216,8 @@ func TestASwapDoesNotResetValuesThatHelmKept(t *testing.T) {
 	p.put("name: site", "{message: kept}")
 	p.condition("site", "Deployed", "InstallSuccessful")
 	p.put("name: site", "{}")
+	p.tamper("site")
+	p.comesToSay("site", "kept") // The repair shows that it has reconciled since the edit.
 	p.Throughout(quiet, "helm-operator to keep the value", p.says("site", "kept"))
 	peer.stop()
 

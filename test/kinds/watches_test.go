@@ -6,11 +6,13 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/test/internal/cluster"
 )
 
 // This test is not parallel, so it runs before the one that installs the CRD.
@@ -164,7 +166,7 @@ func TestSelectorAndNamespaces(t *testing.T) {
 
 	p.put("name: gold", "{message: unselected}")
 	p.put("name: plain, labels: {tier: gold}", "{}")
-	p.ready("plain")
+	p.ready("plain") // The same watch delivered the edit of gold before this one.
 	p.Throughout(quiet, "a release that lost its label to stay as it is", p.says("gold", "hello"))
 }
 
@@ -181,7 +183,7 @@ func TestWithoutDependentWatchesDriftWaitsForThePeriod(t *testing.T) {
 	p.idles()
 	p.tamper("slow")
 	p.tamper("quick")
-	p.comesToSay("quick", "hello")
+	p.comesToSay("quick", "hello") // The operator has seen this drift, which came after the other.
 	p.Throughout(quiet, "the drift to stay", p.says("slow", "tampered"))
 
 	p.put("name: slow, annotations: {helm.sdk.operatorframework.io/reconcile-period: soon}", "{}")
@@ -198,6 +200,7 @@ func TestAServerDryRunFollowsLookups(t *testing.T) {
 	p.ready("site")
 	p.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: input}, data: {word: found}}")
 	p.comesToSay("site", "found")
+	p.asksTwice(time.Now(), "the chart to be rendered again", func(request cluster.AuditEvent) bool { return request.Name == "input" })
 	p.Throughout(quiet, "equal renderings to begin no revision", func() error {
 		now, err := p.read("site")
 		if err == nil && len(now.Status.History) != 2 {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -45,8 +46,10 @@ func (p *project) put(metadata, spec string) {
 	p.Must(yaml.Unmarshal(fmt.Appendf(nil, "metadata: {namespace: %s, %s}\nspec: %s", p.Namespace, metadata, spec), &wanted.Object))
 	p.Eventually("a write without a conflict", func() error {
 		live := p.blank()
-		if err := p.Read(wanted.GetName(), live); err != nil {
+		if err := p.Read(wanted.GetName(), live); apierrors.IsNotFound(err) {
 			return p.Client.Create(p.T.Context(), wanted)
+		} else if err != nil {
+			return err
 		}
 		live.SetLabels(wanted.GetLabels())
 		live.SetAnnotations(wanted.GetAnnotations())
@@ -140,6 +143,19 @@ func (p *project) tamper(name string) {
 func (p *project) childWrites(since time.Time) error {
 	p.T.Helper()
 	return harness.None(slices.DeleteFunc(p.ChildWrites(since), func(e cluster.AuditEvent) bool { return e.Resource == "webs" }))
+}
+
+// asksTwice waits for two matching requests of the project's operators. The second shows that the answer to the first was acted on.
+func (p *project) asksTwice(since time.Time, what string, matches func(cluster.AuditEvent) bool) {
+	p.T.Helper()
+	p.Eventually(what, func() error {
+		requests, err := p.Audit(since)
+		requests = slices.DeleteFunc(requests, func(request cluster.AuditEvent) bool { return request.User != p.user || !matches(request) })
+		if err == nil && len(requests) < 2 {
+			return fmt.Errorf("%d such requests have arrived", len(requests))
+		}
+		return err
+	})
 }
 
 // idles waits for a period without a request.

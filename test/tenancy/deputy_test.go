@@ -2,6 +2,7 @@ package tenancy
 
 import (
 	"errors"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -59,8 +60,12 @@ spec: {policyName: $NS, validationActions: [Deny]}`)
 	asTenant, err := harness.NewClient(c.UserConfig("refit:" + c.Namespace))
 	c.Must(err)
 	c.Eventually("the policy to hold", func() error {
-		if asTenant.Delete(t.Context(), harness.Get[corev1.ConfigMap](c, "app"), client.DryRunAll) == nil {
+		err := asTenant.Delete(t.Context(), harness.Get[corev1.ConfigMap](c, "app"), client.DryRunAll)
+		if err == nil {
 			return errors.New("the tenant may delete")
+		}
+		if !strings.Contains(err.Error(), "only administrators delete this") {
+			return err
 		}
 		return nil
 	})

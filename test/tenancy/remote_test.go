@@ -1,8 +1,10 @@
 package tenancy
 
 import (
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"log"
 	"net/http"
 	"net/http/httptest"
@@ -154,8 +156,8 @@ func TestKubeconfigWithPluginOrFileIsRefused(t *testing.T) {
   contexts: [{name: c, context: {cluster: k, user: u}}], clusters: [{name: k, cluster: {server: %q}}], users: [{name: u, user: {%s}}]}`, c.Config.Host, user)})
 		c.Stalled("web", v1alpha1.ReasonInvalidKubeconfig, c.Namespace+"/remote", want)
 	}
-	if _, err := os.Stat(ran); err == nil {
-		t.Error("the plugin ran")
+	if _, err := os.Stat(ran); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("the plugin may have run: looking for its file gave %v", err)
 	}
 	c.Uninstall("web")
 }

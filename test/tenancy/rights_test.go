@@ -13,6 +13,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
@@ -155,8 +156,8 @@ subjects: [{kind: ServiceAccount, name: installer}]`))
 	}
 	wroteNothing(c, began)
 	for _, field := range []string{"valuesFrom: [{kind: Secret, name: other/theirs}]", "serviceAccountName: 'other:installer'"} {
-		if c.TryRelease("path", "chart: {name: plain}, "+field) == nil {
-			t.Errorf("%s was accepted", field)
+		if err := c.TryRelease("path", "chart: {name: plain}, "+field); !apierrors.IsInvalid(err) {
+			t.Errorf("%s was not rejected as invalid: %v", field, err)
 		}
 	}
 }

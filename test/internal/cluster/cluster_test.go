@@ -74,8 +74,8 @@ func testClaims(t *testing.T, c *Cluster) {
 	const grow = `--patch={"spec":{"resources":{"requests":{"storage":"2Ti"}}}}`
 	run(t, c, "", "patch", "pvc/default", grow)
 	expect(t, c, "pvc/default", "{.status.capacity.storage}", "2Ti")
-	if _, err := c.Kubectl(t.Context(), "", "patch", "pvc/fixed", grow); err == nil {
-		t.Error("a claim of the class fixed could be expanded")
+	if _, err := c.Kubectl(t.Context(), "", "patch", "pvc/fixed", grow); err == nil || !strings.Contains(err.Error(), "must support resize") {
+		t.Errorf("expanding a PVC of the class fixed was not rejected for its class: %v", err)
 	}
 	run(t, c, "", "delete", "pvc", "--all")
 	expect(t, c, "pv", "{..name}", "")

@@ -78,13 +78,23 @@ func (c *Case) Eventually(what string, check func() error) {
 	}
 }
 
-// Throughout requires check to hold for a while. It is for claims that nothing happens.
+// Throughout requires check to hold for a while. It is for claims that nothing happens, so first prove
+// that the operator has looked: by a status of the current generation, Reconcile or Witness.
 func (c *Case) Throughout(period time.Duration, what string, check func() error) {
 	c.T.Helper()
-	err := wait.PollUntilContextTimeout(c.T.Context(), pollInterval, period, true, func(context.Context) (bool, error) { return false, check() })
-	if !wait.Interrupted(err) {
+	if err := holds(period, check); err != nil {
 		c.T.Fatalf("%s: %v", what, err)
 	}
+}
+
+// holds returns the first error of check, whose last call begins after the period.
+func holds(period time.Duration, check func() error) error {
+	for end := time.Now().Add(period); time.Now().Before(end); time.Sleep(pollInterval) {
+		if err := check(); err != nil {
+			return err
+		}
+	}
+	return check()
 }
 
 // Apply applies YAML documents as the field manager "test".

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -40,7 +42,8 @@ func (c *Case) AsPlanned(name, spec string, charts ...fs.FS) (verify func()) {
 	}
 	refs, planned := c.childRefs(name), map[object.Key]plan.Action{}
 	for _, change := range report.Changes {
-		if refs[change.Key()] = change.Ref; change.Action != plan.Orphan {
+		refs[change.Key()] = change.Ref
+		if change.Action != plan.Orphan {
 			planned[change.Key()] = change.Action
 		}
 	}
@@ -70,13 +73,17 @@ func (c *Case) childRefs(name string) map[object.Key]object.Ref {
 }
 
 func (c *Case) readAll(refs map[object.Key]object.Ref) map[object.Key]*unstructured.Unstructured {
+	c.T.Helper()
 	found := map[object.Key]*unstructured.Unstructured{}
 	for key, ref := range refs {
 		live := &unstructured.Unstructured{}
 		live.SetGroupVersionKind(ref.GVK())
-		if c.Client.Get(c.T.Context(), client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, live) == nil {
-			found[key] = live
+		err := c.Client.Get(c.T.Context(), client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, live)
+		if apierrors.IsNotFound(err) || meta.IsNoMatchError(err) { // The chart may bring the kind's CRD.
+			continue
 		}
+		c.Must(err)
+		found[key] = live
 	}
 	return found
 }
