@@ -1,4 +1,4 @@
-VERSION ?= 0.1.0
+VERSION ?= 0.2.0
 REGISTRY ?= ghcr.io/refit-operator
 IMG ?= $(REGISTRY)/refit:$(VERSION)
 BUNDLE_IMG ?= $(REGISTRY)/refit-bundle:$(VERSION)

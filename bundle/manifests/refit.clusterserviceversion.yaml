@@ -5,7 +5,7 @@ metadata:
     operatorframework.io/arch.amd64: supported
     operatorframework.io/arch.arm64: supported
     operatorframework.io/os.linux: supported
-  name: refit.v0.1.0
+  name: refit.v0.2.0
   annotations:
     alm-examples: |-
       [
@@ -42,10 +42,10 @@ metadata:
       ]
     capabilities: Seamless Upgrades
     categories: Integration & Delivery,Application Runtime
-    containerImage: ghcr.io/refit-operator/refit:0.1.0
-    createdAt: "2026-12-25T00:00:00Z"
+    containerImage: ghcr.io/refit-operator/refit:0.2.0
+    createdAt: "2026-12-26T00:00:00Z"
     description: Installs Helm charts and carries them through every upgrade.
-    olm.skipRange: <0.1.0
+    olm.skipRange: <0.2.0
     operatorframework.io/suggested-namespace: refit-system
     operators.operatorframework.io/builder: operator-sdk-v1.42.0
     operators.operatorframework.io/project_layout: unknown
@@ -323,7 +323,7 @@ spec:
                   valueFrom:
                     fieldRef:
                       fieldPath: metadata.annotations['olm.targetNamespaces']
-                image: ghcr.io/refit-operator/refit:0.1.0
+                image: ghcr.io/refit-operator/refit:0.2.0
                 livenessProbe:
                   httpGet:
                     path: /healthz
@@ -386,9 +386,9 @@ spec:
   provider:
     name: The Refit project
     url: https://github.com/refit-operator/refit
-  version: 0.1.0
+  version: 0.2.0
   relatedImages:
   - name: refit
-    image: ghcr.io/refit-operator/refit:0.1.0
+    image: ghcr.io/refit-operator/refit:0.2.0
   - name: hello
     image: docker.io/nginxinc/nginx-unprivileged:1.28-alpine

@@ -5,7 +5,7 @@ import "runtime/debug"
 
 // Version is the next release's number, unless the linker sets another. So a
 // plain `go install` of a clone has one too.
-var Version = "0.1.0"
+var Version = "0.2.0"
 
 // Commit returns the commit that was built, or "" if Go did not record it.
 func Commit() string {

@@ -11,7 +11,7 @@ metadata:
     capabilities: Seamless Upgrades
     categories: Integration & Delivery,Application Runtime
     containerImage: ghcr.io/refit-operator/refit
-    createdAt: "2026-12-25T00:00:00Z"
+    createdAt: "2026-12-26T00:00:00Z"
     description: Installs Helm charts and carries them through every upgrade.
     operatorframework.io/suggested-namespace: refit-system
     repository: https://github.com/refit-operator/refit

@@ -24,7 +24,7 @@ spec:
           type: RuntimeDefault
       containers:
       - name: refit
-        image: ghcr.io/refit-operator/refit:0.1.0
+        image: ghcr.io/refit-operator/refit:0.2.0
         command: [/usr/local/bin/refit]
         args:
         - run

@@ -17,6 +17,7 @@ import (
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/cli/plan"
 	"github.com/refit-operator/refit/internal/operator"
+	"github.com/refit-operator/refit/internal/version"
 	"github.com/refit-operator/refit/internal/watches"
 	"github.com/refit-operator/refit/test/internal/cluster"
 	"github.com/refit-operator/refit/test/internal/harness"
@@ -126,11 +127,11 @@ func TestPlanAllForeseesAnOperatorUpgrade(t *testing.T) {
 	report := decode[plan.Report](refit(c, "", "plan", "--all", "--charts-dir", both, "-o", "json"))
 
 	first.Stop()
-	c.Start(harness.Setup{Charts: []fs.FS{old, next}})
+	c.Start(harness.Setup{Version: version.Version, Charts: []fs.FS{old, next}}) // The plan was made as this version.
 	for _, planned := range report.Releases {
 		if planned.Refusal != nil {
 			c.Stalled(planned.Name, planned.Refusal.Reason, planned.Refusal.Message)
-		} else if got := c.Stamped(planned.Name, harness.FirstVersion).Status; got.ObservedState.Version != planned.To || got.History[0].Rollout != planned.Rollout {
+		} else if got := c.Stamped(planned.Name, version.Version).Status; got.ObservedState.Version != planned.To || got.History[0].Rollout != planned.Rollout {
 			t.Errorf("%s was planned as %+v, and ended as %+v", planned.Name, planned, got.History[0])
 		}
 	}

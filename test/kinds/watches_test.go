@@ -12,6 +12,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/version"
 	"github.com/refit-operator/refit/test/internal/cluster"
 )
 
@@ -89,14 +90,14 @@ func TestAFolderOfVersions(t *testing.T) {
 			p.equal(name, p.stamped(name, operator).Status.ObservedState.Version, version)
 		}
 	}
-	expect("0.1.0", map[string]string{"held": "1.1.0", "pinned": "1.0.0", "automatic": "1.1.0", "ranged": "1.1.0"})
+	expect(version.Version, map[string]string{"held": "1.1.0", "pinned": "1.0.0", "automatic": "1.1.0", "ranged": "1.1.0"})
 
 	first.stop()
 	add("1.2.0")
 	add("2.0.0")
 	p.Must(os.RemoveAll(filepath.Join(p.dir, "helm-charts/web/1.0.0")))
-	p.refit("--operator-version=0.2.0")
-	expect("0.2.0", map[string]string{"held": "1.1.0", "pinned": "1.0.0", "automatic": "1.2.0", "ranged": "2.0.0"})
+	p.refit("--operator-version=99.0.0")
+	expect("99.0.0", map[string]string{"held": "1.1.0", "pinned": "1.0.0", "automatic": "1.2.0", "ranged": "2.0.0"})
 
 	p.put("name: pinned, annotations: {refit.dev/version: 9.0.0}", "{}")
 	p.condition("pinned", "Stalled", v1alpha1.ReasonVersionNotFound, "2.0.0, 1.2.0")
@@ -112,13 +113,13 @@ func TestFromAFolderToOneChartInWaves(t *testing.T) {
 	p.chartIn("helm-charts/web/1.0.0", "1.0.0", settings(chartVersion))
 	first := p.refit()
 	p.put("name: pinned, annotations: {refit.dev/version: 1.0.0}", "{}")
-	p.stamped("pinned", "0.1.0")
+	p.stamped("pinned", version.Version)
 	first.stop()
 
 	p.Must(os.RemoveAll(filepath.Join(p.dir, "helm-charts")))
 	p.chart("2.0.0", settings(chartVersion))
-	p.refit("--operator-version=0.2.0")
-	moved := p.stamped("pinned", "0.2.0").Status.History[0]
+	p.refit("--operator-version=99.0.0")
+	moved := p.stamped("pinned", "99.0.0").Status.History[0]
 	p.equal("the version, and whether it went in a rollout", []any{moved.Chart.Version, moved.Rollout != ""}, []any{"2.0.0", true})
 }
 
