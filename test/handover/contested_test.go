@@ -60,7 +60,7 @@ func TestOverlapWithARestartAfterEveryWrite(t *testing.T) {
 	s.operator.Stop()
 	finish := s.beginUpgrade(to)
 	for writes, stopped := 0, true; stopped; writes++ {
-		if _, stopped = s.runUntil(after(1)); writes > mostWrites {
+		if _, stopped = s.runUntil(harness.After(1)); writes > mostWrites {
 			t.Fatal("the handover does not end")
 		}
 	}
@@ -73,9 +73,9 @@ func TestOverlapWithARestartAfterEveryWrite(t *testing.T) {
 func TestChangeOfMindDuringAnOverlap(t *testing.T) {
 	needsLong(t)
 	t.Parallel()
-	for moment, reached := range map[string]limit{
-		"retired": upTo("DELETE replicasets/"),
-		"paused":  upTo("DELETE deployments/web", "PATCH deployments/web"),
+	for moment, reached := range map[string]harness.Limit{
+		"retired": harness.UpTo("DELETE replicasets/"),
+		"paused":  harness.UpTo("DELETE deployments/web", "PATCH deployments/web"),
 	} {
 		for _, mind := range []string{"revert", "uninstall"} {
 			t.Run(moment+"/"+mind, func(t *testing.T) {

@@ -54,7 +54,7 @@ func TestRandomUpgradesEndAsAFreshInstall(t *testing.T) {
 				s.operator.Stop()
 				finish = s.beginUpgrade(manifest)
 				writes := pick(random, 1+random.IntN(25), 1+random.IntN(25), mostWrites) // Most are overtaken by the next.
-				made, _ := s.runUntil(after(writes))
+				made, _ := s.runUntil(harness.After(writes))
 				t.Logf("upgrade %d to %+v made %q", number, last, made)
 			}
 			s.restart(harness.Setup{})

@@ -3,10 +3,7 @@ package handover
 import (
 	"errors"
 	"fmt"
-	"net/http"
-	"path"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -16,85 +13,21 @@ import (
 	"github.com/refit-operator/refit/test/internal/harness"
 )
 
-var errCut = errors.New("the operator is stopped")
-
-// limit reports whether an operator has written enough.
-type limit func(writes []string) bool
-
-func after(count int) limit { return func(writes []string) bool { return len(writes) >= count } }
-
-// upTo is reached once writes that begin with each of prefixes have been made, in that order.
-func upTo(prefixes ...string) limit {
-	return func(writes []string) bool {
-		rest := prefixes
-		for _, write := range writes {
-			if len(rest) > 0 && strings.HasPrefix(write, rest[0]) {
-				rest = rest[1:]
-			}
-		}
-		return len(rest) == 0
-	}
-}
-
-// fuse lets an operator write up to a limit. The last write is stored, but its
-// answer is lost and no other follows, as if the process had been killed.
-type fuse struct {
-	mu      sync.Mutex
-	reached limit
-	writes  []string
-}
-
-func (f *fuse) setup() harness.Setup {
-	return harness.Setup{Wrap: func(next http.RoundTripper) http.RoundTripper { return fused{f, next} }}
-}
-
-func (f *fuse) blown() bool {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.reached(f.writes)
-}
-
-type fused struct {
-	*fuse
-	next http.RoundTripper
-}
-
-func (f fused) RoundTrip(request *http.Request) (*http.Response, error) {
-	url := request.URL
-	if request.Method == http.MethodGet || url.Query().Has("dryRun") || strings.Contains(url.Path, "/authorization.k8s.io/") || strings.Contains(url.Path, "/events") {
-		return f.next.RoundTrip(request)
-	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.reached(f.writes) {
-		return nil, errCut
-	}
-	response, err := f.next.RoundTrip(request)
-	if err != nil || response.StatusCode >= http.StatusMultipleChoices {
-		return response, err
-	}
-	f.writes = append(f.writes, request.Method+" "+path.Join(path.Base(path.Dir(url.Path)), path.Base(url.Path)))
-	if f.reached(f.writes) {
-		return nil, errors.Join(errCut, response.Body.Close())
-	}
-	return response, nil
-}
-
 // runUntil runs an operator until it has reached a limit, or the release
 // is ready. It returns the writes, and whether the operator was stopped by them.
-func (s *scene) runUntil(reached limit) (made []string, stopped bool) {
+func (s *scene) runUntil(reached harness.Limit) (made []string, stopped bool) {
 	s.T.Helper()
-	f := &fuse{reached: reached}
-	s.restart(f.setup())
+	f := &harness.Fuse{Limit: reached}
+	s.restart(harness.Setup{Wrap: f.Wrap})
 	s.Await(release, "to be ready, or its operator to stop", func(r *v1alpha1.ChartRelease) error {
 		ready := meta.FindStatusCondition(r.Status.Conditions, v1alpha1.ConditionReady)
-		if stopped = f.blown(); stopped || (ready.Reason == v1alpha1.ReasonDeployed && ready.ObservedGeneration == r.Generation) {
+		if stopped = f.Blown(); stopped || (ready.Reason == v1alpha1.ReasonDeployed && ready.ObservedGeneration == r.Generation) {
 			return nil
 		}
 		return errors.New(ready.Message)
 	})
 	s.operator.Stop()
-	return f.writes, stopped
+	return f.Writes(), stopped
 }
 
 // interrupted asks for a change while no operator runs, lets interrupt run
@@ -135,7 +68,7 @@ func TestRestartAfterEveryWrite(t *testing.T) {
 			s.interrupted(c, func() {
 				for stopped := true; stopped; {
 					var made []string
-					made, stopped = s.runUntil(after(1))
+					made, stopped = s.runUntil(harness.After(1))
 					if all = append(all, made...); len(all) > mostWrites {
 						t.Fatalf("the handover does not end: %q", all)
 					}
@@ -175,7 +108,7 @@ func TestRestartAfterOneWrite(t *testing.T) {
 	for _, c := range restartCases() {
 		t.Run(c.name, func(t *testing.T) {
 			afterEachWrite(t, func(s *scene, writes int) (stopped bool) {
-				s.interrupted(c, func() { _, stopped = s.runUntil(after(writes)) })
+				s.interrupted(c, func() { _, stopped = s.runUntil(harness.After(writes)) })
 				return stopped
 			})
 		})
@@ -183,7 +116,7 @@ func TestRestartAfterOneWrite(t *testing.T) {
 }
 
 // changeOfMind stops a handover after some writes, and then reverts it, moves on, or uninstalls.
-func (s *scene) changeOfMind(kind, mind string, reached limit) (stopped bool) {
+func (s *scene) changeOfMind(kind, mind string, reached harness.Limit) (stopped bool) {
 	s.T.Helper()
 	c := hardChange(kind)
 	c.to.spec = c.from.spec // A claim that has grown cannot be reverted.
@@ -216,8 +149,8 @@ func TestChangeOfMindWhileThereIsNoWorkload(t *testing.T) {
 	t.Parallel()
 	for _, kind := range workloadKinds {
 		deleted := "DELETE " + strings.ToLower(kind) + "s/web"
-		onePodRelabelled, serviceHalfSwitched := upTo(deleted, "PATCH pods/"), upTo(deleted, "PATCH services/")
-		for mind, reached := range map[string]limit{"revert": serviceHalfSwitched, "third": onePodRelabelled, "uninstall": onePodRelabelled} {
+		onePodRelabelled, serviceHalfSwitched := harness.UpTo(deleted, "PATCH pods/"), harness.UpTo(deleted, "PATCH services/")
+		for mind, reached := range map[string]harness.Limit{"revert": serviceHalfSwitched, "third": onePodRelabelled, "uninstall": onePodRelabelled} {
 			t.Run(kind+"/"+mind, func(t *testing.T) {
 				if !begin(t).changeOfMind(kind, mind, reached) {
 					t.Error("the operator was never stopped")
@@ -228,7 +161,7 @@ func TestChangeOfMindWhileThereIsNoWorkload(t *testing.T) {
 }
 
 func TestThirdVersionRightAfterTheSuccessorIsMade(t *testing.T) {
-	if !begin(t).changeOfMind(deployment, "third", upTo("DELETE deployments/web", "PATCH deployments/web")) {
+	if !begin(t).changeOfMind(deployment, "third", harness.UpTo("DELETE deployments/web", "PATCH deployments/web")) {
 		t.Error("the operator was never stopped")
 	}
 }
@@ -239,7 +172,7 @@ func TestChangeOfMindAfterEachWrite(t *testing.T) {
 	for _, kind := range workloadKinds {
 		for _, mind := range []string{"revert", "third", "uninstall"} {
 			t.Run(kind+"/"+mind, func(t *testing.T) {
-				afterEachWrite(t, func(s *scene, writes int) bool { return s.changeOfMind(kind, mind, after(writes)) })
+				afterEachWrite(t, func(s *scene, writes int) bool { return s.changeOfMind(kind, mind, harness.After(writes)) })
 			})
 		}
 	}
