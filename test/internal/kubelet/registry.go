@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log"
-	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,41 +15,38 @@ import (
 	"sync"
 
 	"github.com/google/go-containerregistry/pkg/name"
-	"github.com/google/go-containerregistry/pkg/registry"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
 	"github.com/refit-operator/refit/internal/pack/artifact"
 	"github.com/refit-operator/refit/test/internal/harness"
+	"github.com/refit-operator/refit/test/internal/registry"
 )
 
 // Registry is an image registry on loopback, with the images pulled from it.
 type Registry struct {
-	// Host is the registry's part of an image reference.
-	Host string
+	*registry.Registry
 
-	server *httptest.Server
-	dir    string
+	dir string
 
 	mu sync.Mutex
 	// layers has the paths of the files of each layer that was unpacked.
 	layers map[v1.Hash][]string
 }
 
-// StartRegistry also hides the user's registry credentials from the process.
+// StartRegistry starts an empty one.
 func StartRegistry() (*Registry, error) {
 	dir, err := os.MkdirTemp("", "refit-images-")
 	if err != nil {
 		return nil, err
 	}
-	server := httptest.NewServer(registry.New(registry.Logger(log.New(io.Discard, "", 0))))
-	r := &Registry{Host: server.Listener.Addr().String(), server: server, dir: dir, layers: map[v1.Hash][]string{}}
-	return r, os.Setenv("DOCKER_CONFIG", dir)
+	served, err := registry.Start()
+	return &Registry{Registry: served, dir: dir, layers: map[v1.Hash][]string{}}, err
 }
 
 // Stop ends the registry and removes what was pulled.
 func (r *Registry) Stop() {
-	r.server.Close()
+	r.Registry.Stop()
 	_ = os.RemoveAll(r.dir)
 }
 
