@@ -6,6 +6,8 @@
 // Job's, then succeeds. BehaviourAnnotation changes that. Every claim binds,
 // whatever its class: "standard" is the default and allows expansion, "fixed"
 // does not.
+//
+// With Options.RealNode, containers do run: see RealNode.
 package cluster
 
 import (
@@ -36,6 +38,9 @@ type Options struct {
 	Nodes int
 	// PodStartDelay is how long a scheduled pod takes to start, 1s by default.
 	PodStartDelay time.Duration
+	// RealNode gives the cluster one real node in place of the simulated ones.
+	// Where none can run, Start's error wraps ErrNoRealNode.
+	RealNode bool
 	// Progress receives a line for each step. By default only installing a
 	// missing program is reported, on standard error.
 	Progress io.Writer
@@ -47,6 +52,8 @@ type Cluster struct {
 	Config *rest.Config
 	// Kubeconfig is the path of a file that holds Config.
 	Kubeconfig string
+	// Node is nil without Options.RealNode.
+	Node *RealNode
 
 	opts      Options
 	programs  map[string]string
@@ -69,7 +76,15 @@ func Start(ctx context.Context, opts Options) (*Cluster, error) {
 	began := time.Now()
 	steps := []func(context.Context) error{
 		c.installPrograms, c.prepareDir, c.startEgress, c.startAPIServer,
-		c.createNodes, c.startControllers, c.startStorage, c.awaitControllers,
+		c.startControllers, c.startSimulatedNodes, c.startStorage, c.awaitControllers,
+	}
+	nodes := fmt.Sprintf("%d simulated nodes", opts.Nodes)
+	if opts.RealNode {
+		steps = []func(context.Context) error{
+			c.installRealNode, c.installPrograms, c.prepareDir, c.startEgress, c.startAPIServer,
+			c.startControllers, c.startRealNode, c.startStorage, c.awaitControllers,
+		}
+		nodes = "a real node"
 	}
 	for _, step := range steps {
 		if err := step(ctx); err != nil {
@@ -77,7 +92,7 @@ func Start(ctx context.Context, opts Options) (*Cluster, error) {
 			return nil, fmt.Errorf("starting the test cluster: %w", err)
 		}
 	}
-	c.report("The cluster is ready with %d simulated nodes after %s", opts.Nodes, time.Since(began).Round(100*time.Millisecond))
+	c.report("The cluster is ready with %s after %s", nodes, time.Since(began).Round(100*time.Millisecond))
 	return c, nil
 }
 
@@ -129,14 +144,19 @@ func (c *Cluster) Kubectl(ctx context.Context, stdin string, args ...string) (st
 }
 
 func (c *Cluster) installPrograms(ctx context.Context) (err error) {
-	progress := cmp.Or(c.opts.Progress, io.Writer(os.Stderr))
-	for _, name := range append([]string{etcd, kwok}, kubernetesPrograms...) {
-		if c.programs[name], err = tool(ctx, name, progress); err != nil {
+	names := append([]string{etcd}, kubernetesPrograms...)
+	if !c.opts.RealNode {
+		names = append(names, kwok)
+	}
+	for _, name := range names {
+		if c.programs[name], err = tool(ctx, name, c.installProgress()); err != nil {
 			return err
 		}
 	}
 	return nil
 }
+
+func (c *Cluster) installProgress() io.Writer { return cmp.Or(c.opts.Progress, io.Writer(os.Stderr)) }
 
 func (c *Cluster) prepareDir(context.Context) (err error) {
 	if c.opts.Dir == "" {

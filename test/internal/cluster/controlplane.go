@@ -65,22 +65,25 @@ func (c *Cluster) startAPIServer(ctx context.Context) (err error) {
 }
 
 func (c *Cluster) apiServerFlags(etcdURL, port string) []string {
-	return []string{
-		"--etcd-servers=" + etcdURL,
-		"--bind-address=" + loopback, "--advertise-address=" + loopback, "--secure-port=" + port,
-		"--service-cluster-ip-range=127.96.0.0/16", "--endpoint-reconciler-type=none",
-		"--egress-selector-config-file=" + c.path(egressConfigFile),
-		"--client-ca-file=" + c.path(caFile),
-		"--tls-cert-file=" + c.path(servingCertFile), "--tls-private-key-file=" + c.path(servingKeyFile),
+	network := []string{"--advertise-address=" + loopback, "--service-cluster-ip-range=127.96.0.0/16", "--endpoint-reconciler-type=none"}
+	if c.opts.RealNode {
+		network = []string{"--advertise-address=" + realNodeIP, "--service-cluster-ip-range=" + realServiceRange, "--kubelet-preferred-address-types=InternalIP"}
+	}
+	return append(network,
+		"--etcd-servers="+etcdURL,
+		"--bind-address="+loopback, "--secure-port="+port,
+		"--egress-selector-config-file="+c.path(egressConfigFile),
+		"--client-ca-file="+c.path(caFile),
+		"--tls-cert-file="+c.path(servingCertFile), "--tls-private-key-file="+c.path(servingKeyFile),
 		"--service-account-issuer=https://kubernetes.default.svc",
-		"--service-account-key-file=" + c.path(servingKeyFile), "--service-account-signing-key-file=" + c.path(servingKeyFile),
+		"--service-account-key-file="+c.path(servingKeyFile), "--service-account-signing-key-file="+c.path(servingKeyFile),
 		"--authorization-mode=RBAC", "--allow-privileged",
 		// No node controller runs that would lift the not-ready taint.
 		"--disable-admission-plugins=TaintNodesByCondition",
-		"--audit-policy-file=" + c.path(auditPolicyFile), "--audit-log-path=" + c.path(auditLogFile),
+		"--audit-policy-file="+c.path(auditPolicyFile), "--audit-log-path="+c.path(auditLogFile),
 		// In megabytes: a rotation would lose the reader's place.
 		"--audit-log-maxsize=1000000",
-	}
+	)
 }
 
 func (c *Cluster) apiServerReady(ctx context.Context) error {
@@ -88,33 +91,33 @@ func (c *Cluster) apiServerReady(ctx context.Context) error {
 }
 
 func (c *Cluster) startControllers(context.Context) error {
-	c.report("Starting the controller manager, the scheduler and kwok")
-	if err := c.writeStages(); err != nil {
-		return err
-	}
+	c.report("Starting the controller manager and the scheduler")
 	flags := map[string][]string{
 		controllerManager: {
 			"--leader-elect=false", "--secure-port=0", "--kube-api-qps=2000", "--kube-api-burst=4000",
-			// Simulated nodes never fail, so they need send no heartbeats.
+			// Simulated nodes send no heartbeats, and a real one may be late with its own.
 			"--controllers=*,-nodelifecycle",
 			"--root-ca-file=" + c.path(caFile), "--service-account-private-key-file=" + c.path(servingKeyFile),
 			"--flex-volume-plugin-dir=" + c.path("flex-volumes"),
 			"--pvclaimbinder-sync-period=2s",
 		},
 		scheduler: {"--leader-elect=false", "--secure-port=0", "--kube-api-qps=2000", "--kube-api-burst=4000"},
-		// kwok has no client-side rate limit.
-		kwok: {"--config=" + c.path(stagesFile), "--manage-all-nodes", "--cidr=" + podRange, "--v=WARN"},
 	}
 	for name, args := range flags {
-		kubeconfig, err := c.KubeconfigFor(c.componentConfig(name))
-		if err != nil {
-			return err
-		}
-		if err := c.run(name, append(args, "--kubeconfig="+kubeconfig)...); err != nil {
+		if err := c.runClient(name, args...); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// runClient starts a component that talks to the API server.
+func (c *Cluster) runClient(name string, args ...string) error {
+	kubeconfig, err := c.KubeconfigFor(c.componentConfig(name))
+	if err != nil {
+		return err
+	}
+	return c.run(name, append(args, "--kubeconfig="+kubeconfig)...)
 }
 
 // componentConfig is for a part of the cluster itself, which the audit log leaves out.

@@ -58,7 +58,7 @@ func (c *Cluster) createCredentials(host string) error {
 	cert, key := c.authority.issue(&x509.Certificate{
 		Subject:     pkix.Name{CommonName: apiServer},
 		DNSNames:    []string{"localhost"},
-		IPAddresses: []net.IP{net.ParseIP(loopback)},
+		IPAddresses: []net.IP{net.ParseIP(loopback), net.ParseIP(realAPIServiceIP)},
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 	})
 	return errors.Join(

@@ -23,7 +23,7 @@ egressSelections:
 
 // startEgress serves the proxy through which the API server reaches webhooks,
 // aggregated APIs, pods and nodes. Charts choose those addresses, so it
-// connects only to servers on 127.0.0.1.
+// connects only to servers on 127.0.0.1, or within the real node's network.
 func (c *Cluster) startEgress(context.Context) error {
 	// Options.Dir may be longer than a socket's path can be.
 	dir, err := c.tempDir()
@@ -35,7 +35,7 @@ func (c *Cluster) startEgress(context.Context) error {
 	if err != nil {
 		return err
 	}
-	server := &http.Server{Handler: http.HandlerFunc(tunnel), ReadHeaderTimeout: time.Minute}
+	server := &http.Server{Handler: http.HandlerFunc(c.tunnel), ReadHeaderTimeout: time.Minute}
 	go func() { _ = server.Serve(listener) }()
 	c.onStop(func() { _ = server.Close() })
 	return c.write(egressConfigFile, fmt.Appendf(nil, egressConfig, socket))
@@ -50,13 +50,18 @@ func localTarget(target string) (string, bool) {
 	return net.JoinHostPort(loopback, port), true
 }
 
-func tunnel(w http.ResponseWriter, r *http.Request) {
-	address, ok := localTarget(r.RequestURI)
-	if !ok {
+func (c *Cluster) tunnel(w http.ResponseWriter, r *http.Request) {
+	var upstream net.Conn
+	var err error
+	switch address, local := localTarget(r.RequestURI); {
+	case local:
+		upstream, err = net.Dial("tcp", address)
+	case c.Node != nil:
+		upstream, err = c.Node.Dial(r.Context(), "tcp", r.RequestURI)
+	default:
 		http.Error(w, "the test cluster dials only "+loopback, http.StatusForbidden)
 		return
 	}
-	upstream, err := net.Dial("tcp", address)
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusBadGateway)
 		return
@@ -68,8 +73,13 @@ func tunnel(w http.ResponseWriter, r *http.Request) {
 	}
 	defer client.Close()
 	fmt.Fprint(client, "HTTP/1.1 200 OK\r\n\r\n")
+	relay(buffered, client, upstream)
+}
+
+// relay copies both ways between a client and upstream, until either ends.
+func relay(fromClient io.Reader, client io.Writer, upstream net.Conn) {
 	go func() {
-		_, _ = io.Copy(upstream, buffered)
+		_, _ = io.Copy(upstream, fromClient)
 		_ = upstream.Close()
 	}()
 	_, _ = io.Copy(client, upstream)

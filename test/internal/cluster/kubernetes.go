@@ -35,8 +35,7 @@ func installKubernetes(ctx context.Context, progress io.Writer) (string, error) 
 	dir, err := cached(ctx, "kubernetes-"+version, progress, func(dir string) error {
 		if prebuilt {
 			fmt.Fprintf(progress, "Installing Kubernetes %s from conda-forge, once\n", version)
-			err := runIn(ctx, "", "micromamba", "create", "--yes", "--quiet", "--prefix", dir,
-				"--override-channels", "--channel", "conda-forge", "kubernetes-server=="+version, "kubernetes-client=="+version)
+			err := installConda(ctx, dir, "kubernetes-server=="+version, "kubernetes-client=="+version)
 			if err == nil || ctx.Err() != nil {
 				return err
 			}
@@ -46,6 +45,11 @@ func installKubernetes(ctx context.Context, progress io.Writer) (string, error) 
 		return buildKubernetes(ctx, dir, version)
 	})
 	return filepath.Join(dir, "bin"), err
+}
+
+func installConda(ctx context.Context, dir string, packages ...string) error {
+	create := []string{"create", "--yes", "--quiet", "--prefix", dir, "--override-channels", "--channel", "conda-forge"}
+	return runIn(ctx, "", "micromamba", append(create, packages...)...)
 }
 
 func kubernetesVersion(prebuilt bool) (string, error) {

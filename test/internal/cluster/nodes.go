@@ -51,7 +51,10 @@ func (c *Cluster) writeStages() error {
 	return c.write(stagesFile, out.Bytes())
 }
 
-func (c *Cluster) createNodes(ctx context.Context) error {
+func (c *Cluster) startSimulatedNodes(ctx context.Context) error {
+	if err := c.writeStages(); err != nil {
+		return err
+	}
 	address := netip.MustParseAddr(nodeRange)
 	for i := range c.opts.Nodes {
 		address = address.Next()
@@ -59,7 +62,8 @@ func (c *Cluster) createNodes(ctx context.Context) error {
 			return err
 		}
 	}
-	return nil
+	// kwok has no client-side rate limit.
+	return c.runClient(kwok, "--config="+c.path(stagesFile), "--manage-all-nodes", "--cidr="+podRange, "--v=WARN")
 }
 
 func simulatedNode(index int, address netip.Addr) *corev1.Node {

@@ -14,16 +14,20 @@ type component struct {
 
 // run starts a component, logging to a file named after it.
 func (c *Cluster) run(name string, args ...string) error {
-	started, err := process.Command{
+	return c.supervise(name, process.Command{
 		Argv: append([]string{c.programs[name]}, args...),
 		// No proxy, ETCD_ or KWOK_ setting of the user's applies. Fewer collections
 		// trade memory for the processor time that tests are short of.
 		Env: []string{"HOME=" + c.opts.Dir, "GOGC=200"},
-	}.Start(c.path(name + ".log"))
+	})
+}
+
+func (c *Cluster) supervise(name string, command process.Command) error {
+	started, err := command.Start(c.path(name + ".log"))
 	if err != nil {
 		return err
 	}
-	c.components[name] = component{started, args}
+	c.components[name] = component{started, command.Argv[1:]}
 	c.onStop(started.Kill)
 	return nil
 }

@@ -52,7 +52,7 @@ func follow[T runtime.Object](ctx context.Context, client cache.Getter, resource
 	informer.RunWithContext(ctx)
 }
 
-// provisioner makes, grows and deletes volumes that exist only in the API.
+// provisioner makes, grows and deletes volumes in the API. A real node gives each a directory, of any size.
 type provisioner struct{ corev1client.CoreV1Interface }
 
 func (p provisioner) syncClaim(ctx context.Context, claim *corev1.PersistentVolumeClaim) error {
@@ -91,6 +91,7 @@ func (p provisioner) syncVolume(ctx context.Context, volume *corev1.PersistentVo
 // volumeFor reserves a volume for the claim; the controller manager binds them.
 func volumeFor(claim *corev1.PersistentVolumeClaim) *corev1.PersistentVolume {
 	name := "pvc-" + string(claim.UID)
+	directory := &corev1.HostPathVolumeSource{Path: "/var/lib/volumes/" + name, Type: new(corev1.HostPathDirectoryOrCreate)}
 	return &corev1.PersistentVolume{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{"pv.kubernetes.io/provisioned-by": provisionerName}},
 		Spec: corev1.PersistentVolumeSpec{
@@ -100,7 +101,7 @@ func volumeFor(claim *corev1.PersistentVolumeClaim) *corev1.PersistentVolume {
 			VolumeMode:                    claim.Spec.VolumeMode,
 			StorageClassName:              ptr.Deref(claim.Spec.StorageClassName, ""),
 			PersistentVolumeReclaimPolicy: corev1.PersistentVolumeReclaimDelete,
-			PersistentVolumeSource:        corev1.PersistentVolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/simulated/" + name}},
+			PersistentVolumeSource:        corev1.PersistentVolumeSource{HostPath: directory},
 		},
 	}
 }

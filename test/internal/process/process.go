@@ -25,6 +25,9 @@ type Command struct {
 	Dir  string
 	// Env is the whole environment.
 	Env []string
+	// Isolated runs it as root of an unprivileged user namespace, and as process 1, with its own
+	// network, mounts, host name and IPC. It may be unable to read the caller's files: see ShareWithIsolated.
+	Isolated bool
 }
 
 // Process is a running Command.
@@ -39,7 +42,13 @@ type Process struct {
 }
 
 // Start runs the command, and appends what it prints to logFile.
-func (c Command) Start(logFile string) (*Process, error) {
+func (c Command) Start(logFile string) (_ *Process, err error) {
+	attributes := &syscall.SysProcAttr{Setpgid: true}
+	if c.Isolated {
+		if c.Argv, err = isolate(c.Argv, attributes); err != nil {
+			return nil, err
+		}
+	}
 	log, err := os.OpenFile(logFile, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {
 		return nil, err
@@ -53,7 +62,7 @@ func (c Command) Start(logFile string) (*Process, error) {
 	cmd := exec.Command("/bin/sh", append([]string{"-c", tethered, "sh"}, c.Argv...)...)
 	cmd.Dir, cmd.Env = c.Dir, append([]string{}, c.Env...) // Nil would mean the caller's.
 	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = log, log, []*os.File{childEnd}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.SysProcAttr = attributes
 	if err := cmd.Start(); err != nil {
 		_ = parentEnd.Close()
 		return nil, fmt.Errorf("starting %s: %w", c.Argv[0], err)
