@@ -1,0 +1,77 @@
+// App is what the tests' pods run on the real node.
+//
+//	app [FLAG...]        answers HTTP on port 8080 with its text
+//	app expect URL TEXT  fails unless the URL answers with that text
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"os/signal"
+	"syscall"
+	"time"
+)
+
+func main() {
+	log.SetFlags(0)
+	text := flag.String("text", "hello", "the answer to every request")
+	// The start outlasts the drain. Else pods that were all deleted at once would serve until new ones do, and hide it.
+	start := flag.Duration("start", 5*time.Second, "how long it takes to listen")
+	drain := flag.Duration("drain", 4*time.Second, "how long it serves after SIGTERM")
+	flag.Parse()
+	var err error
+	switch args := flag.Args(); {
+	case len(args) == 0:
+		err = serve(*text, *start, *drain)
+	case len(args) == 3 && args[0] == "expect":
+		err = expect(args[1], args[2])
+	default:
+		err = fmt.Errorf("unknown arguments %q", args)
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func serve(text string, start, drain time.Duration) error {
+	terminated, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+	defer stop()
+	select {
+	case <-terminated.Done():
+		return nil
+	case <-time.After(start):
+	}
+	answer := func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, text) }
+	server := &http.Server{Addr: ":8080", Handler: http.HandlerFunc(answer), ReadHeaderTimeout: time.Minute}
+	failed := make(chan error, 1)
+	go func() { failed <- server.ListenAndServe() }()
+	select {
+	case err := <-failed:
+		return err
+	case <-terminated.Done():
+	}
+	time.Sleep(drain)
+	return server.Shutdown(context.Background())
+}
+
+func expect(url, want string) error {
+	client := http.Client{Timeout: time.Minute}
+	response, err := client.Get(url)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	got, err := io.ReadAll(response.Body)
+	if err != nil {
+		return err
+	}
+	if string(got) != want {
+		return fmt.Errorf("the answer is %q, not %q", got, want)
+	}
+	log.Printf("the answer is %q", got)
+	return nil
+}
