@@ -36,8 +36,7 @@ func run(keep bool) error {
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
 
-	heading("Start a real control plane with simulated nodes")
-	env, err := harness.StartEnv(ctx, cluster.Options{PodStartDelay: 2 * time.Second, Progress: os.Stdout})
+	env, err := startCluster(ctx, keep)
 	if err != nil {
 		return err
 	}
@@ -58,6 +57,20 @@ func run(keep bool) error {
 	}
 	<-ctx.Done()
 	return nil
+}
+
+// startCluster prefers a real node. A cluster that stays up has simulated ones, on which any chart's images seem to run.
+func startCluster(ctx context.Context, keep bool) (*harness.Env, error) {
+	if !keep {
+		heading("Start a real control plane with a real node")
+		env, err := harness.StartEnv(ctx, cluster.Options{RealNode: true, Progress: os.Stdout})
+		if err == nil || ctx.Err() != nil {
+			return env, err
+		}
+		fmt.Printf("%v\nSo the demo counts endpoints, and sends no request.\n", err)
+	}
+	heading("Start a real control plane with simulated nodes")
+	return harness.StartEnv(ctx, cluster.Options{PodStartDelay: 2 * time.Second, Progress: os.Stdout})
 }
 
 func heading(text string) { fmt.Printf("\n== %s\n", text) }

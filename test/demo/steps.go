@@ -9,11 +9,14 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/refit-operator/refit/test/internal/cluster"
 	"github.com/refit-operator/refit/test/internal/harness"
 	"github.com/refit-operator/refit/test/internal/process"
+	"github.com/refit-operator/refit/test/internal/workload"
 )
 
 const (
@@ -45,80 +48,76 @@ func (d *demo) install(ctx context.Context) error {
 		return err
 	}
 	manifest := fmt.Sprintf(release, "1.0.0", replicas)
+	if d.Node != nil {
+		fmt.Println("Building a small server to stand in for nginx, as the node reaches no registry but its own")
+		image, err := workload.Push(ctx, d.Node.Registry)
+		if err != nil {
+			return err
+		}
+		manifest += "    image: " + image + "\n"
+	}
 	fmt.Printf("$ kubectl apply -f - <<EOF\n%sEOF\n", manifest)
 	if _, err := d.Kubectl(ctx, manifest, "apply", "-f", "-"); err != nil {
 		return err
 	}
-	return d.showStamped(ctx, "0.1.0-1")
+	return d.showReconciled(ctx, "0.1.0-1")
 }
 
 func (d *demo) upgradeOperator(ctx context.Context) error {
-	heading("Upgrade the operator to 0.2.0: the stamp moves, and the pods stay")
+	heading("Upgrade the operator to 0.2.0: reconciledVersion moves, and the pods stay")
 	if err := d.startOperator(ctx, "0.2.0"); err != nil {
 		return err
 	}
-	return d.showStamped(ctx, "0.2.0-1")
+	return d.showReconciled(ctx, "0.2.0-1")
 }
 
 func (d *demo) upgradeChart(ctx context.Context) error {
 	heading("Upgrade to hello 1.0.1, whose immutable selector differs")
-	endpoints, err := d.watchEndpoints(ctx)
+	service, err := d.watchService(ctx)
 	if err != nil {
 		return err
 	}
 	if err := d.show(ctx, "patch chartrelease web --type merge --patch "+`{"spec":{"version":"1.0.1"}}`); err != nil {
 		return err
 	}
-	if err := d.followUpgrade(ctx, endpoints); err != nil {
+	if err := d.followUpgrade(ctx, service); err != nil {
 		return err
 	}
-	if err := d.showStamped(ctx, "0.2.0-2"); err != nil {
+	if err := d.showReconciled(ctx, "0.2.0-2"); err != nil {
 		return err
 	}
 	if err := d.show(ctx, "events --for chartrelease/web"); err != nil {
 		return err
 	}
-	fewest, history, err := endpoints.Fewest()
-	fmt.Printf("\nReady endpoints through the change: %v. The fewest: %d of %d.\n", history, fewest, replicas)
-	if err == nil && fewest < replicas {
-		err = errors.New("the Service lost endpoints")
-	}
-	return err
+	return service.conclude()
 }
 
-// watchEndpoints begins once the Service has them all: they trail the Deployment.
-func (d *demo) watchEndpoints(ctx context.Context) (endpoints *harness.Endpoints, err error) {
-	err = poll(ctx, func() (bool, error) {
-		if endpoints, err = harness.WatchEndpoints(ctx, d.Client, "default", "web"); err != nil {
-			return false, err
-		}
-		fewest, _, err := endpoints.Fewest()
-		return fewest == replicas, err
-	})
-	return endpoints, err
-}
-
-func (d *demo) followUpgrade(ctx context.Context, endpoints *harness.Endpoints) error {
+func (d *demo) followUpgrade(ctx context.Context, service meter) error {
 	var last string
 	return poll(ctx, func() (bool, error) {
 		status, err := d.Kubectl(ctx, "", "get", "chartrelease", "web",
 			`--output=jsonpath={.status.reconciledVersion} {.status.conditions[?(@.type=="Ready")].message}`)
-		stamp, message, _ := strings.Cut(status, " ")
-		_, counts, _ := endpoints.Fewest()
-		if line := fmt.Sprintf("  %d ready endpoints | %s", counts[len(counts)-1], message); err == nil && line != last {
-			fmt.Println(line)
-			last = line
+		reconciled, message, _ := strings.Cut(status, " ")
+		if err == nil && message != last {
+			fmt.Printf("  %s | %s\n", service.reading(), message)
+			last = message
 		}
-		return stamp == "0.2.0-2", nil
+		return reconciled == "0.2.0-2" && d.oldPodsAreGone(ctx), nil
 	})
+}
+
+// oldPodsAreGone is true once they have drained, which is when a request is most easily lost.
+func (d *demo) oldPodsAreGone(ctx context.Context) bool {
+	var pods corev1.PodList
+	return d.Client.List(ctx, &pods, client.InNamespace("default")) == nil && len(pods.Items) == replicas
 }
 
 func poll(ctx context.Context, done func() (bool, error)) error {
 	return wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, patience, true, func(context.Context) (bool, error) { return done() })
 }
 
-func (d *demo) showStamped(ctx context.Context, stamp string) error {
-	if _, err := d.Kubectl(ctx, "", "wait", "chartrelease/web", "--for=jsonpath={.status.reconciledVersion}="+stamp, "--timeout="+patience.String()); err != nil {
+func (d *demo) showReconciled(ctx context.Context, version string) error {
+	if _, err := d.Kubectl(ctx, "", "wait", "chartrelease/web", "--for=jsonpath={.status.reconciledVersion}="+version, "--timeout="+patience.String()); err != nil {
 		return fmt.Errorf("%w\nThe operator's log:\n%s", err, d.operator.Log())
 	}
 	return errors.Join(d.show(ctx, "get chartreleases"), d.show(ctx, "get pods --field-selector status.phase=Running"))
