@@ -159,4 +159,4 @@ subjects:
 - kind: ServiceAccount
   name: shop-installer
   namespace: default
-Warning: to use the account, set spec.serviceAccountName: shop-installer in shop
+Warning: to use the ServiceAccount, set spec.serviceAccountName: shop-installer in shop
