@@ -31,8 +31,8 @@ const (
 
 type bench struct {
 	dir string
-	// programs holds the path of refit by version.
-	programs map[string]string
+	// binaries holds the path of refit by version.
+	binaries map[string]string
 	rounds   int
 	// kubernetes is the clusters' version.
 	kubernetes string
@@ -44,7 +44,7 @@ func main() {
 	only := flag.String("run", "", "measure only the scenarios whose names match this regular expression")
 	brief := flag.Bool("brief", false, "leave out the idle minute, the restart and drift repair")
 	plot := flag.String("plot", "", "write the plot of growth to this SVG file")
-	b := &bench{programs: map[string]string{}}
+	b := &bench{binaries: map[string]string{}}
 	flag.BoolVar(&b.listRequests, "requests", false, "list each phase's requests by verb and resource")
 	flag.IntVar(&b.rounds, "count", 1, "measure the scenarios in turn this many times, and report medians")
 	flag.Parse()
@@ -87,7 +87,7 @@ func (b *bench) run(only string, brief bool, plot string) error {
 func (b *bench) build(ctx context.Context) (err error) {
 	for _, version := range []string{firstVersion, sameVersion, nextVersion} {
 		log.Printf("Building refit %s", version)
-		if b.programs[version], err = harness.Build(ctx, b.dir, version); err != nil {
+		if b.binaries[version], err = harness.Build(ctx, b.dir, version); err != nil {
 			return err
 		}
 	}

@@ -50,7 +50,7 @@ func (t *trial) refit(ctx context.Context) (result, error) {
 
 func (t *trial) refitAt(version, chart string, served *harness.Repository) launch {
 	catalog := filepath.Join(t.dir, t.name, version)
-	argv := []string{t.programs[version], "run", "--charts-dir", catalog}
+	argv := []string{t.binaries[version], "run", "--charts-dir", catalog}
 	if !t.confined {
 		argv = append(argv, "--trusted-namespaces", "*")
 	}
@@ -76,7 +76,7 @@ func (t *trial) refitAt(version, chart string, served *harness.Repository) launc
 	}
 }
 
-// copyArchive copies the oldest or the newest archive of a folder.
+// copyArchive copies the oldest or the newest archive of a directory.
 func copyArchive(from string, newest bool, to string) error {
 	archives, err := fs.Glob(os.DirFS(from), "*.tgz")
 	if err != nil || len(archives) < 2 {
@@ -113,7 +113,7 @@ spec:
 `
 
 func (t *trial) helmOperator(ctx context.Context) (result, error) {
-	program, err := cluster.Tool(ctx, "helm-operator")
+	binary, err := cluster.Tool(ctx, "helm-operator")
 	if err != nil {
 		return result{}, err
 	}
@@ -125,15 +125,15 @@ func (t *trial) helmOperator(ctx context.Context) (result, error) {
 	if err := t.createResources(ctx, "{apiVersion: bench.example/v1, kind: App, spec: {}}"); err != nil {
 		return result{}, err
 	}
-	return t.operate(ctx, t.helmOperatorAt(program, oldChart), nil, t.helmOperatorAt(program, newChart))
+	return t.operate(ctx, t.helmOperatorAt(binary, oldChart), nil, t.helmOperatorAt(binary, newChart))
 }
 
 // helmOperatorAt keeps the default settings, but for the ports, which would be on every interface.
-func (t *trial) helmOperatorAt(program, chart string) launch {
+func (t *trial) helmOperatorAt(binary, chart string) launch {
 	home := filepath.Join(t.dir, t.name, chart)
 	watches := filepath.Join(home, "watches.yaml")
 	return launch{
-		argv: []string{program, "run", "--watches-file", watches, "--metrics-bind-address", "0", "--health-probe-bind-address", "0"},
+		argv: []string{binary, "run", "--watches-file", watches, "--metrics-bind-address", "0", "--health-probe-bind-address", "0"},
 		before: func() error {
 			if err := os.CopyFS(home, t.chart(chart)); err != nil {
 				return err

@@ -22,7 +22,7 @@ type scenario struct {
 	configMaps int
 	// thorough adds the idle minute, drift repair and the restart.
 	thorough bool
-	// confined gives releases the edit role instead of the operator's rights.
+	// confined gives releases the edit role instead of the operator's permissions.
 	confined bool
 	// repository serves the chart over HTTP, so that it is rendered in the sandbox.
 	repository       bool

@@ -45,7 +45,7 @@ func placeOf(release int) (namespace, name string) {
 	return fmt.Sprintf("bench-%d", release%namespaces), fmt.Sprintf("app-%d", release)
 }
 
-// chart returns a tree with the folder "app".
+// chart returns a tree with the directory "app".
 func (s scenario) chart(version string) fs.FS {
 	files := map[string]string{}
 	for i, object := range objects {

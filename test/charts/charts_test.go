@@ -1,7 +1,7 @@
 // Package charts installs, upgrades and uninstalls third-party charts.
 //
-// CHARTS names a folder with an index.tsv, whose rows give the name and version
-// of each chart, the old before the new, and a subfolder NAME for each, with the
+// CHARTS names a directory with an index.tsv, whose rows give the name and version
+// of each chart, the old before the new, and a subdirectory NAME for each, with the
 // archives NAME-VERSION.tgz and optionally a values.yaml.
 package charts
 

@@ -54,7 +54,7 @@ func chartPairs(t *testing.T) (pairs []*pair) {
 	t.Helper()
 	root := os.Getenv("CHARTS")
 	if root == "" {
-		t.Skip("CHARTS does not name a folder of third-party charts")
+		t.Skip("CHARTS does not name a directory of third-party charts")
 	}
 	index, err := os.ReadFile(filepath.Join(root, "index.tsv"))
 	if err != nil {

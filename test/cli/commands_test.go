@@ -147,8 +147,8 @@ func pageOf(t *testing.T, path, kubeconfig string) *doctest.Page {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for name, program := range map[string]string{"kubectl": kubectl, "refit": self, "kubectl-refit": self, "kubectl_complete-refit": self, "oc-refit": self} {
-		page.Provide(name, program)
+	for name, binary := range map[string]string{"kubectl": kubectl, "refit": self, "kubectl-refit": self, "kubectl_complete-refit": self, "oc-refit": self} {
+		page.Provide(name, binary)
 	}
 	page.Env = []string{"KUBECONFIG=" + kubeconfig}
 	return page

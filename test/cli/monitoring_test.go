@@ -32,10 +32,10 @@ func runOperator(c *harness.Case) string {
 	self, err := os.Executable()
 	c.Must(err)
 	dir := c.T.TempDir()
-	program := filepath.Join(dir, "refit")
-	c.Must(os.Symlink(self, program))
+	binary := filepath.Join(dir, "refit")
+	c.Must(os.Symlink(self, binary))
 	_, err = process.Command{
-		Argv: []string{program, "run", "--kubeconfig", c.Kubeconfig, "--metrics-bind-address", address},
+		Argv: []string{binary, "run", "--kubeconfig", c.Kubeconfig, "--metrics-bind-address", address},
 		Dir:  dir, Env: []string{"WATCH_NAMESPACE=" + c.Namespace, "OPERATOR_NAMESPACE=" + c.Namespace},
 	}.StartFor(c.T)
 	c.Must(err)

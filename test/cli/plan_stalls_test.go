@@ -24,7 +24,7 @@ func hookJob(event, restartPolicy string) string {
   spec: {template: {spec: {restartPolicy: %s, containers: [{name: main, image: migrate}]}}}}`, event, restartPolicy)
 }
 
-func TestPlanAndTheOperatorRefuseAFlawedHookBeforeAnyWrite(t *testing.T) {
+func TestPlanAndTheOperatorRejectAFlawedHookBeforeAnyWrite(t *testing.T) {
 	c := begin(t)
 	old, next := worker("1.0.0", "", ""), worker("2.0.0", "", hookJob("post-upgrade", "Always"))
 	c.Run(old, next)
@@ -38,7 +38,7 @@ func TestPlanAndTheOperatorRefuseAFlawedHookBeforeAnyWrite(t *testing.T) {
 	c.Must(harness.None(c.ChildWrites(began)))
 }
 
-func TestPlanForeseesWhyAnInstallWouldStall(t *testing.T) {
+func TestPlanPredictsWhyAnInstallWouldStall(t *testing.T) {
 	c := begin(t)
 	plan := func(more string) result {
 		return refit(c, release("app", "chart: {name: app}"), "plan", "-f", "-", "--charts-dir", folderOf(t, worker("1.0.0", "", more)))

@@ -87,7 +87,7 @@ func TestPlanNeedsNoMoreThanTheEditRole(t *testing.T) {
 	refit(c, "", append(args, "--kubeconfig", userWith(c, "edit"))...).exits(1).says("recreate DaemonSet", "you may not act as refit:"+c.Namespace)
 }
 
-func TestPlanForeseesWhatTheReleaseMayNotDo(t *testing.T) {
+func TestPlanPredictsWhatTheReleaseMayNotDo(t *testing.T) {
 	c := begin(t)
 	refit(c, release("shop", "chart: {name: shop}, version: 1.0.0, serviceAccountName: nobody"), "plan", "-f", "-", "--charts-dir", shop).exits(2).
 		says("Refused (PermissionDenied)", "system:serviceaccount:"+c.Namespace+":nobody", "statefulsets.apps")
@@ -106,7 +106,7 @@ func TestPlanShowsDriftThatWouldBeRepaired(t *testing.T) {
 	refit(c, "", "status", "web").exits(0).says("drift: data.index.html changed by meddler", "other managers: meddler", "Missing").omits("defaced")
 }
 
-func TestPlanAllForeseesAnOperatorUpgrade(t *testing.T) {
+func TestPlanAllPredictsAnOperatorUpgrade(t *testing.T) {
 	t.Parallel()
 	c := env.CaseIn(t, "fleet")
 	chart := func(version, immutable string) string {

@@ -17,7 +17,7 @@ import (
 	"github.com/refit-operator/refit/test/internal/harness"
 )
 
-// neverDenied requires that the account was refused nothing, and that the operator removed no child in its place.
+// neverDenied requires that the ServiceAccount was denied nothing, and that the operator removed no child in its place.
 func neverDenied(c *harness.Case, requests []cluster.AuditEvent) {
 	c.T.Helper()
 	var denied []cluster.AuditEvent
@@ -65,9 +65,9 @@ func TestWhatRBACPrintsCoversRolesHooksLookupsAndPruning(t *testing.T) {
 		t.Errorf("the lookup gave %s", found)
 	}
 	account := fmt.Sprintf("system:serviceaccount:%s:installer", c.Namespace)
-	for _, right := range [][]string{{"delete", "clusterroles/admin"}, {"escalate", "clusterroles"}, {"get", "secrets", "-n", "kube-system"}, {"list", "secrets", "-n", c.Namespace}} {
-		if answer, err := env.Kubectl(t.Context(), "", append([]string{"auth", "can-i", "--as", account}, right...)...); answer != "no\n" {
-			t.Errorf("asked whether the ServiceAccount may %v, kubectl says %q, %v", right, answer, err)
+	for _, permission := range [][]string{{"delete", "clusterroles/admin"}, {"escalate", "clusterroles"}, {"get", "secrets", "-n", "kube-system"}, {"list", "secrets", "-n", c.Namespace}} {
+		if answer, err := env.Kubectl(t.Context(), "", append([]string{"auth", "can-i", "--as", account}, permission...)...); answer != "no\n" {
+			t.Errorf("asked whether the ServiceAccount may %v, kubectl says %q, %v", permission, answer, err)
 		}
 	}
 	c.Uninstall("shop")

@@ -38,7 +38,7 @@ spec:
 type demo struct {
 	*harness.Env
 	dir      string
-	program  string
+	binary   string
 	operator *process.Process
 }
 
@@ -131,12 +131,12 @@ func (d *demo) show(ctx context.Context, command string) error {
 
 func (d *demo) startOperator(ctx context.Context, version string) (err error) {
 	fmt.Printf("Building refit %s\n", version)
-	if d.program, err = harness.Build(ctx, d.dir, version); err != nil {
+	if d.binary, err = harness.Build(ctx, d.dir, version); err != nil {
 		return err
 	}
 	d.stopOperator()
 	d.operator, err = process.Command{
-		Argv: []string{d.program, "run"}, Dir: d.dir, Env: []string{"KUBECONFIG=" + d.Kubeconfig, "OPERATOR_NAMESPACE=refit-system"},
+		Argv: []string{d.binary, "run"}, Dir: d.dir, Env: []string{"KUBECONFIG=" + d.Kubeconfig, "OPERATOR_NAMESPACE=refit-system"},
 	}.Start(filepath.Join(d.dir, "operator.log"))
 	return err
 }
@@ -147,7 +147,7 @@ func (d *demo) stopOperator() {
 	}
 }
 
-// invite puts kubectl and refit in one folder, and says how to use them.
+// invite puts kubectl and refit in one directory, and says how to use them.
 func (d *demo) invite(ctx context.Context) error {
 	kubectl, err := cluster.Tool(ctx, "kubectl")
 	if err != nil {
@@ -156,5 +156,5 @@ func (d *demo) invite(ctx context.Context) error {
 	heading("The cluster stays up until you press Ctrl-C. In another terminal:")
 	fmt.Printf("  export KUBECONFIG=%q PATH=%q:\"$PATH\"\n  refit status web\n", d.Kubeconfig, d.dir)
 	link := func(target, name string) error { return os.Symlink(target, filepath.Join(d.dir, name)) }
-	return errors.Join(link(kubectl, "kubectl"), link(d.program, "refit"), link(d.program, "kubectl-refit"))
+	return errors.Join(link(kubectl, "kubectl"), link(d.binary, "refit"), link(d.binary, "kubectl-refit"))
 }

@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-func TestTheServerRefusesBadSpecs(t *testing.T) {
+func TestTheServerRejectsBadSpecs(t *testing.T) {
 	c := begin(t)
 	c.Release("web", "chart: {name: hello}, releaseName: site")
 	for _, test := range []struct{ name, spec, message string }{

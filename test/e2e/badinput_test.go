@@ -43,7 +43,7 @@ func TestBadInputLeavesChildrenAlone(t *testing.T) {
 			edited := time.Now()
 			c.Release("web", test.spec)
 			if release := c.Stalled("web", test.reason, test.message...); release.Status.ReconciledVersion != "0.1.0-1" {
-				t.Errorf("a stalled release is stamped %s", release.Status.ReconciledVersion)
+				t.Errorf("a stalled release has the reconciledVersion %s", release.Status.ReconciledVersion)
 			}
 			c.Event(test.reason)
 			stalled := time.Now()
@@ -84,10 +84,10 @@ func TestAnUndecodableResourceStopsNothingElse(t *testing.T) {
 
 func TestAWarningLastsAsLongAsItsCause(t *testing.T) {
 	c := begin(t)
-	c.Run(harness.Chart("app", "1.0.0", sharedName+"\n---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: odd}{{ if not .Values.mended }}, bogus: 1{{ end }} }"))
+	c.Run(harness.Chart("app", "1.0.0", sharedName+"\n---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: odd}{{ if not .Values.fixed }}, bogus: 1{{ end }} }"))
 	c.Deploy("app", "chart: {name: app}")
 	c.Contains(strings.Join(c.Deploy("app", "chart: {name: app}, values: {edit: 1}").Status.Warnings, ""), "bogus")
-	if warnings := c.Deploy("app", "chart: {name: app}, values: {mended: true}").Status.Warnings; len(warnings) > 0 {
-		t.Errorf("after the mend: %q", warnings)
+	if warnings := c.Deploy("app", "chart: {name: app}, values: {fixed: true}").Status.Warnings; len(warnings) > 0 {
+		t.Errorf("after the fix: %q", warnings)
 	}
 }

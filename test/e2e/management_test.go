@@ -16,7 +16,7 @@ import (
 	"github.com/refit-operator/refit/test/internal/harness"
 )
 
-// servedValue is the part of a refusal that differs between Kubernetes versions.
+// servedValue is the part of a rejection that differs between Kubernetes versions.
 var servedValue = regexp.MustCompile(`Invalid value: ("object": )?`)
 
 // settings returns a chart of one ConfigMap, which tells the chart's version.

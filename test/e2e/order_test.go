@@ -72,7 +72,7 @@ func TestPruningWaitsForReadiness(t *testing.T) {
 	c.Event("Pruned", "ConfigMap "+c.Namespace+"/old")
 }
 
-func TestRefusedPodsAreExplained(t *testing.T) {
+func TestRejectedPodsAreExplained(t *testing.T) {
 	c := begin(t)
 	c.Run(harness.Chart("app", "1.0.0", worker+"      serviceAccountName: missing"))
 	c.Release("app", "chart: {name: app}")

@@ -14,11 +14,11 @@ import (
 	"github.com/refit-operator/refit/test/internal/process"
 )
 
-func startReplica(c *harness.Case, program, chartsDir string) *process.Process {
+func startReplica(c *harness.Case, binary, chartsDir string) *process.Process {
 	probes, err := process.FreeAddress()
 	c.Must(err)
 	replica, err := process.Command{
-		Argv: []string{program, "run", "--leader-elect", "--health-probe-bind-address", probes, "--charts-dir", chartsDir},
+		Argv: []string{binary, "run", "--leader-elect", "--health-probe-bind-address", probes, "--charts-dir", chartsDir},
 		Env:  []string{"KUBECONFIG=" + c.Kubeconfig, "WATCH_NAMESPACE=" + c.Namespace, "OPERATOR_NAMESPACE=" + c.Namespace},
 	}.StartFor(c.T)
 	c.Must(err)
@@ -51,16 +51,16 @@ func stopCleanly(c *harness.Case, replica *process.Process) string {
 	return replica.Log()
 }
 
-func TestTwoReplicasOfTheProgram(t *testing.T) {
+func TestTwoReplicasOfTheBinary(t *testing.T) {
 	c := begin(t)
-	program, err := harness.Build(t.Context(), t.TempDir(), "0.7.0")
+	binary, err := harness.Build(t.Context(), t.TempDir(), "0.7.0")
 	c.Must(err)
 	tree := t.TempDir()
 	c.Must(os.CopyFS(tree+"/any/depth", settings("1.0.0")))
 
-	leader := startReplica(c, program, tree)
+	leader := startReplica(c, binary, tree)
 	c.Deploy("first", "chart: {name: settings}")
-	standby := startReplica(c, program, tree)
+	standby := startReplica(c, binary, tree)
 	c.Deploy("second", "chart: {name: hello}, values: {replicaCount: 0}")
 	holder := *harness.Get[coordinationv1.Lease](c, "refit").Spec.HolderIdentity
 	c.Event("Installed", "hello")

@@ -22,7 +22,7 @@ func requestsAre(c *harness.Case, since time.Time, want map[string]int) {
 	check := func() error {
 		got := map[string]int{}
 		for _, request := range c.Requests(since) {
-			// Discovery, first lists and reviews of rights do not grow with the fleet.
+			// Discovery, first lists and reviews of permissions do not grow with the fleet.
 			if request.Resource != "" && request.Verb != "list" && request.Group != "authorization.k8s.io" {
 				got[strings.TrimSuffix(request.Verb+" "+request.Resource+"/"+request.Subresource, "/")]++
 			}
@@ -54,7 +54,7 @@ func TestRequestCounts(t *testing.T) {
 
 	began = time.Now()
 	running = c.Start(harness.Setup{Charts: catalog})
-	c.Edit("test", "app-0", &v1alpha1.ChartRelease{}, "spec: {timeout: 5m}") // Its stamp shows that the operator is up.
+	c.Edit("test", "app-0", &v1alpha1.ChartRelease{}, "spec: {timeout: 5m}") // Its reconciledVersion shows that the operator is up.
 	c.Stamped("app-0", "0.1.0")
 	requestsAre(c, began, map[string]int{"get secrets": 1, "patch chartreleases/status": 1})
 	running.Stop()
@@ -74,7 +74,7 @@ func TestRequestCounts(t *testing.T) {
 	requestsAre(c, began, map[string]int{"get chartreleases": size, "create events": 1})
 }
 
-// A pass that follows a write, while the watch may still trail it, must not read the object again.
+// A reconcile that follows a write, while the watch may still trail it, must not read the object again.
 func TestAnUpgradeReadsAWorkloadOnce(t *testing.T) {
 	c := begin(t)
 	const size = 10

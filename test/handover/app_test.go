@@ -72,8 +72,8 @@ func (a app) service(name string) string {
 		name, labelsOf(a.labels), a.withDefaults().portName)
 }
 
-// followers returns a Service, a PodDisruptionBudget, and a NetworkPolicy that lets the pods reach each other.
-func (a app) followers() string {
+// selectingObjects returns a Service, a PodDisruptionBudget, and a NetworkPolicy that lets the pods reach each other.
+func (a app) selectingObjects() string {
 	a = a.withDefaults()
 	return documents(
 		a.service("web"),
@@ -84,7 +84,7 @@ func (a app) followers() string {
 	)
 }
 
-func (a app) manifest() string { return documents(a.workload(), a.followers()) }
+func (a app) manifest() string { return documents(a.workload(), a.selectingObjects()) }
 
 func documents(each ...string) string { return strings.Join(each, "\n---\n") }
 
@@ -125,7 +125,7 @@ func selectorChanges(kind string) []change {
 	}
 }
 
-// hardChange changes a label's value, renames the port, and for a StatefulSet also its Service and claim.
+// hardChange changes a label's value, renames the port, and for a StatefulSet also its Service and PVC.
 func hardChange(kind string) change {
 	from := app{kind: kind, labels: "app=web,component=master"}
 	to := from.next("app=web,component=primary")

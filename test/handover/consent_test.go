@@ -44,8 +44,8 @@ func TestDataAndAddressesNeedConsent(t *testing.T) {
 			s.install(documents(plain(c.kind, c.from), settings("a")))
 			old, next := s.object(c.kind, s.Namespace), documents(plain(c.kind, c.to), settings("b"))
 			told := []string{c.kind, s.Namespace, c.field, c.was, c.will, "{kind: " + c.kind + ", name: " + s.Namespace + "} to spec.recreate.allow"}
-			s.refuses(specFor(next), v1alpha1.ReasonConsentRequired, told...)
-			s.refuses(specFor(next, consent(c.kind, "another")), v1alpha1.ReasonConsentRequired, told...)
+			s.rejects(specFor(next), v1alpha1.ReasonConsentRequired, told...)
+			s.rejects(specFor(next, consent(c.kind, "another")), v1alpha1.ReasonConsentRequired, told...)
 
 			s.upgrade(next, consent(c.kind, s.Namespace))
 			now := s.object(c.kind, s.Namespace)
@@ -56,7 +56,7 @@ func TestDataAndAddressesNeedConsent(t *testing.T) {
 	}
 }
 
-func TestSmallerClaimIsRefused(t *testing.T) {
+func TestSmallerPVCIsRejected(t *testing.T) {
 	s := begin(t)
 	s.install(plain("PersistentVolumeClaim", "spec: "+claimSpec("2Gi", "standard")))
 	s.Eventually("the claim to be bound", func() error {
@@ -65,14 +65,14 @@ func TestSmallerClaimIsRefused(t *testing.T) {
 		}
 		return nil
 	})
-	s.refuses(specFor(plain("PersistentVolumeClaim", "spec: "+claimSpec("1Gi", "standard"))), v1alpha1.ReasonConsentRequired, "storage", "2Gi", "1Gi")
+	s.rejects(specFor(plain("PersistentVolumeClaim", "spec: "+claimSpec("1Gi", "standard"))), v1alpha1.ReasonConsentRequired, "storage", "2Gi", "1Gi")
 }
 
 func TestDefinitionNeedsConsent(t *testing.T) {
 	s := begin(t)
 	s.install(definition("shelves", "Shelf", "Namespaced"))
 	next := definition("shelves", "Shelf", "Cluster")
-	s.refuses(specFor(next), v1alpha1.ReasonConsentRequired, "shelves.handover.example.com", "spec.scope", "Namespaced", "Cluster", "spec.recreate.allow")
+	s.rejects(specFor(next), v1alpha1.ReasonConsentRequired, "shelves.handover.example.com", "spec.scope", "Namespaced", "Cluster", "spec.recreate.allow")
 	s.upgrade(next, consent("CustomResourceDefinition", "shelves.handover.example.com"))
 	s.Contains(asJSON(s.object("CustomResourceDefinition", "shelves.handover.example.com")), `"scope":"Cluster"`)
 }
@@ -84,8 +84,8 @@ func TestCustomResourceNeedsConsent(t *testing.T) {
 			"{apiVersion: handover.example.com/v1, kind: Database, metadata: {name: main}, spec: {"+spec+"}}")
 	}
 	s.install(database("engine: pg, size: 1"))
-	s.refuses(specFor(database("engine: mysql, size: 1")), v1alpha1.ReasonConsentRequired, "Database", "spec.engine", "pg", "mysql", "spec.recreate.allow")
-	s.refuses(specFor(database("engine: mysql, size: 10"), consent("Database", "main")), v1alpha1.ReasonObjectRefused, "spec.size")
+	s.rejects(specFor(database("engine: mysql, size: 1")), v1alpha1.ReasonConsentRequired, "Database", "spec.engine", "pg", "mysql", "spec.recreate.allow")
+	s.rejects(specFor(database("engine: mysql, size: 10"), consent("Database", "main")), v1alpha1.ReasonObjectRefused, "spec.size")
 	s.upgrade(database("engine: mysql, size: 1"), consent("Database", "main"))
 	s.Contains(s.Kubectl("get", "databases.handover.example.com", "main", "-o", "jsonpath={.spec.engine}"), "mysql")
 }
@@ -95,6 +95,6 @@ func TestPolicyNeverForbidsEveryRecreate(t *testing.T) {
 	from := app{kind: deployment, labels: "app=web"}
 	s.install(from.manifest())
 	never := "recreate: {policy: Never, allow: [{kind: Deployment, name: web}]}"
-	s.refuses(specFor(from.next("app=site").manifest(), never), v1alpha1.ReasonRecreateForbidden, "Deployment", "spec.selector", `"web"`, `"site"`, "spec.recreate.policy")
+	s.rejects(specFor(from.next("app=site").manifest(), never), v1alpha1.ReasonRecreateForbidden, "Deployment", "spec.selector", `"web"`, `"site"`, "spec.recreate.policy")
 	s.upgrade(from.manifest(), never)
 }

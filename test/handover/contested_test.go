@@ -17,7 +17,7 @@ func overlap(name, part, image string) (web app, manifest string) {
 	return web, documents(web.manifest(), app{kind: deployment, name: "main", labels: "app=" + name}.workload())
 }
 
-// servingWeb is serving for a release of which the followers cover only the Deployment web.
+// servingWeb is serving for a release of which the selecting objects cover only the Deployment web.
 func (s *scene) servingWeb(manifest string) (kept func()) {
 	s.T.Helper()
 	s.install(manifest)
@@ -110,7 +110,7 @@ func TestDaemonSetThatWouldTakeThePodsStalls(t *testing.T) {
 	from := app{kind: deployment, labels: "app=shop,part=front"}
 	to := from.next("app=shop,part=site")
 	kept := s.servingWeb(documents(from.manifest(), agent.workload()))
-	s.refuses(specFor(documents(to.manifest(), agent.workload())), v1alpha1.ReasonConsentRequired, "DaemonSet", "agent", "selects its pods too")
+	s.rejects(specFor(documents(to.manifest(), agent.workload())), v1alpha1.ReasonConsentRequired, "DaemonSet", "agent", "selects its pods too")
 	// An upgrade that also ends the overlap needs no consent.
 	s.upgrade(documents(to.manifest(), agent.next("app=shop,role=agent").workload()))
 	s.runs(to)
@@ -125,7 +125,7 @@ func TestVolumeThatChangesItsKindNeedsConsent(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			s := begin(t)
 			s.install(c.from.manifest())
-			s.refuses(specFor(c.to.manifest()), v1alpha1.ReasonConsentRequired, "data is replaced by")
+			s.rejects(specFor(c.to.manifest()), v1alpha1.ReasonConsentRequired, "data is replaced by")
 		})
 	}
 }

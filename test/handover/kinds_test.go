@@ -67,7 +67,7 @@ func TestSecretValuesStayOutOfMessages(t *testing.T) {
 	s := begin(t)
 	s.install(plain("Secret", "immutable: true, data: {a: b2xkLXNlY3JldA==}"))
 	next := plain("Secret", "immutable: true, data: {a: bmV3LXNlY3JldA==}")
-	s.refuses(specFor(next, "recreate: {policy: Never}"), "RecreateForbidden", "Secret", "data")
+	s.rejects(specFor(next, "recreate: {policy: Never}"), "RecreateForbidden", "Secret", "data")
 	status := asJSON(s.Stalled(release, "RecreateForbidden").Status)
 	s.upgrade(next)
 	s.Event("Recreating", "Secret")

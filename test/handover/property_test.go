@@ -15,7 +15,7 @@ import (
 
 func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
 
-// randomVersion returns a workload with its followers, and some objects of other kinds.
+// randomVersion returns a workload with its selecting objects, and some objects of other kinds.
 func randomVersion(random *rand.Rand, kind string, number int) (app, string) {
 	a := pick(random, selectorChanges(kind)...).to
 	if random.IntN(2) == 0 {

@@ -83,11 +83,11 @@ func TestRestartAfterEveryWrite(t *testing.T) {
 // afterEachWrite runs test for one write, then two, and so on while the handover has that many.
 func afterEachWrite(t *testing.T, test func(s *scene, writes int) (stopped bool)) {
 	t.Parallel()
-	const lanes = 4
-	for lane := range lanes {
-		t.Run(fmt.Sprint("lane ", lane), func(t *testing.T) {
+	const shards = 4
+	for shard := range shards {
+		t.Run(fmt.Sprint("shard ", shard), func(t *testing.T) {
 			t.Parallel()
-			for writes, more := 1+lane, true; more && writes < mostWrites; writes += lanes {
+			for writes, more := 1+shard, true; more && writes < mostWrites; writes += shards {
 				more = false
 				t.Run(fmt.Sprint("write ", writes), func(t *testing.T) { more = test(newScene(t, harness.Setup{}), writes) })
 			}

@@ -41,7 +41,7 @@ func TestTypoDeletesNothing(t *testing.T) {
 		badPolicy.manifest(): "Alwys",
 		documents(site.manifest(), plain("Service", "spec: {ports: [{port: 80000}]}")): "80000",
 	} {
-		s.refuses(specFor(manifest), v1alpha1.ReasonObjectRefused, told)
+		s.rejects(specFor(manifest), v1alpha1.ReasonObjectRefused, told)
 	}
 }
 
@@ -55,7 +55,7 @@ func TestFullQuotaDeletesNothing(t *testing.T) {
 		}
 		return nil
 	})
-	s.refuses(specFor(site.manifest()), v1alpha1.ReasonObjectRefused, "exceeded quota")
+	s.rejects(specFor(site.manifest()), v1alpha1.ReasonObjectRefused, "exceeded quota")
 	s.Delete(s.Namespace, &corev1.ResourceQuota{})
 	s.settled()
 }
@@ -84,8 +84,8 @@ func (s *scene) webhook(rule string, handler http.HandlerFunc, probe func() erro
 	})
 }
 
-// refuseIf is a webhook that refuses the objects for which unwanted holds.
-func refuseIf(unwanted func(object []byte) bool) http.HandlerFunc {
+// rejectIf is a webhook that rejects the objects for which unwanted holds.
+func rejectIf(unwanted func(object []byte) bool) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		var review admissionv1.AdmissionReview
 		if json.NewDecoder(r.Body).Decode(&review) == nil {
@@ -97,7 +97,7 @@ func refuseIf(unwanted func(object []byte) bool) http.HandlerFunc {
 	}
 }
 
-var refuse = refuseIf(func([]byte) bool { return true })
+var reject = rejectIf(func([]byte) bool { return true })
 
 func hangUp(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
 
@@ -131,9 +131,9 @@ func TestWebhookDeletesNothing(t *testing.T) {
 		handler      http.HandlerFunc
 		reason, told string
 	}{
-		{"refuses the workload", deployments, refuse, v1alpha1.ReasonObjectRefused, "frozen for the holidays"},
-		{"refuses ReplicaSets", replicaSets, refuse, v1alpha1.ReasonObjectRefused, "frozen for the holidays"},
-		{"refuses changes to pods", pods, refuse, v1alpha1.ReasonObjectRefused, "frozen for the holidays"},
+		{"rejects the workload", deployments, reject, v1alpha1.ReasonObjectRefused, "frozen for the holidays"},
+		{"rejects ReplicaSets", replicaSets, reject, v1alpha1.ReasonObjectRefused, "frozen for the holidays"},
+		{"rejects changes to pods", pods, reject, v1alpha1.ReasonObjectRefused, "frozen for the holidays"},
 		{"is unreachable", deployments, hangUp, v1alpha1.ReasonRetrying, "failed calling webhook"},
 		{"times out", deployments, neverAnswer, v1alpha1.ReasonRetrying, "failed calling webhook"},
 	} {

@@ -95,7 +95,7 @@ func (s *scene) upgrade(manifest string, entries ...string) {
 }
 
 // serving installs a manifest. The function that it returns requires that ever
-// since, the Service had floor ready endpoints and the followers covered every pod.
+// since, the Service had floor ready endpoints and the selecting objects covered every pod.
 func (s *scene) serving(manifest string, ready, floor int) (kept func() *timeline) {
 	s.T.Helper()
 	s.install(manifest)
@@ -103,7 +103,7 @@ func (s *scene) serving(manifest string, ready, floor int) (kept func() *timelin
 	return func() *timeline {
 		s.T.Helper()
 		keptEndpoints()
-		past.always("the followers cover every pod", moment.covered)
+		past.always("the selecting objects cover every pod", moment.covered)
 		return past
 	}
 }
@@ -124,11 +124,11 @@ func (s *scene) carry(c change, floor int) *timeline {
 	return kept()
 }
 
-// refuses requires that a manifest stalls the release before any write, as `refit plan` foretold.
-func (s *scene) refuses(spec, reason string, parts ...string) {
+// rejects requires that a manifest stalls the release before any write, as `refit plan` foretold.
+func (s *scene) rejects(spec, reason string, parts ...string) {
 	s.T.Helper()
-	if refusal := s.Plan(release, spec, charts...).Refusal; refusal == nil || refusal.Reason != reason {
-		s.T.Errorf("the plan's refusal is %+v, and not %s", refusal, reason)
+	if rejection := s.Plan(release, spec, charts...).Refusal; rejection == nil || rejection.Reason != reason {
+		s.T.Errorf("the plan's rejection is %+v, and not %s", rejection, reason)
 	}
 	since := time.Now()
 	s.Release(release, spec)

@@ -56,9 +56,9 @@ func TestLargerClaimExpandsTheVolumes(t *testing.T) {
 	s := begin(t)
 	from, to := setWith(claims("data 1Gi standard")), setWith(claims("data 2Gi standard"))
 	s.install(from.manifest())
-	sameClaims := s.keeps("PersistentVolumeClaim")
+	samePVCs := s.keeps("PersistentVolumeClaim")
 	s.carry(change{from: from, to: to}, replicas)
-	sameClaims()
+	samePVCs()
 	s.claimsAsk("2Gi")
 }
 
@@ -73,19 +73,19 @@ func (s *scene) claimsAsk(size string) {
 	}
 }
 
-func TestClaimThatCannotFollowIsRefused(t *testing.T) {
+func TestPVCThatCannotFollowIsRejected(t *testing.T) {
 	s := begin(t)
 	s.install(setWith(claims("data 2Gi fixed")).manifest())
-	sameClaims := s.keeps("PersistentVolumeClaim")
+	samePVCs := s.keeps("PersistentVolumeClaim")
 	for template, why := range map[string]string{
 		"data 1Gi fixed":    "shrinks from 2Gi to 1Gi",
 		"data 3Gi fixed":    "cannot grow from 2Gi to 3Gi",
 		"storage 2Gi fixed": "empty volumes",
 	} {
-		s.refuses(specFor(setWith(claims(template)).manifest()), v1alpha1.ReasonConsentRequired, "StatefulSet", "spec.volumeClaimTemplates", why)
+		s.rejects(specFor(setWith(claims(template)).manifest()), v1alpha1.ReasonConsentRequired, "StatefulSet", "spec.volumeClaimTemplates", why)
 	}
 	s.upgrade(setWith(claims("data 3Gi fixed")).manifest(), consent(statefulSet, "web"))
-	sameClaims()
+	samePVCs()
 	s.claimsAsk("2Gi")
 }
 
@@ -93,9 +93,9 @@ func TestClaimsSurviveARetentionPolicyOfDelete(t *testing.T) {
 	s := begin(t)
 	from := setWith("persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete, whenScaled: Delete}, " + claims("data 1Gi standard"))
 	s.install(from.manifest())
-	sameClaims := s.keeps("PersistentVolumeClaim")
+	samePVCs := s.keeps("PersistentVolumeClaim")
 	s.carry(change{from: from, to: from.next("app=site")}, replicas-1)
-	sameClaims()
+	samePVCs()
 	s.claimsAsk("1Gi")
 }
 

@@ -21,7 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// timeline holds every change of a namespace's pods and followers. They are in
+// timeline holds every change of a namespace's pods and selecting objects. They are in
 // one etcd, so resource versions order them and each state can be examined.
 type timeline struct {
 	s       *scene
@@ -119,33 +119,33 @@ func (m moment) pods() (pods []*corev1.Pod) {
 	return pods
 }
 
-// covered finds a ready pod that a follower named web misses.
+// covered finds a ready pod that a selecting object named web misses.
 func (m moment) covered() error {
 	for _, pod := range slices.DeleteFunc(m.pods(), func(pod *corev1.Pod) bool { return !isReady(pod) }) {
-		for _, follower := range m {
-			if follower.GetName() == "web" && !covers(follower, pod) {
-				return fmt.Errorf("pod %s with the labels %v is missed by %s", pod.Name, pod.Labels, asJSON(follower))
+		for _, selecting := range m {
+			if selecting.GetName() == "web" && !covers(selecting, pod) {
+				return fmt.Errorf("pod %s with the labels %v is missed by %s", pod.Name, pod.Labels, asJSON(selecting))
 			}
 		}
 	}
 	return nil
 }
 
-func covers(follower client.Object, pod *corev1.Pod) bool {
+func covers(selecting client.Object, pod *corev1.Pod) bool {
 	selects := func(selector *metav1.LabelSelector) bool {
 		return must(metav1.LabelSelectorAsSelector(selector)).Matches(labels.Set(pod.Labels))
 	}
-	switch follower := follower.(type) {
+	switch selecting := selecting.(type) {
 	case *corev1.Service:
 		// As it switches to a port that the pod lacks, a Service selects one revision of the new pods.
-		selector := follower.Spec.Selector
+		selector := selecting.Spec.Selector
 		narrow := selector[appsv1.DefaultDeploymentUniqueLabelKey]+selector[appsv1.ControllerRevisionHashLabelKey] != ""
-		return (narrow && follower.Spec.Ports[0].TargetPort.StrVal != pod.Spec.Containers[0].Ports[0].Name) || selects(&metav1.LabelSelector{MatchLabels: selector})
+		return (narrow && selecting.Spec.Ports[0].TargetPort.StrVal != pod.Spec.Containers[0].Ports[0].Name) || selects(&metav1.LabelSelector{MatchLabels: selector})
 	case *policyv1.PodDisruptionBudget:
-		return selects(follower.Spec.Selector)
+		return selects(selecting.Spec.Selector)
 	case *networkingv1.NetworkPolicy:
-		rule, port := follower.Spec.Ingress[0], pod.Spec.Containers[0].Ports[0]
-		return selects(&follower.Spec.PodSelector) &&
+		rule, port := selecting.Spec.Ingress[0], pod.Spec.Containers[0].Ports[0]
+		return selects(&selecting.Spec.PodSelector) &&
 			slices.ContainsFunc(rule.From, func(peer networkingv1.NetworkPolicyPeer) bool { return selects(peer.PodSelector) }) &&
 			slices.ContainsFunc(rule.Ports, func(open networkingv1.NetworkPolicyPort) bool {
 				return *open.Port == intstr.FromString(port.Name) || *open.Port == intstr.FromInt32(port.ContainerPort)

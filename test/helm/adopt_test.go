@@ -26,7 +26,7 @@ import (
 	"github.com/refit-operator/refit/test/internal/harness"
 )
 
-// helm is Helm's own code, at work on the release app. Like any program that
+// helm is Helm's own code, at work on the release app. Like any binary that
 // embeds Helm, it writes under the name of its binary, not as "helm".
 type helm struct {
 	c      *harness.Case
@@ -155,7 +155,7 @@ func TestAdoptHelmRelease(t *testing.T) {
 		if h.serverSide {
 			c.Must(h.upgrade(shop("1.0.0"), "old: true"))
 		}
-		c.Edit("bystander", "web", &appsv1.Deployment{}, "metadata: {labels: {team: blue}}")
+		c.Edit("other-writer", "web", &appsv1.Deployment{}, "metadata: {labels: {team: blue}}")
 		pods, passwords, service := awaitRollout(c), secrets(c), harness.Get[corev1.Service](c, "web").Spec
 		o := run(c, shop("1.0.0"), shop("1.1.0"))
 		c.Release("app", "chart: {name: app}, values: {old: true}")

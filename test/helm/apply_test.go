@@ -33,7 +33,7 @@ func container(c *harness.Case) corev1.Container {
 	return web(c).Spec.Template.Spec.Containers[0]
 }
 
-// scale writes the Deployment's count as an autoscaler or `kubectl scale` does.
+// scale writes the Deployment's count as an HPA or `kubectl scale` does.
 func scale(c *harness.Case, manager string, replicas int) {
 	c.T.Helper()
 	patch := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec": {"replicas": %d}}`, replicas))
@@ -149,30 +149,30 @@ func TestSwitchesThatStrandADefault(t *testing.T) {
 }
 
 const (
-	autoscaler = `apiVersion: autoscaling/v2
+	hpa = `apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler
 metadata: {name: web}
 spec: {scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}, maxReplicas: 9}`
-	// autoscalerManager is the field manager of Kubernetes' own autoscaler.
-	autoscalerManager = "kube-controller-manager"
+	// hpaManager is the field manager of Kubernetes' HPA controller.
+	hpaManager = "kube-controller-manager"
 )
 
 var counted = deployment("{{ with .Values.replicas }}replicas: {{ . }}{{ end }}\n  revisionHistoryLimit: {{ .Values.a | default 1 }}", "")
 
 func TestReplicasHandedToTheChartsAutoscalerAndBack(t *testing.T) {
 	c := begin(t)
-	o := install(c, "replicas: 2", counted, when("not .Values.replicas", autoscaler))
+	o := install(c, "replicas: 2", counted, when("not .Values.replicas", hpa))
 	pods := c.Pods()
 	c.Deploy("app", app("1.0.0", ""))
 	equal(c, "the pods after the chart dropped the count", c.Pods(), pods)
 
-	scale(c, autoscalerManager, 3)
+	scale(c, hpaManager, 3)
 	c.Deploy("app", app("1.0.0", "a: 2"))
 	equal(c, "the count after an upgrade", *web(c).Spec.Replicas, 3)
 	o.upgradeWritesNothing()
 
 	c.Deploy("app", app("1.0.0", "replicas: 2"))
-	equal(c, "the count once the autoscaler is off", *web(c).Spec.Replicas, 2)
+	equal(c, "the count once the HPA is off", *web(c).Spec.Replicas, 2)
 }
 
 func TestReplicasTakenByAnotherAutoscaler(t *testing.T) {
@@ -181,15 +181,15 @@ func TestReplicasTakenByAnotherAutoscaler(t *testing.T) {
 	scale(c, "kubectl", 2)
 	c.Eventually("a person's count to be put back", func() error { return differs(*web(c).Spec.Replicas, 1) })
 
-	c.Apply(autoscaler)
-	scale(c, autoscalerManager, 3)
+	c.Apply(hpa)
+	scale(c, hpaManager, 3)
 	c.Deploy("app", app("1.0.0", "replicas: 2, a: 2"))
 	equal(c, "the count after an upgrade", *web(c).Spec.Replicas, 3)
 	o.upgradeWritesNothing()
 
 	c.Delete("web", &autoscalingv1.HorizontalPodAutoscaler{})
 	c.Deploy("app", app("1.0.0", "replicas: 1, a: 2"))
-	equal(c, "a new count once the autoscaler is gone", *web(c).Spec.Replicas, 1)
+	equal(c, "a new count once the HPA is gone", *web(c).Spec.Replicas, 1)
 }
 
 func TestFieldsThatControllersFillIn(t *testing.T) {

@@ -77,12 +77,12 @@ func chartWithCRD(name, version, crd, template string) fs.FS {
 }
 
 func TestCRDsGoFirstAndOnlyForward(t *testing.T) {
-	for _, folder := range []string{"crds", "templates"} {
-		t.Run(folder, func(t *testing.T) {
+	for _, directory := range []string{"crds", "templates"} {
+		t.Run(directory, func(t *testing.T) {
 			c := begin(t)
 			k := kindOf(c)
 			chart := func(version, crd, widget string) fs.FS {
-				return harness.ChartOf("app", version, map[string]string{folder + "/z.yaml": crd, "templates/a.yaml": widget})
+				return harness.ChartOf("app", version, map[string]string{directory + "/z.yaml": crd, "templates/a.yaml": widget})
 			}
 			o := run(c,
 				chart("1.0.0", k.crd("", "size", "v1"), k.widget("v1", "", "size: 1")),

@@ -19,10 +19,10 @@ import (
 )
 
 // TestAdoptRealCharts adopts the first archive of some of the charts under CHARTS:
-// those that can share a cluster. If HELM names a helm program, that installs them.
+// those that can share a cluster. If HELM names a helm binary, that installs them.
 func TestAdoptRealCharts(t *testing.T) {
 	if os.Getenv("CHARTS") == "" || os.Getenv("REFIT_LONG") == "" {
-		t.Skip("set CHARTS to a folder of real charts, and REFIT_LONG=1")
+		t.Skip("set CHARTS to a directory of real charts, and REFIT_LONG=1")
 	}
 	t.Parallel()
 	for _, name := range []string{"alertmanager", "coredns", "etcd", "grafana", "mariadb", "nats", "podinfo", "postgresql", "redis"} {
@@ -56,8 +56,8 @@ func installArchive(c *harness.Case, dir string, values []byte) {
 	if len(archives) == 0 {
 		c.T.Fatalf("%s has no archive: %v", dir, err)
 	}
-	if program := os.Getenv("HELM"); program != "" {
-		command := exec.CommandContext(c.T.Context(), program, "install", "app", archives[0], "--kubeconfig", c.Kubeconfig, "--namespace", c.Namespace, "--values", "-")
+	if binary := os.Getenv("HELM"); binary != "" {
+		command := exec.CommandContext(c.T.Context(), binary, "install", "app", archives[0], "--kubeconfig", c.Kubeconfig, "--namespace", c.Namespace, "--values", "-")
 		command.Stdin = bytes.NewReader(values)
 		if output, err := command.CombinedOutput(); err != nil {
 			c.T.Fatalf("%v: %s", err, output)

@@ -60,19 +60,19 @@ func TestHelmOperatorsFlags(t *testing.T) {
 	p.answers("https://"+metrics+"/metrics", http.StatusUnauthorized, 1)
 }
 
-func TestABadStartIsRefused(t *testing.T) {
+func TestABadStartIsRejected(t *testing.T) {
 	p := begin(t)
 	p.chart("1.0.0", settings(message))
-	p.refit("--leader-elect", "--enable-leader-election").refuses("enable-leader-election", "none of the others")
-	p.refit("--metrics-addr=0").refuses("metrics-addr", "none of the others")
-	p.refit("--metrics-require-rbac").refuses("needs --metrics-secure")
-	p.refit("--operator-version=latest").refuses(`"latest"`, "1.2.0")
-	p.refit("--watches-file=missing.yaml").refuses("missing.yaml")
+	p.refit("--leader-elect", "--enable-leader-election").rejects("enable-leader-election", "none of the others")
+	p.refit("--metrics-addr=0").rejects("metrics-addr", "none of the others")
+	p.refit("--metrics-require-rbac").rejects("needs --metrics-secure")
+	p.refit("--operator-version=latest").rejects(`"latest"`, "1.2.0")
+	p.refit("--watches-file=missing.yaml").rejects("missing.yaml")
 
 	p.write("watches.yaml", "- group: example.com\n  version: v1\n  kind: Web\n  chart: helm-charts/web\n  reconcilePeriod: often\n")
-	p.refit().refuses("watches.yaml: line 5: reconcilePeriod")
+	p.refit().rejects("watches.yaml: line 5: reconcilePeriod")
 	p.write("watches.yaml", "- {group: example.com, version: v1, kind: Unknown, chart: helm-charts/web}")
-	p.refit().refuses("Unknown", "install its CRD")
+	p.refit().rejects("Unknown", "install its CRD")
 	p.write("watches.yaml", "- {version: v1, kind: Node, chart: helm-charts/web}")
-	p.refit().refuses("Node is cluster-scoped")
+	p.refit().rejects("Node is cluster-scoped")
 }

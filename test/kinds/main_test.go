@@ -1,5 +1,5 @@
 // Package kinds tests the operator as a process that serves a watches file, with
-// no more rights than operator-sdk's scaffold grants, and beside the real helm-operator.
+// no more permissions than operator-sdk's scaffold grants, and beside the real helm-operator.
 package kinds
 
 import (
@@ -82,7 +82,7 @@ func define(ctx context.Context, crd string) error {
 	return err
 }
 
-// project is a vendor's operator: its folder, its kind, its rights, and a namespace to try it in.
+// project is a vendor's operator: its directory, its kind, its permissions, and a namespace to try it in.
 type project struct {
 	*harness.Case
 	dir, group, user string

@@ -21,7 +21,7 @@ type instance struct {
 	p *project
 }
 
-// refit starts `refit run` in the project's folder, as the image does. Words of the form KEY=value go into its environment.
+// refit starts `refit run` in the project's directory, as the image does. Words of the form KEY=value go into its environment.
 func (p *project) refit(words ...string) *instance {
 	p.T.Helper()
 	return p.refitListening(slices.Concat(silent, words)...)
@@ -37,17 +37,17 @@ func (p *project) refitListening(words ...string) *instance {
 
 func (p *project) helmOperator(words ...string) *instance {
 	p.T.Helper()
-	program, err := cluster.Tool(p.T.Context(), "helm-operator")
+	binary, err := cluster.Tool(p.T.Context(), "helm-operator")
 	p.Must(err)
-	return p.start(program, slices.Concat(silent, words))
+	return p.start(binary, slices.Concat(silent, words))
 }
 
-func (p *project) start(program string, words []string) *instance {
+func (p *project) start(binary string, words []string) *instance {
 	p.T.Helper()
 	kubeconfig, err := p.KubeconfigFor(p.UserConfig(p.user))
 	p.Must(err)
 	command := process.Command{
-		Argv: []string{program, "run"}, Dir: p.dir,
+		Argv: []string{binary, "run"}, Dir: p.dir,
 		Env: []string{"HOME=" + p.dir, "KUBECONFIG=" + kubeconfig, "WATCH_NAMESPACE=" + p.Namespace, "OPERATOR_NAMESPACE=" + p.Namespace},
 	}
 	for _, word := range words {
@@ -64,8 +64,8 @@ func (p *project) start(program string, words []string) *instance {
 
 func (r *instance) stop() { _ = r.Stop() } // The tests that care read the log.
 
-// refuses waits until the process has ended by itself, with all of parts in its log.
-func (r *instance) refuses(parts ...string) {
+// rejects waits until the process has ended by itself, with all of parts in its log.
+func (r *instance) rejects(parts ...string) {
 	r.p.T.Helper()
 	select {
 	case <-r.Exited:

@@ -51,7 +51,7 @@ func TestHelmOperatorsStatus(t *testing.T) {
 	p.put("name: site", "{fail: true}")
 	p.condition("site", "Irreconcilable", "ReconcileError", "asked to")
 	p.put("name: site", "{key: no key}")
-	p.equal("the failures of a refused object", failures(p.condition("site", "ReleaseFailed", "UpgradeError", "no key")), []bool{true, false})
+	p.equal("the failures of a rejected object", failures(p.condition("site", "ReleaseFailed", "UpgradeError", "no key")), []bool{true, false})
 	p.put("name: site", "{key: greeting}")
 	p.equal("the failures after an upgrade", failures(p.condition("site", "Deployed", "UpgradeSuccessful")), []bool{false, false})
 

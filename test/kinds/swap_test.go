@@ -145,10 +145,10 @@ func TestSwapWithHelmOperator(t *testing.T) {
 	p.chart("2.0.0", shop)
 	upgraded := time.Now()
 	p.refit(args...)
-	refused := p.condition("shop", "ReleaseFailed", "UpgradeError", "replicasets.apps", "pods")
+	rejected := p.condition("shop", "ReleaseFailed", "UpgradeError", "replicasets.apps", "pods")
 	p.Must(p.childWrites(upgraded))
-	if !meta.IsStatusConditionTrue(refused.Status.Conditions, "Deployed") {
-		t.Error("a refused upgrade ended Deployed")
+	if !meta.IsStatusConditionTrue(rejected.Status.Conditions, "Deployed") {
+		t.Error("a rejected upgrade ended Deployed")
 	}
 	p.grant("", rule("", []string{"list", "patch", "delete"}, "pods"), rule("apps", []string{"list", "create", "patch", "delete"}, "replicasets"))
 	done := p.condition("shop", "Deployed", "UpgradeSuccessful", "2.0.0")

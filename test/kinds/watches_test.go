@@ -30,7 +30,7 @@ func TestTwoKindsWithoutChartRelease(t *testing.T) {
 	p.refit("REFIT_OPERATOR_NAME=web-operator", "REFIT_OPERATOR_VERSION=3.1.0-rc.1")
 	p.put("name: one", "{message: first}")
 	second.put("name: two", "null")
-	p.equal("the operator", p.stamped("one", "3.1.0-rc.1").Status.ReconciledBy, "web-operator")
+	p.equal("the operator", p.reconciledBy("one", "3.1.0-rc.1").Status.ReconciledBy, "web-operator")
 	second.ready("two")
 	p.Must(p.says("one", "first")())
 	p.Must(p.says("two", "2.0.0")())
@@ -74,7 +74,7 @@ func TestOneChartIsFollowedInWaves(t *testing.T) {
 	}
 }
 
-func TestAFolderOfVersions(t *testing.T) {
+func TestADirectoryOfVersions(t *testing.T) {
 	p := begin(t)
 	p.scaffold()
 	add := func(version string) { p.chartIn("helm-charts/web/"+version, version, settings(chartVersion)) }
@@ -87,7 +87,7 @@ func TestAFolderOfVersions(t *testing.T) {
 	p.put(`name: ranged, annotations: {refit.dev/management: Automatic, refit.dev/version-range: ">=1"}`, "{}")
 	expect := func(operator string, versions map[string]string) {
 		for name, version := range versions {
-			p.equal(name, p.stamped(name, operator).Status.ObservedState.Version, version)
+			p.equal(name, p.reconciledBy(name, operator).Status.ObservedState.Version, version)
 		}
 	}
 	expect(version.Version, map[string]string{"held": "1.1.0", "pinned": "1.0.0", "automatic": "1.1.0", "ranged": "1.1.0"})
@@ -107,19 +107,19 @@ func TestAFolderOfVersions(t *testing.T) {
 	p.comesToSay("pinned", "2.0.0")
 }
 
-func TestFromAFolderToOneChartInWaves(t *testing.T) {
+func TestFromADirectoryToOneChartInWaves(t *testing.T) {
 	p := begin(t)
 	p.scaffold()
 	p.chartIn("helm-charts/web/1.0.0", "1.0.0", settings(chartVersion))
 	first := p.refit()
 	p.put("name: pinned, annotations: {refit.dev/version: 1.0.0}", "{}")
-	p.stamped("pinned", version.Version)
+	p.reconciledBy("pinned", version.Version)
 	first.stop()
 
 	p.Must(os.RemoveAll(filepath.Join(p.dir, "helm-charts")))
 	p.chart("2.0.0", settings(chartVersion))
 	p.refit("--operator-version=99.0.0")
-	moved := p.stamped("pinned", "99.0.0").Status.History[0]
+	moved := p.reconciledBy("pinned", "99.0.0").Status.History[0]
 	p.equal("the version, and whether it went in a rollout", []any{moved.Chart.Version, moved.Rollout != ""}, []any{"2.0.0", true})
 }
 

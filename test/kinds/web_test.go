@@ -74,7 +74,7 @@ func (p *project) await(name, what string, accept func(*web) bool) (found *web) 
 	p.T.Helper()
 	p.Eventually(name+" "+what, func() (err error) {
 		if found, err = p.read(name); err == nil && !accept(found) {
-			err = fmt.Errorf("generation %d has the stamp %q and %+v", found.Generation, found.Status.ReconciledVersion, found.Status.Conditions)
+			err = fmt.Errorf("generation %d has the reconciledVersion %q and %+v", found.Generation, found.Status.ReconciledVersion, found.Status.Conditions)
 		}
 		return err
 	})
@@ -96,9 +96,9 @@ func (p *project) ready(name string) *web {
 	return p.condition(name, v1alpha1.ConditionReady, v1alpha1.ReasonDeployed)
 }
 
-func (p *project) stamped(name, version string) *web {
+func (p *project) reconciledBy(name, version string) *web {
 	p.T.Helper()
-	return p.await(name, "to be stamped by "+version, func(w *web) bool {
+	return p.await(name, "to be reconciled by "+version, func(w *web) bool {
 		return w.Status.ReconciledVersion == fmt.Sprint(version, "-", w.Generation)
 	})
 }

@@ -49,8 +49,8 @@ func TestMain(m *testing.M) {
 // rerunIsolated first fetches all that the tests need, as nothing can be fetched inside.
 func rerunIsolated(ctx context.Context) error {
 	for _, name := range []string{"olm", "catalog"} {
-		if _, err := exec.LookPath(olmProgram(name)); err != nil {
-			return fmt.Errorf("OLM_BIN must be the absolute path of a folder with OLM's olm and catalog: %w", err)
+		if _, err := exec.LookPath(olmBinary(name)); err != nil {
+			return fmt.Errorf("OLM_BIN must be the absolute path of a directory with OLM's olm and catalog: %w", err)
 		}
 	}
 	for _, name := range []string{"etcd", "kwok", "kubectl"} {
@@ -127,11 +127,11 @@ func raiseLoopback() error {
 	return errors.Join(unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, request), unix.Close(socket))
 }
 
-func olmProgram(name string) string { return filepath.Join(os.Getenv("OLM_BIN"), name) }
+func olmBinary(name string) string { return filepath.Join(os.Getenv("OLM_BIN"), name) }
 
 // findOPM prefers one that came with OLM to building the pinned one.
 func findOPM(ctx context.Context) (string, error) {
-	if path, err := exec.LookPath(olmProgram("opm")); err == nil {
+	if path, err := exec.LookPath(olmBinary("opm")); err == nil {
 		return path, nil
 	}
 	return cluster.Tool(ctx, "opm")

@@ -19,7 +19,7 @@ import (
 
 func TestOLM(t *testing.T) {
 	if os.Getenv("OLM_BIN") == "" {
-		t.Skip("OLM_BIN is not set: name a folder with OLM's programs olm and catalog")
+		t.Skip("OLM_BIN is not set: name a directory with OLM's binaries olm and catalog")
 	}
 	startOLM(env.CaseIn(t, "olm"))
 	t.Run("refit", testRefit)
@@ -38,7 +38,7 @@ func startOLM(c *harness.Case) {
 	// Both want port 8080 for their metrics. The second logs that and goes on.
 	for _, name := range []string{"olm", "catalog"} {
 		_, err := process.Command{
-			Argv: []string{olmProgram(name), "--namespace=" + c.Namespace, "--writeStatusName="}, Env: []string{"KUBECONFIG=" + c.Kubeconfig},
+			Argv: []string{olmBinary(name), "--namespace=" + c.Namespace, "--writeStatusName="}, Env: []string{"KUBECONFIG=" + c.Kubeconfig},
 		}.StartFor(c.T)
 		c.Must(err)
 	}

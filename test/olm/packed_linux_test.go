@@ -11,7 +11,7 @@ import (
 	"github.com/refit-operator/refit/test/internal/packed"
 )
 
-// testPacked takes a third-party chart across a selector change, with the rights that OLM grants for one namespace.
+// testPacked takes a third-party chart across a selector change, with the permissions that OLM grants for one namespace.
 func testPacked(t *testing.T) {
 	t.Parallel()
 	system, team := begin(t, "rollouts-system"), begin(t, "team")

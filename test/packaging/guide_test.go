@@ -29,9 +29,9 @@ func TestShipYourChartGuide(t *testing.T) {
 	}
 	page.Provide("refit", refit(t))
 	provide := func(name string) {
-		program, err := cluster.Tool(t.Context(), name)
+		binary, err := cluster.Tool(t.Context(), name)
 		c.Must(err)
-		page.Provide(name, program)
+		page.Provide(name, binary)
 	}
 	provide("kubectl")
 

@@ -15,7 +15,7 @@ import (
 	"github.com/refit-operator/refit/test/internal/kubelet"
 )
 
-// testImage pulls the image and runs the Deployment, so with no rights but its account's.
+// testImage pulls the image and runs the Deployment, so with no permissions but its ServiceAccount's.
 func testImage(t *testing.T, c *cluster.Cluster) {
 	refit(t)
 	began, shop := time.Now(), env.CaseIn(t, "shop")
@@ -31,7 +31,7 @@ func testImage(t *testing.T, c *cluster.Cluster) {
 		shop.Apply(string(example))
 	}
 
-	// A handover in each of the three ways in which a release gets its rights.
+	// A handover in each of the three ways in which a release gets its permissions.
 	shop.Kubectl("create", "serviceaccount", "deployer")
 	shop.Kubectl("create", "rolebinding", "deployer", "--clusterrole=admin", "--serviceaccount=shop:deployer")
 	trusted := &harness.Case{Env: env, T: t, Namespace: "refit-system", Patience: shop.Patience}
@@ -46,11 +46,11 @@ func testImage(t *testing.T, c *cluster.Cluster) {
 	}
 	shop.Kubectl("delete", "chartreleases", "--all", "--timeout=2m")
 	trusted.Uninstall("as-operator")
-	shop.Must(harness.None(refused(shop, "refit-system", "refit", began)))
+	shop.Must(harness.None(rejected(shop, "refit-system", "refit", began)))
 }
 
-// refused lists the requests that an account made with its own rights, and lacked them for.
-func refused(c *harness.Case, namespace, account string, since time.Time) []cluster.AuditEvent {
+// rejected lists the requests that a ServiceAccount made with its own permissions, and lacked them for.
+func rejected(c *harness.Case, namespace, account string, since time.Time) []cluster.AuditEvent {
 	events, err := c.Audit(since)
 	c.Must(err)
 	return slices.DeleteFunc(slices.Clone(events), func(event cluster.AuditEvent) bool {

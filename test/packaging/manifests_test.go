@@ -31,7 +31,7 @@ func TestManifests(t *testing.T) {
 		test func(*testing.T, *cluster.Cluster)
 	}{
 		{"the pod is admitted as restricted", testRestricted},
-		{"rights aggregate", testAggregation},
+		{"permissions aggregate", testAggregation},
 		{"the policy warns people", testPolicy},
 		{"the image runs the examples", testImage},
 		{"undeploy keeps releases", testUndeploy},
@@ -54,15 +54,15 @@ func testAggregation(t *testing.T, c *cluster.Cluster) {
 	for _, role := range []string{"admin", "edit", "view"} {
 		kubectl(t, c, "create", "rolebinding", role, "--clusterrole="+role, "--user=has-"+role)
 	}
-	for _, right := range []struct{ role, verb, subresource, want string }{
+	for _, permission := range []struct{ role, verb, subresource, want string }{
 		{"view", "watch", "", "yes"}, {"edit", "create", "", "yes"}, {"admin", "delete", "", "yes"},
 		{"view", "patch", "", "no"},
 		{"edit", "patch", "status", "no"}, {"admin", "patch", "status", "no"}, {"admin", "update", "status", "no"},
 	} {
 		eventually(t, func() error {
-			got, err := c.Kubectl(t.Context(), "", "auth", "can-i", right.verb, "chartreleases.refit.dev", "--subresource="+right.subresource, "--as=has-"+right.role)
-			if !strings.HasPrefix(got, right.want) {
-				return fmt.Errorf("%+v: got %q: %w", right, got, err)
+			got, err := c.Kubectl(t.Context(), "", "auth", "can-i", permission.verb, "chartreleases.refit.dev", "--subresource="+permission.subresource, "--as=has-"+permission.role)
+			if !strings.HasPrefix(got, permission.want) {
+				return fmt.Errorf("%+v: got %q: %w", permission, got, err)
 			}
 			return nil
 		})

@@ -15,7 +15,7 @@ import (
 	"github.com/refit-operator/refit/test/internal/packed"
 )
 
-func TestPackedChartsNeedOnlyTheirOwnRights(t *testing.T) {
+func TestPackedChartsNeedOnlyTheirOwnPermissions(t *testing.T) {
 	t.Parallel()
 	for _, product := range []struct {
 		packed.Product
@@ -59,8 +59,8 @@ func installAndUpgrade(c *harness.Case, product packed.Product, older, newer pac
 	if c.List(&left); len(left.Items) > 0 {
 		c.T.Errorf("the uninstall left %s", left.Items[0].Name)
 	}
-	c.Must(harness.None(slices.DeleteFunc(refused(c, namespace, product.Name(), began), isOptional)))
-	for _, right := range []authorizationv1.ResourceAttributes{
+	c.Must(harness.None(slices.DeleteFunc(rejected(c, namespace, product.Name(), began), isOptional)))
+	for _, permission := range []authorizationv1.ResourceAttributes{
 		{Verb: "escalate", Group: rbacv1.GroupName, Resource: "clusterroles"},
 		{Verb: "bind", Group: rbacv1.GroupName, Resource: "clusterroles", Name: "cluster-admin"},
 		{Verb: "impersonate", Resource: "users"},
@@ -68,10 +68,10 @@ func installAndUpgrade(c *harness.Case, product packed.Product, older, newer pac
 		{Verb: "create", Group: appsv1.GroupName, Resource: "statefulsets"},
 	} {
 		review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
-			User: "system:serviceaccount:" + namespace + ":" + product.Name(), ResourceAttributes: &right,
+			User: "system:serviceaccount:" + namespace + ":" + product.Name(), ResourceAttributes: &permission,
 		}}
 		if c.Must(c.Client.Create(c.T.Context(), review)); review.Status.Allowed {
-			c.T.Errorf("the operator may %s %s", right.Verb, right.Resource)
+			c.T.Errorf("the operator may %s %s", permission.Verb, permission.Resource)
 		}
 	}
 }

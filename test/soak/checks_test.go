@@ -46,7 +46,7 @@ func (s *soak) allReady(releases []*release) error {
 	return errors.Join(errs...)
 }
 
-// comparedKinds are those that a release, or a handover, could leave behind. Claims are meant to stay.
+// comparedKinds are those that a release, or a handover, could leave behind. PVCs are meant to stay.
 var comparedKinds = map[string]string{
 	"ConfigMap": "v1", "Secret": "v1", "Service": "v1", "Pod": "v1", "Job": "batch/v1",
 	"Deployment": "apps/v1", "StatefulSet": "apps/v1", "DaemonSet": "apps/v1", "ReplicaSet": "apps/v1", "ControllerRevision": "apps/v1",
@@ -181,7 +181,7 @@ func (s *soak) checkForeign() {
 	}
 }
 
-// witness remembers every password and claim that has ever existed.
+// witness remembers every password and PVC that has ever existed.
 type witness struct {
 	mu        sync.Mutex
 	passwords map[string]map[string]bool

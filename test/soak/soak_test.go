@@ -4,7 +4,7 @@
 // REFIT_LONG=1 runs long, and checks that memory and goroutines stay flat.
 // REFIT_ROUNDS is how many rounds of disasters that adds.
 // REFIT_SEED repeats a run's edits; which request meets which fault also depends on timing.
-// The logs are in the test's artifact folder, which `go test -artifacts` keeps.
+// The logs are in the test's artifact directory, which `go test -artifacts` keeps.
 package soak
 
 import (
@@ -104,7 +104,7 @@ func numberIn(t *testing.T, variable string, otherwise uint64) uint64 {
 	return number
 }
 
-// begin starts a cluster and two replicas, which have the rights that the manifests give them.
+// begin starts a cluster and two replicas, which have the permissions that the manifests give them.
 func begin(t *testing.T, seed uint64) *soak {
 	env := harness.NewEnv(t, cluster.Options{Nodes: 2, PodStartDelay: 200 * time.Millisecond})
 	s := &soak{Case: env.CaseIn(t, operatorNamespace), random: rand.New(rand.NewPCG(seed, 0))}
@@ -140,9 +140,9 @@ func begin(t *testing.T, seed uint64) *soak {
 func (s *soak) writeCharts() string {
 	catalog := s.T.TempDir()
 	for _, version := range versions {
-		folder := filepath.Join(catalog, version)
-		s.Must(os.CopyFS(folder, os.DirFS("testdata")))
-		s.Must(os.WriteFile(filepath.Join(folder, "Chart.yaml"), []byte("{apiVersion: v2, name: app, version: "+version+"}"), 0o600))
+		directory := filepath.Join(catalog, version)
+		s.Must(os.CopyFS(directory, os.DirFS("testdata")))
+		s.Must(os.WriteFile(filepath.Join(directory, "Chart.yaml"), []byte("{apiVersion: v2, name: app, version: "+version+"}"), 0o600))
 	}
 	return catalog
 }

@@ -52,7 +52,7 @@ func archiveWith(c *harness.Case, files, size int) []byte {
 	return packed.Bytes()
 }
 
-func TestEachLimitRefusesClearly(t *testing.T) {
+func TestEachLimitRejectsClearly(t *testing.T) {
 	c := begin(t)
 	began := time.Now()
 	isolating(c, harness.Setup{})

@@ -1,4 +1,4 @@
-// Package tenancy tests that a release has only its author's rights, harms no
+// Package tenancy tests that a release has only its author's permissions, harms no
 // other, works in a remote cluster, and gives no Secret value away.
 package tenancy
 

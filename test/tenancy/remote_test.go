@@ -143,7 +143,7 @@ func TestRemoteStatefulSetIsHandedOver(t *testing.T) {
 	}
 }
 
-func TestKubeconfigWithPluginOrFileIsRefused(t *testing.T) {
+func TestKubeconfigWithPluginOrFileIsRejected(t *testing.T) {
 	c := begin(t)
 	tenant(c)
 	c.Release("web", "chart: {name: hello}, target: {kubeconfigSecretRef: {name: remote}}")

@@ -93,8 +93,8 @@ func plant(c *harness.Case) *transcript {
 
 const fromSecret = "valuesFrom: [{kind: Secret, name: values}]"
 
-// refusedFor is an object that the API server refuses, quoting the value of an expression.
-func refusedFor(expression string) string {
+// rejectedFor is an object that the API server rejects, quoting the value of an expression.
+func rejectedFor(expression string) string {
 	return "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\n  labels:\n    a: {{ print \"! \" (" + expression + ") | quote }}\n"
 }
 
@@ -108,7 +108,7 @@ func TestSecretValuesStayHiddenAfterFilters(t *testing.T) {
 	var trees []fs.FS
 	for i, filter := range filters {
 		expression := ".Values.password | " + filter
-		trees = append(trees, harness.Chart(fmt.Sprint("server-", i), "1.0.0", refusedFor(expression)),
+		trees = append(trees, harness.Chart(fmt.Sprint("server-", i), "1.0.0", rejectedFor(expression)),
 			harness.Chart(fmt.Sprint("template-", i), "1.0.0", `{{ fail (print "bad: " (`+expression+`)) }}`))
 	}
 	operator := tenant(c, trees...)
@@ -148,12 +148,12 @@ func TestSecretValuesStayHiddenOnEveryPath(t *testing.T) {
 		"range":  {one("{{ range .Values.password }}{{ end }}"), fromSecret, v1alpha1.ReasonRenderFailed},
 		"number": {one("{apiVersion: v1, kind: Service, metadata: {name: a}, spec: {ports: [{port: {{ int .Values.pin }} }]}}"), fromSecret, v1alpha1.ReasonObjectRefused},
 		"type":   {one("{apiVersion: v1, kind: Service, metadata: {name: b}, spec: {ports: {{ toJson .Values.nested }} }}"), fromSecret, v1alpha1.ReasonObjectRefused},
-		"lookup": {one(refusedFor(`(lookup "v1" "Secret" .Release.Namespace "values").data.password | b64dec`)), "", v1alpha1.ReasonObjectRefused},
+		"lookup": {one(rejectedFor(`(lookup "v1" "Secret" .Release.Namespace "values").data.password | b64dec`)), "", v1alpha1.ReasonObjectRefused},
 		"generated": {
-			one(`{{ $p := print (randAlpha 8) "` + mark + `" }}` + "\napiVersion: v1\nkind: Secret\nmetadata: {name: made}\nstringData: {a: {{ $p }} }\n---\n" + refusedFor("$p")),
+			one(`{{ $p := print (randAlpha 8) "` + mark + `" }}` + "\napiVersion: v1\nkind: Secret\nmetadata: {name: made}\nstringData: {a: {{ $p }} }\n---\n" + rejectedFor("$p")),
 			"", v1alpha1.ReasonObjectRefused,
 		},
-		"hook":   {one(strings.Replace(refusedFor(".Values.password"), "name: a", "name: a\n  annotations: {helm.sh/hook: pre-install}", 1)), fromSecret, v1alpha1.ReasonObjectRefused},
+		"hook":   {one(strings.Replace(rejectedFor(".Values.password"), "name: a", "name: a\n  annotations: {helm.sh/hook: pre-install}", 1)), fromSecret, v1alpha1.ReasonObjectRefused},
 		"tables": {map[string]string{"values.yaml": "password: {a: b}\nnested: text", "templates/all.yaml": `{{ fail "no" }}`}, fromSecret, v1alpha1.ReasonRenderFailed},
 	}
 	var trees []fs.FS

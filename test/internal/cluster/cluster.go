@@ -3,7 +3,7 @@
 //
 // No container runs. A pod turns ready after Options.PodStartDelay and goes
 // about 300 ms after its deletion; one that does not restart always, such as a
-// Job's, then succeeds. BehaviourAnnotation changes that. Every claim binds,
+// Job's, then succeeds. BehaviourAnnotation changes that. Every PVC binds,
 // whatever its class: "standard" is the default and allows expansion, "fixed"
 // does not.
 //
@@ -32,7 +32,7 @@ import (
 // Options configure Start. The zero value is ready for use.
 type Options struct {
 	// Dir holds the cluster's data and logs, and outlives it. The default is a
-	// temporary folder that Stop removes.
+	// temporary directory that Stop removes.
 	Dir string
 	// Nodes is the number of simulated nodes, 3 by default.
 	Nodes int
@@ -42,7 +42,7 @@ type Options struct {
 	// Where none can run, Start's error wraps ErrNoRealNode.
 	RealNode bool
 	// Progress receives a line for each step. By default only installing a
-	// missing program is reported, on standard error.
+	// missing binary is reported, on standard error.
 	Progress io.Writer
 }
 
@@ -56,7 +56,7 @@ type Cluster struct {
 	Node *RealNode
 
 	opts      Options
-	programs  map[string]string
+	binaries  map[string]string
 	authority *authority
 	client    kubernetes.Interface
 	audit     auditLog
@@ -66,22 +66,22 @@ type Cluster struct {
 	cleanups   []func()
 }
 
-// Start installs any missing program and returns once pods can be created.
+// Start installs any missing binary and returns once pods can be created.
 // The context bounds only the start.
 func Start(ctx context.Context, opts Options) (*Cluster, error) {
 	opts.Nodes = cmp.Or(opts.Nodes, 3)
 	opts.PodStartDelay = cmp.Or(opts.PodStartDelay, time.Second)
-	c := &Cluster{opts: opts, programs: map[string]string{}, components: map[string]component{}}
+	c := &Cluster{opts: opts, binaries: map[string]string{}, components: map[string]component{}}
 
 	began := time.Now()
 	steps := []func(context.Context) error{
-		c.installPrograms, c.prepareDir, c.startEgress, c.startAPIServer,
+		c.installBinaries, c.prepareDir, c.startEgress, c.startAPIServer,
 		c.startControllers, c.startSimulatedNodes, c.startStorage, c.awaitControllers,
 	}
 	nodes := fmt.Sprintf("%d simulated nodes", opts.Nodes)
 	if opts.RealNode {
 		steps = []func(context.Context) error{
-			c.installRealNode, c.installPrograms, c.prepareDir, c.startEgress, c.startAPIServer,
+			c.installRealNode, c.installBinaries, c.prepareDir, c.startEgress, c.startAPIServer,
 			c.startControllers, c.startRealNode, c.startStorage, c.awaitControllers,
 		}
 		nodes = "a real node"
@@ -116,15 +116,15 @@ func (c *Cluster) RestartControllerManager(ctx context.Context) error {
 	return c.restart(ctx, controllerManager)
 }
 
-func (c *Cluster) restart(ctx context.Context, program string) error {
+func (c *Cluster) restart(ctx context.Context, binary string) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	old, ok := c.components[program]
+	old, ok := c.components[binary]
 	if !ok {
 		return errors.New("the test cluster is stopped")
 	}
 	old.Kill()
-	if err := c.run(program, old.args...); err != nil {
+	if err := c.run(binary, old.args...); err != nil {
 		return err
 	}
 	return c.await(ctx, "the API server", c.apiServerReady)
@@ -134,7 +134,7 @@ func (c *Cluster) restart(ctx context.Context, program string) error {
 // An error includes its standard error.
 func (c *Cluster) Kubectl(ctx context.Context, stdin string, args ...string) (string, error) {
 	var stdout, stderr bytes.Buffer
-	cmd := exec.CommandContext(ctx, c.programs[kubectl], args...)
+	cmd := exec.CommandContext(ctx, c.binaries[kubectl], args...)
 	cmd.Env = append(os.Environ(), "KUBECONFIG="+c.Kubeconfig, "KUBECACHEDIR="+c.path("kubectl-cache"), "KUBERC=off")
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(stdin), &stdout, &stderr
 	if err := cmd.Run(); err != nil {
@@ -143,13 +143,13 @@ func (c *Cluster) Kubectl(ctx context.Context, stdin string, args ...string) (st
 	return stdout.String(), nil
 }
 
-func (c *Cluster) installPrograms(ctx context.Context) (err error) {
+func (c *Cluster) installBinaries(ctx context.Context) (err error) {
 	names := append([]string{etcd}, kubernetesPrograms...)
 	if !c.opts.RealNode {
 		names = append(names, kwok)
 	}
 	for _, name := range names {
-		if c.programs[name], err = tool(ctx, name, c.installProgress()); err != nil {
+		if c.binaries[name], err = tool(ctx, name, c.installProgress()); err != nil {
 			return err
 		}
 	}
@@ -166,7 +166,7 @@ func (c *Cluster) prepareDir(context.Context) (err error) {
 	if c.opts.Dir, err = filepath.Abs(c.opts.Dir); err != nil {
 		return err
 	}
-	// A folder may be used again, but each cluster starts empty.
+	// A directory may be used again, but each cluster starts empty.
 	for _, stale := range []string{etcdDataDir, auditLogFile} {
 		if err := os.RemoveAll(c.path(stale)); err != nil {
 			return err

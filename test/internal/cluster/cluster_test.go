@@ -27,7 +27,7 @@ func TestCluster(t *testing.T) {
 		name string
 		test func(*testing.T, *Cluster)
 	}{
-		{"pods", testPods}, {"claims", testClaims}, {"audit", testAudit}, {"webhook", testWebhook}, {"restart", testRestart},
+		{"pods", testPods}, {"claims", testPVCs}, {"audit", testAudit}, {"webhook", testWebhook}, {"restart", testRestart},
 	} {
 		t.Run(step.name, func(t *testing.T) { step.test(t, c) })
 	}
@@ -63,7 +63,7 @@ func testPods(t *testing.T, c *Cluster) {
 	run(t, c, "", "delete", "deployment/web", "--cascade=foreground", "--timeout=1m")
 }
 
-func testClaims(t *testing.T, c *Cluster) {
+func testPVCs(t *testing.T, c *Cluster) {
 	const claim = `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: %s},
   spec: {storageClassName: %s, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Ti}}}}`
 	for name, class := range map[string]string{"default": "null", "fixed": "fixed", "unknown": "gp3"} {

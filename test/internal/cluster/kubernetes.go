@@ -24,7 +24,7 @@ var (
 	kubernetesRelease  = regexp.MustCompile(`^1\.\d+\.\d+$`)
 )
 
-// installKubernetes returns the folder that holds kubernetesPrograms.
+// installKubernetes returns the directory that holds kubernetesPrograms.
 func installKubernetes(ctx context.Context, progress io.Writer) (string, error) {
 	_, err := exec.LookPath("micromamba")
 	prebuilt := err == nil
@@ -73,7 +73,7 @@ func buildKubernetes(ctx context.Context, dir, version string) error {
 	if err := repin(ctx, module, version); err != nil {
 		return err
 	}
-	// Without a version the programs report v0.0.0, which charts refuse.
+	// Without a version the binaries report v0.0.0, which charts reject.
 	var ldflags []string
 	for _, pkg := range []string{"k8s.io/component-base/version", "k8s.io/client-go/pkg/version"} {
 		ldflags = append(ldflags, fmt.Sprintf("-X %[1]s.gitVersion=v%[2]s -X %[1]s.gitMajor=1 -X %[1]s.gitMinor=%[3]s",

@@ -26,7 +26,7 @@ const (
 	Hold = "hold"
 )
 
-// EndpointSlices refuse loopback addresses, so pods and nodes have theirs in
+// EndpointSlices reject loopback addresses, so pods and nodes have theirs in
 // the range reserved for benchmarks. Nothing dials them: see startEgress.
 const (
 	podRange  = "198.18.0.1/16"

@@ -6,7 +6,7 @@ import (
 	"github.com/refit-operator/refit/test/internal/process"
 )
 
-// component is one of the cluster's programs.
+// component is one of the cluster's binaries.
 type component struct {
 	*process.Process
 	args []string
@@ -15,7 +15,7 @@ type component struct {
 // run starts a component, logging to a file named after it.
 func (c *Cluster) run(name string, args ...string) error {
 	return c.supervise(name, process.Command{
-		Argv: append([]string{c.programs[name]}, args...),
+		Argv: append([]string{c.binaries[name]}, args...),
 		// No proxy, ETCD_ or KWOK_ setting of the user's applies. Fewer collections
 		// trade memory for the processor time that tests are short of.
 		Env: []string{"HOME=" + c.opts.Dir, "GOGC=200"},

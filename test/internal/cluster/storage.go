@@ -88,7 +88,7 @@ func (p provisioner) syncVolume(ctx context.Context, volume *corev1.PersistentVo
 	return p.PersistentVolumes().Delete(ctx, volume.Name, metav1.DeleteOptions{})
 }
 
-// volumeFor reserves a volume for the claim; the controller manager binds them.
+// volumeFor reserves a volume for the PVC; the controller manager binds them.
 func volumeFor(claim *corev1.PersistentVolumeClaim) *corev1.PersistentVolume {
 	name := "pvc-" + string(claim.UID)
 	directory := &corev1.HostPathVolumeSource{Path: "/var/lib/volumes/" + name, Type: new(corev1.HostPathDirectoryOrCreate)}

@@ -23,7 +23,7 @@ import (
 
 // Page is a Markdown file whose commands a test runs.
 type Page struct {
-	// Dir is where the first block runs. It is an empty temporary folder unless the test sets another.
+	// Dir is where the first block runs. It is an empty temporary directory unless the test sets another.
 	Dir string
 	// Env is added to the process's environment, as KEY=value.
 	Env []string
@@ -60,10 +60,10 @@ func Open(t *testing.T, path string) *Page {
 	return p
 }
 
-// Provide puts a program on the commands' PATH under a name.
-func (p *Page) Provide(name, program string) {
+// Provide puts a binary on the commands' PATH under a name.
+func (p *Page) Provide(name, binary string) {
 	p.t.Helper()
-	if err := os.Symlink(program, filepath.Join(p.state, name)); err != nil {
+	if err := os.Symlink(binary, filepath.Join(p.state, name)); err != nil {
 		p.t.Fatal(err)
 	}
 }

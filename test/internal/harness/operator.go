@@ -29,7 +29,7 @@ type Setup struct {
 	Version string
 	// Charts are added to the built-in catalog.
 	Charts []fs.FS
-	// Untrusted gives releases the edit role instead of the operator's rights.
+	// Untrusted gives releases the edit role instead of the operator's permissions.
 	Untrusted bool
 	// Wrap comes between the operator and the API server.
 	Wrap func(http.RoundTripper) http.RoundTripper

@@ -38,7 +38,7 @@ func (c *Case) AsPlanned(name, spec string, charts ...fs.FS) (verify func()) {
 	c.T.Helper()
 	report := c.Plan(name, spec, charts...)
 	if report.Refusal != nil {
-		c.T.Fatalf("the plan is refused: %+v", *report.Refusal)
+		c.T.Fatalf("the plan is rejected: %+v", *report.Refusal)
 	}
 	refs, planned := c.childRefs(name), map[object.Key]plan.Action{}
 	for _, change := range report.Changes {

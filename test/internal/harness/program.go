@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 )
 
-// Build compiles the refit program, as the given version, into dir.
+// Build compiles the refit binary, as the given version, into dir.
 func Build(ctx context.Context, dir, version string) (string, error) {
 	path := filepath.Join(dir, "refit-"+version)
 	build := exec.CommandContext(ctx, "go", "build", "-o", path,

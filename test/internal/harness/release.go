@@ -96,7 +96,7 @@ func (c *Case) Stalled(name, reason string, parts ...string) *v1alpha1.ChartRele
 // Stamped waits until an operator version has reconciled the release's generation to its end.
 func (c *Case) Stamped(name, operatorVersion string) *v1alpha1.ChartRelease {
 	c.T.Helper()
-	return c.Await(name, "to be stamped by "+operatorVersion, func(release *v1alpha1.ChartRelease) error {
+	return c.Await(name, "to be reconciled by "+operatorVersion, func(release *v1alpha1.ChartRelease) error {
 		if release.Status.ReconciledVersion != fmt.Sprintf("%s-%d", operatorVersion, release.Generation) {
 			return fmt.Errorf("it has %q and %s", release.Status.ReconciledVersion, describe(release.Status.Conditions))
 		}

@@ -1,6 +1,6 @@
 // Package kubelet runs an operator's Deployment for real, though the test
-// cluster's nodes are simulated. It pulls the image, and runs its program as a
-// process with the pod's arguments and environment and its account's token.
+// cluster's nodes are simulated. It pulls the image, and runs its binary as a
+// process with the pod's arguments and environment and its ServiceAccount's token.
 package kubelet
 
 import (

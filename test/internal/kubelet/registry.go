@@ -68,7 +68,7 @@ func (r *Registry) PushRefit(ctx context.Context, version string, buildFlags ...
 	return binary, err
 }
 
-// Pull unpacks an image of this registry into a new folder.
+// Pull unpacks an image of this registry into a new directory.
 func (r *Registry) Pull(ctx context.Context, reference string) (root string, config v1.Config, err error) {
 	ref, err := name.ParseReference(reference)
 	if err != nil || !strings.HasPrefix(reference, r.Host+"/") {

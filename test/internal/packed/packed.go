@@ -21,7 +21,7 @@ import (
 	"github.com/refit-operator/refit/test/internal/kubelet"
 )
 
-// Product is an operator for a chart in the folder that CHARTS names.
+// Product is an operator for a chart in the directory that CHARTS names.
 type Product struct {
 	Chart, Kind string
 	// Refit is the path of the binary, which Registry has as the image of the first version.
@@ -34,7 +34,7 @@ type Release struct {
 	Dir, Version, ChartVersion, Report string
 }
 
-// Name is that of the operator's package, Deployment and account.
+// Name is that of the operator's package, Deployment and ServiceAccount.
 func (p Product) Name() string { return p.Chart + "-operator" }
 
 // Sample is the path of a resource named example.
@@ -44,7 +44,7 @@ func (r Release) Sample() string { return filepath.Join(r.Dir, "samples", "examp
 func (p Product) PackOldAndNew(c *harness.Case) (older, newer Release) {
 	c.T.Helper()
 	if os.Getenv("CHARTS") == "" {
-		c.T.Skip("CHARTS is not set: name a folder of third-party charts")
+		c.T.Skip("CHARTS is not set: name a directory of third-party charts")
 	}
 	catalog, err := source.NewCatalog(os.DirFS(filepath.Join(os.Getenv("CHARTS"), p.Chart)))
 	c.Must(err)
@@ -78,7 +78,7 @@ architectures: [%s]
 	return Release{Dir: output, Version: version, ChartVersion: chartVersion, Report: string(report)}
 }
 
-// AwaitDeployed waits until the sample is ready at the release's chart version, and bears the release's stamp.
+// AwaitDeployed waits until the sample is ready at the release's chart version, and bears the release's reconciledVersion.
 func (p Product) AwaitDeployed(c *harness.Case, release Release) {
 	c.T.Helper()
 	c.Eventually(p.Chart+" "+release.ChartVersion, func() error {
@@ -96,7 +96,7 @@ func (p Product) AwaitDeployed(c *harness.Case, release Release) {
 		status := typed.Status
 		if status.ReconciledVersion != release.Version+"-1" || status.ObservedState.Version != release.ChartVersion ||
 			!meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionReady) {
-			return fmt.Errorf("it is stamped %q, and has %+v", status.ReconciledVersion, status.Conditions)
+			return fmt.Errorf("its reconciledVersion is %q, and has %+v", status.ReconciledVersion, status.Conditions)
 		}
 		return nil
 	})

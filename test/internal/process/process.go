@@ -1,4 +1,4 @@
-// Package process runs programs beside a test, a benchmark or the demo. None outlives its caller.
+// Package process runs binaries beside a test, a benchmark or the demo. None outlives its caller.
 package process
 
 import (
@@ -13,7 +13,7 @@ import (
 
 const (
 	// tethered runs its arguments, and kills their process group when descriptor 3 reaches its end. The kernel
-	// closes the other side however the caller dies. The inner shell keeps the reader from being the program's child.
+	// closes the other side however the caller dies. The inner shell keeps the reader from being the binary's child.
 	tethered = `( (read -r _ <&3; kill -KILL 0) & ); exec "$@" 3<&-`
 	grace    = time.Minute
 	logTail  = 4000

@@ -57,7 +57,7 @@ func (p *project) grant(namespace string, rules ...rbacv1.PolicyRule) {
 		p.Must(p.Client.Create(ctx, &rbacv1.RoleBinding{ObjectMeta: named, RoleRef: ref, Subjects: subjects}))
 	}
 	first := rules[0]
-	p.Eventually("the rights to hold", func() error {
+	p.Eventually("the permissions to hold", func() error {
 		review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
 			User: p.user, ResourceAttributes: &authorizationv1.ResourceAttributes{
 				Namespace: namespace, Verb: slices.Min(first.Verbs), Group: first.APIGroups[0], Resource: first.Resources[0],

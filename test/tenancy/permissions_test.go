@@ -55,7 +55,7 @@ kind: ClusterRole
 metadata: {name: {{ .Release.Namespace }}-child}
 `
 
-// grant lets the account "installer" do anything to some resources, cluster-wide.
+// grant lets the ServiceAccount "installer" do anything to some resources, cluster-wide.
 func grant(c *harness.Case, resources string) {
 	c.T.Helper()
 	c.Apply(`
@@ -95,7 +95,7 @@ func TestEditRoleServesEveryStepByImpersonation(t *testing.T) {
 		case own, request.Namespace == "", request.Resource == "chartreleases", request.Resource == "events", request.Resource == "controllerrevisions":
 		case request.Resource == "namespaces" && request.Verb == "get":
 		default:
-			t.Errorf("%s %s was sent with the operator's rights", request.Verb, request.Path)
+			t.Errorf("%s %s was sent with the operator's permissions", request.Verb, request.Path)
 		}
 	}
 	for _, want := range []string{"get configmaps", "delete configmaps", "patch jobs", "patch pods", "delete statefulsets", "delete daemonsets", "patch deployments"} {
@@ -105,7 +105,7 @@ func TestEditRoleServesEveryStepByImpersonation(t *testing.T) {
 	}
 }
 
-func TestMissingRightsStallBeforeAnyWriteUntilGranted(t *testing.T) {
+func TestMissingPermissionsStallBeforeAnyWriteUntilGranted(t *testing.T) {
 	c := begin(t)
 	began := time.Now()
 	tenant(c, harness.Chart("app", "1.0.0", configMap("first", "a")+clusterRole+`

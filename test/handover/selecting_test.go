@@ -24,12 +24,12 @@ func TestServiceChangesWhileItsWorkloadStays(t *testing.T) {
 func TestWorkloadLeavesASharedService(t *testing.T) {
 	s := begin(t)
 	leaving, staying := app{kind: deployment, name: "one", labels: "app=web,part=one"}, app{kind: deployment, name: "two", labels: "app=web,part=two"}
-	rest := documents(app{labels: "app=web"}.followers(), staying.workload())
+	rest := documents(app{labels: "app=web"}.selectingObjects(), staying.workload())
 	s.install(documents(rest, leaving.workload()))
 	keptEndpoints, past := s.KeepsEndpoints("web", 2*replicas, replicas), s.record()
 	s.upgrade(documents(rest, leaving.next("app=site,part=one").workload()))
 	keptEndpoints()
-	past.always("the followers cover the workload that stays", func(now moment) error {
+	past.always("the selecting objects cover the workload that stays", func(now moment) error {
 		maps.DeleteFunc(now, func(_ types.UID, obj client.Object) bool { return obj.GetLabels()["part"] == "one" })
 		return now.covered()
 	})
@@ -64,7 +64,7 @@ func TestServiceOfSeveralWorkloads(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := begin(t)
 			manifest := func(v version) string {
-				return documents(app{labels: v.shared}.followers(), v.workloads[0].workload(), v.workloads[1].workload())
+				return documents(app{labels: v.shared}.selectingObjects(), v.workloads[0].workload(), v.workloads[1].workload())
 			}
 			kept := s.serving(manifest(versions[0]), 2*replicas, 2*replicas)
 			s.upgrade(manifest(versions[1]))
