@@ -32,6 +32,7 @@ const (
 var pins = map[string]pin{
 	etcd:             {dir: "etcd", module: "go.etcd.io/etcd/server/v3"},
 	kwok:             {dir: "kwok", module: "sigs.k8s.io/kwok", pkg: "/cmd/kwok"},
+	"apidiff":        {dir: "apidiff", module: "golang.org/x/exp", pkg: "/cmd/apidiff"},
 	"controller-gen": {dir: "codegen", module: "sigs.k8s.io/controller-tools", pkg: "/cmd/controller-gen"},
 	"golangci-lint":  {dir: "lint", module: "github.com/golangci/golangci-lint/v2", pkg: "/cmd/golangci-lint"},
 	"opm":            {dir: "operator-sdk", module: "github.com/operator-framework/operator-registry", pkg: "/cmd/opm"},
