@@ -1,6 +1,6 @@
 // Package fault holds the two ways in which a reconcile stops short on purpose:
-// a Stall, which somebody must mend, and a Wait, which ends by itself. Any other
-// error is a passing one, and is retried.
+// a Stall, which somebody must fix, and a Wait, which ends by itself. Any other
+// error is transient, and is retried.
 package fault
 
 import (
@@ -19,30 +19,54 @@ import (
 type Stall struct {
 	// Reason is the condition reason.
 	Reason string
-	err    error
+	// Object is what the problem is about, if that is one object.
+	Object object.Ref
+	// Cause names the object and says what is wrong. It also gives a remedy that is the same for every front end.
+	Cause error
+	// Remedy is one that each front end words for itself. Error leaves it out: show a Stall by Explain.
+	Remedy Remedy
+
+	// parts are the Stalls that JoinStalls was given.
+	parts []error
 }
 
 // Stalled returns a Stall. Its message should name the object, the cause and the remedy.
 func Stalled(reason, format string, args ...any) error {
-	return &Stall{Reason: reason, err: fmt.Errorf(format, args...)}
+	return &Stall{Reason: reason, Cause: fmt.Errorf(format, args...)}
 }
 
-func (s *Stall) Error() string { return s.err.Error() }
-func (s *Stall) Unwrap() error { return s.err }
+// JoinStalls returns one Stall for several, with the reason and object of the first, or nil for none.
+func JoinStalls(stalls ...error) error {
+	if len(stalls) == 0 {
+		return nil
+	}
+	return &Stall{Reason: ReasonOf(stalls[0]), Object: ObjectOf(stalls[0]), Cause: errors.Join(stalls...), parts: stalls}
+}
+
+func (s *Stall) Error() string { return s.Cause.Error() }
+func (s *Stall) Unwrap() error { return s.Cause }
 
 // ReasonOf returns the reason of the Stall in err, or "".
-func ReasonOf(err error) string {
-	if stall, ok := errors.AsType[*Stall](err); ok {
-		return stall.Reason
+func ReasonOf(err error) string { return stallIn(err).Reason }
+
+// ObjectOf returns the object of the Stall in err, or the zero Ref.
+func ObjectOf(err error) object.Ref { return stallIn(err).Object }
+
+func stallIn(err error) Stall {
+	stall, ok := errors.AsType[*Stall](err)
+	if !ok {
+		return Stall{}
 	}
-	return ""
+	return *stall
 }
 
-// Wait says that work is under way in the cluster.
+// Wait says that work is under way.
 type Wait struct {
-	// After is when to look again. It is zero when a watch will tell.
-	After   time.Duration
-	message string
+	// After is when to requeue. It is zero when a watch will enqueue the release.
+	After time.Duration
+	// Inconclusive is true if the work has yet to be tried, so the Wait does not show that an earlier Stall is over.
+	Inconclusive bool
+	message      string
 }
 
 // Waiting returns a Wait that a watch will end.
@@ -53,6 +77,11 @@ func Polling(after time.Duration, format string, args ...any) error {
 	return &Wait{After: after, message: "waiting for " + fmt.Sprintf(format, args...)}
 }
 
+// Postponed returns an inconclusive Wait.
+func Postponed(after time.Duration, format string, args ...any) error {
+	return &Wait{After: after, Inconclusive: true, message: "waiting for " + fmt.Sprintf(format, args...)}
+}
+
 func (w *Wait) Error() string { return w.message }
 
 // IsWait reports whether err is a Wait.
@@ -61,23 +90,23 @@ func IsWait(err error) bool {
 	return ok
 }
 
-// Rejected turns the API server's refusal of an object into a Stall, in the
-// server's words. An error that may pass stays what it is.
+// Rejected turns the API server's rejection of an object into a Stall, in the
+// server's words. A transient error stays one.
 func Rejected(ref object.Ref, err error) error {
 	switch {
 	case err == nil, ReasonOf(err) != "", IsWait(err):
 		return err
 	case LacksPermission(err):
-		return Stalled(v1alpha1.ReasonPermissionDenied, "%s: %w", ref, err)
+		return &Stall{Reason: v1alpha1.ReasonPermissionDenied, Object: ref, Cause: fmt.Errorf("%s: %w", ref, err)}
 	case apierrors.IsForbidden(err), apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsNotFound(err),
 		apierrors.IsRequestEntityTooLargeError(err), apierrors.IsMethodNotSupported(err), IsWebhookDenial(err), IsMistyped(err):
-		return Stalled(v1alpha1.ReasonObjectRefused, "the API server refuses %s: %w", ref, err)
+		return &Stall{Reason: v1alpha1.ReasonObjectRefused, Object: ref, Cause: fmt.Errorf("the API server rejects %s: %w", ref, err)}
 	default:
 		return fmt.Errorf("%s: %w", ref, err)
 	}
 }
 
-// Worst returns the error that matters most: a Stall, then a passing error, then
+// Worst returns the error that matters most: a Stall, then a transient error, then
 // the Wait that ends soonest.
 func Worst(errs ...error) error {
 	var worst error

@@ -23,7 +23,7 @@ import (
 
 var (
 	errClosed  = errors.New("the render pool is closed")
-	errTooSlow = fault.Polling(time.Second, "its turn among the charts that are slow to render")
+	errTooSlow = fault.Postponed(time.Second, "its turn among the charts that are slow to render")
 )
 
 const maxKnownSlow = 4096

@@ -22,7 +22,7 @@ func (p *Pace) Begin() { *p = Pace{at: time.Now().Add(-settleTime)} }
 // Settling returns a Wait while the last step is too recent for another to follow.
 func (p *Pace) Settling() error {
 	if left := settleTime - time.Since(p.at); left > 0 {
-		return fault.Polling(left, "the pods to pass to the new workloads")
+		return fault.Postponed(left, "the pods to pass to the new workloads")
 	}
 	return nil
 }
