@@ -26,6 +26,11 @@ type ChartReleaseStatus struct {
 	// +optional
 	AvailableVersion string `json:"availableVersion,omitempty"`
 
+	// AwaitedRollout identifies the fleet rollout in which the release waits for
+	// its turn, while UpToDate has the reason RolloutQueued or RolloutHalted.
+	// +optional
+	AwaitedRollout string `json:"awaitedRollout,omitempty"`
+
 	// Conditions are Ready, Reconciling and Stalled as kstatus reads them, and
 	// UpToDate and Drifted.
 	// +optional
@@ -39,6 +44,13 @@ type ChartReleaseStatus struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=32
 	Warnings []string `json:"warnings,omitempty"`
+
+	// WarningSources says which object each of the warnings is about, if it is
+	// about one. Such a warning stays until that object is written again.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=32
+	WarningSources []WarningSource `json:"warningSources,omitempty"`
 
 	// Handover is present while objects are being recreated.
 	// +optional
@@ -55,6 +67,14 @@ type ChartReleaseStatus struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=20000
 	Inventory []Child `json:"inventory,omitempty"`
+}
+
+// WarningSource links a warning to its object.
+type WarningSource struct {
+	ObjectReference `json:",inline"`
+
+	// Index is the warning's position in status.warnings, from 0.
+	Index int32 `json:"index"`
 }
 
 // ObservedState identifies a deployed chart.
@@ -92,8 +112,14 @@ type Revision struct {
 	// Chart is the chart that was rendered.
 	Chart ObservedState `json:"chart"`
 
-	// StartedAt is when work on the revision began.
+	// StartedAt is when work on the revision began. The timeout counts from it,
+	// so it moves forward after a suspension, and by the time in which no operator ran.
 	StartedAt metav1.Time `json:"startedAt"`
+
+	// LastObservedAt is when an operator last noted that it was working on the
+	// revision. It does that about ten times within the timeout.
+	// +optional
+	LastObservedAt *metav1.Time `json:"lastObservedAt,omitempty"`
 
 	// Failure says why the revision failed or is overdue.
 	// +optional
