@@ -1,0 +1,101 @@
+package lifecycle
+
+import (
+	"github.com/refit-operator/refit/api/v1alpha1"
+)
+
+// change begins a new revision if the inputs call for one, its gates are open, and its plan passes.
+func change(f Facts, state State) Decision {
+	_, blocked := f.Blocked()
+	switch {
+	case f.Preview && (blocked || f.result(Begin).taken()):
+		return end("the preview is complete")
+	case f.unprepared().taken(), f.result(Begin).taken(), f.result(Confirm).taken(), f.closedGate() != nil:
+		return Decision{}
+	case !f.result(Resolve).taken():
+		return Decision{Action: Resolve, Why: "the values or the chart may have changed"}
+	case f.Draft == nil:
+		return render(f, state)
+	case f.Draft.Repeats && f.History.Current() != nil:
+		return Decision{Action: Confirm, Why: "the chart renders the same", Revision: *f.History.Current()}
+	case f.rollout() != "" && f.result(AskForTurn).Rollout != f.rollout():
+		return Decision{Action: AskForTurn, Why: "the change comes from the operator, and goes in waves", Rollout: f.rollout()}
+	default:
+		return Decision{Action: Begin, Why: "the chart renders something new", Revision: f.newRevision()}
+	}
+}
+
+func render(f Facts, state State) Decision {
+	why := whyRender(f, state)
+	switch {
+	case why == "" && f.givenUp():
+		return Decision{}
+	case why == "":
+		return f.onceFor(CheckStored, f.History.Current(), "the inputs are those of the latest revision")
+	case f.Inputs.QueuedIn != "" && !f.result(AskForTurn).taken():
+		return Decision{Action: AskForTurn, Why: "these inputs were queued, and need no rendering until their turn", Rollout: f.Inputs.QueuedIn}
+	default:
+		return Decision{Action: Render, Why: why, Retry: f.isRetry()}
+	}
+}
+
+// whyRender returns "" if the chart need not be rendered.
+func whyRender(f Facts, state State) string {
+	switch {
+	case state == StateAbsent:
+		return "there is no revision"
+	case f.givenUp():
+		return ""
+	case !f.Unedited():
+		return "the release was edited"
+	case f.History.Latest().Inputs != f.Inputs.Inputs:
+		return "the chart, the operator or the cluster's APIs changed"
+	case f.RerenderDue():
+		return "the period is over"
+	case f.result(CheckStored).Lost:
+		return "the stored revision is lost"
+	default:
+		return ""
+	}
+}
+
+// sameChartAndValues reports whether the inputs differ from the latest revision's at most by the operator and the cluster.
+func (f Facts) sameChartAndValues() bool {
+	return f.Unedited() && f.History.Latest().Inputs.Chart == f.Inputs.Chart
+}
+
+// givenUp reports whether the inputs have failed, and would fail the same way again.
+func (f Facts) givenUp() bool {
+	return f.sameChartAndValues() && gaveUp(f.History.Latest())
+}
+
+// isRetry reports whether an edit or another chart follows a failure. After a
+// rollback that is no retry, as it may ask for just what was rolled back to.
+func (f Facts) isRetry() bool {
+	latest := f.History.Latest()
+	if latest == nil || Uninstalling(latest) {
+		return latest != nil
+	}
+	rolledBack := latest.Operation == v1alpha1.OperationRollback && latest == f.History.Current()
+	return latest.Failure != nil && !f.sameChartAndValues() && !rolledBack
+}
+
+// newRevision returns the revision that the Draft would begin.
+func (f Facts) newRevision() v1alpha1.Revision {
+	draft := f.Draft
+	revision := v1alpha1.Revision{
+		Number: draft.Number, Operation: v1alpha1.OperationInstall, StartedAt: timestamp(f.Now),
+		ChartName: draft.ChartName, Chart: draft.Chart, Inputs: draft.Inputs, Rollout: f.rollout(),
+	}
+	switch {
+	case draft.Repeats:
+		revision.Operation = v1alpha1.OperationAdopt
+	case draft.Upgrade:
+		revision.Operation = v1alpha1.OperationUpgrade
+	}
+	revision.Phase = draft.Hooks.firstPhase(revision.Operation)
+	if draft.SkipHooks {
+		revision.Phase = v1alpha1.PhaseFinishing
+	}
+	return revision
+}

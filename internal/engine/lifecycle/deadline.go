@@ -1,0 +1,100 @@
+package lifecycle
+
+import (
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/refit-operator/refit/api/v1alpha1"
+)
+
+const (
+	// An operator writes lastObservedAt about heartbeats times within the timeout.
+	heartbeats   = 10
+	minHeartbeat = 2 * time.Second
+	// missedHeartbeats show that no operator was at work, although a process may have existed.
+	missedHeartbeats = 3
+	// maxBackoff is more than the longest pause after a transient error.
+	maxBackoff = time.Minute
+)
+
+// Start returns the facts with which a reconcile begins. The timeout of a revision counts only the time in which
+// an operator could work on it: it starts again after a suspension, and leaves out an operator's absence.
+func Start(f Facts) Facts {
+	f.History = slices.Clone(f.Saved.History)
+	if !f.clockRuns() {
+		return f
+	}
+	latest := f.History.Latest()
+	if conditionOf(f.Saved.Conditions, v1alpha1.ConditionReady).Reason == v1alpha1.ReasonSuspended {
+		latest.StartedAt, latest.LastObservedAt = timestamp(f.Now), nil
+		return f
+	}
+	seen, back := lastObserved(latest), timestamp(f.attendedSince())
+	if back.After(seen) && seen.Before(f.deadline()) {
+		latest.StartedAt, latest.LastObservedAt = timestamp(latest.StartedAt.Add(back.Sub(seen))), &back
+	}
+	return f
+}
+
+// clockRuns reports whether the latest revision is being worked on, and can still become overdue.
+func (f Facts) clockRuns() bool {
+	latest := f.History.Latest()
+	working := []State{StatePreHooks, StateApplying, StatePostHooks, StateFinishing, StateLastHandover}
+	return slices.Contains(working, StateOf(f)) && UnderWay(latest) && (latest.Failure == nil || rollingBack(latest))
+}
+
+// attendedSince returns the end of the last time without an operator.
+func (f Facts) attendedSince() time.Time {
+	silence := missedHeartbeats * f.heartbeat()
+	if f.Failures > 0 {
+		silence += maxBackoff
+	}
+	if f.Now.Sub(lastObserved(f.History.Latest())) > silence {
+		return f.Now
+	}
+	return f.AttendedSince
+}
+
+func (f Facts) heartbeat() time.Duration { return max(f.Policy.Timeout/heartbeats, minHeartbeat) }
+
+// beat returns the history with a fresh lastObservedAt, if one is due, and the time until the next.
+func (f Facts) beat() (History, time.Duration) {
+	if !f.clockRuns() || !lastObserved(f.History.Latest()).Before(f.deadline()) {
+		return f.History, 0
+	}
+	if left := lastObserved(f.History.Latest()).Add(f.heartbeat()).Sub(f.Now); left > 0 {
+		return f.History, left
+	}
+	history := slices.Clone(f.History)
+	history.Latest().LastObservedAt = new(timestamp(f.Now))
+	return history, f.heartbeat()
+}
+
+func lastObserved(r *v1alpha1.Revision) time.Time {
+	if r.LastObservedAt != nil && r.LastObservedAt.After(r.StartedAt.Time) {
+		return r.LastObservedAt.Time
+	}
+	return r.StartedAt.Time
+}
+
+func (f Facts) deadline() time.Time { return f.History.Latest().StartedAt.Add(f.Policy.Timeout) }
+
+func (f Facts) overdue() bool { return !f.Now.Before(f.deadline()) }
+
+// never is later than any deadline.
+var never = time.Date(9999, time.January, 1, 0, 0, 0, 0, time.UTC)
+
+// postHooksDue returns when the last hooks run although the objects are not ready. They wait for readiness,
+// as with `helm --wait`. But some charts' pods wait for their post-install hook, so an install does not wait for ever.
+func (f Facts) postHooksDue() time.Time {
+	latest := f.History.Latest()
+	if latest.Phase != v1alpha1.PhaseApplying || latest.Operation != v1alpha1.OperationInstall {
+		return never
+	}
+	return latest.StartedAt.Add(f.Policy.Timeout / 2)
+}
+
+// timestamp has the precision that the API server stores.
+func timestamp(t time.Time) metav1.Time { return metav1.NewTime(t.Truncate(time.Second)) }

@@ -1,0 +1,150 @@
+package lifecycle
+
+import (
+	"slices"
+
+	"github.com/refit-operator/refit/api/v1alpha1"
+)
+
+// A stage returns its next action. It returns the zero Decision once it has none, and the next stage takes over.
+type stage func(Facts, State) Decision
+
+// Next chooses the next action of a reconcile.
+func Next(f Facts) Decision {
+	state := StateOf(f)
+	decision := end("nothing is left to do now")
+	if slices.ContainsFunc(f.Results, func(r Result) bool { return r.Final }) {
+		decision = end("the status could not be saved")
+	} else {
+		for _, next := range stagesOf(state) {
+			if chosen := next(f, state); chosen.Action != "" {
+				decision = chosen
+				break
+			}
+		}
+	}
+	decision.State = state
+	return decision
+}
+
+// stagesOf is the outline of a reconcile. A change that cannot begin does not end
+// it, so bad input never keeps the running revision from being finished or repaired.
+func stagesOf(state State) []stage {
+	switch state {
+	case StateNewerOperator, StateUnreadable, StateSuspended:
+		return []stage{standBy}
+	case StateAbsent:
+		return []stage{connect, change}
+	case StatePreHooks, StateApplying, StatePostHooks, StateFinishing:
+		return []stage{connect, change, advance, rollBack}
+	case StatePreHookFailed, StatePostHookFailed:
+		return []stage{connect, change, advance, rollBack, repair, sweep}
+	case StateDeployed:
+		return []stage{connect, change, repair, sweep}
+	case StateUninstallPending:
+		return []stage{connect, beginUninstall, deleteObjects, finalize}
+	case StatePreDelete:
+		return []stage{connect, runDeleteHooks}
+	case StateDeleting:
+		return []stage{connect, deleteObjects}
+	case StatePostDelete:
+		return []stage{connect, runDeleteHooks, finalize}
+	case StateLastHandover:
+		return []stage{finishHandover, orphan}
+	case StateOrphaning:
+		return []stage{orphan}
+	}
+	return nil
+}
+
+func end(why string) Decision { return Decision{Action: None, Why: why} }
+
+// once decides for an action unless this reconcile has taken it.
+func (f Facts) once(action Action, why string) Decision {
+	if f.result(action).taken() {
+		return Decision{}
+	}
+	return Decision{Action: action, Why: why}
+}
+
+// onceFor decides for an action unless this reconcile has taken it for the revision in its present phase.
+func (f Facts) onceFor(action Action, revision *v1alpha1.Revision, why string) Decision {
+	if f.resultFor(action, revision).taken() {
+		return Decision{}
+	}
+	return Decision{Action: action, Why: why, Revision: *revision}
+}
+
+func standBy(f Facts, _ State) Decision {
+	return f.once(StandBy, "the release is not to be touched")
+}
+
+func connect(f Facts, _ State) Decision {
+	if f.result(Connect).stopped() {
+		return end("the cluster is out of reach")
+	}
+	return f.once(Connect, "each action needs the release's permissions")
+}
+
+// advance takes the latest revision through its phases.
+func advance(f Facts, state State) Decision {
+	latest := f.History.Latest()
+	switch {
+	case state == StateApplying:
+		return f.onceFor(Apply, latest, "the revision's last hooks need its objects")
+	case state != StateFinishing:
+		return runHooks(f)
+	case f.resultFor(Apply, latest).Kind == Done:
+		return f.onceFor(Prune, latest, "the revision's objects are ready")
+	default:
+		return f.onceFor(Apply, latest, "the revision is not deployed yet")
+	}
+}
+
+// runHooks deletes hooks' objects only once the status says how they ended, so that none can be taken for not yet run.
+func runHooks(f Facts) Decision {
+	latest := f.History.Latest()
+	switch {
+	case HookFailed(latest):
+		return f.onceFor(CleanUpHooks, latest, "a hook has failed")
+	case f.resultFor(RunHooks, latest).Kind == Done:
+		return f.onceFor(CleanUpHooks, latest, "the hooks have succeeded")
+	default:
+		return f.onceFor(RunHooks, latest, "the phase has hooks")
+	}
+}
+
+func rollBack(f Facts, _ State) Decision {
+	latest, good := f.History.Latest(), f.History.Deployed()
+	// An upgrade whose first hooks failed has changed nothing, so there is nothing to undo.
+	failed := latest.Failure != nil && latest.Operation == v1alpha1.OperationUpgrade && latest == f.History.Current()
+	if !f.Policy.RollBack || !failed || good == nil || f.setback().routine() {
+		return Decision{}
+	}
+	return f.onceFor(RollBack, good, "the upgrade failed, and the policy is to roll back")
+}
+
+// repair keeps the objects as the last applied revision has them.
+func repair(f Facts, _ State) Decision {
+	applied := f.History.Applied()
+	if applied == nil || f.result(Prune).taken() || f.result(Inspect).Intact {
+		return Decision{}
+	}
+	// The inventory was taken under this very spec, or nothing may be written for a new operator yet.
+	inventoryIsCurrent := applied.Phase == v1alpha1.PhaseDeployed && !f.Handover && (f.Reconciled() || f.closedGate() != nil)
+	switch {
+	case inventoryIsCurrent && !f.result(Inspect).taken():
+		return f.onceFor(Inspect, applied, "the spec is as it was last reconciled")
+	case Prunes(applied) && f.resultFor(RepairDrift, applied).Kind == Done:
+		return f.onceFor(Prune, applied, "the revision's objects are ready")
+	default:
+		return f.onceFor(RepairDrift, applied, "objects may differ from the last applied revision")
+	}
+}
+
+func sweep(f Facts, _ State) Decision {
+	if f.Verdict().taken() || f.held() {
+		return Decision{}
+	}
+	return f.once(Sweep, "all else is done")
+}

@@ -1,0 +1,160 @@
+package lifecycle
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/fault"
+)
+
+// MaxMessage bounds the messages of conditions and failures, in bytes.
+const MaxMessage = 4096
+
+// After returns the facts once an action has ended. Every change of a revision's phase or failure is made here.
+func After(f Facts, result Result) Facts {
+	f.History, f.Results = slices.Clone(f.History), append(slices.Clip(f.Results), result)
+	f.Inputs, f.Draft = cmp.Or(result.Inputs, f.Inputs), cmp.Or(result.Draft, f.Draft)
+	if result.Final {
+		return f
+	}
+	latest := f.History.Latest()
+	if result.Action == RunHooks {
+		latest.HooksDone = max(latest.HooksDone, result.HooksDone)
+	}
+	switch {
+	case result.Kind == Done:
+		f.complete(result)
+	case result.Action == RunHooks && result.Reason == v1alpha1.ReasonHookFailed:
+		f.failHook(result)
+	case result.Action == Apply && result.Written && f.Now.Compare(f.postHooksDue()) >= 0:
+		enter(latest, v1alpha1.PhasePostHooks)
+	case UnderWay(latest) && !result.routine() && (result.isFor(latest) && result.Action.Writes() || result.Action == Connect && result.Kind == Stalled):
+		// Out of reach counts too, or the revision would keep its turn in a rollout for ever.
+		f.judgeDelay(result.Outcome)
+	}
+	return f
+}
+
+// complete makes the transition that follows an action which is done.
+func (f *Facts) complete(result Result) {
+	latest := f.History.Latest()
+	switch result.Action {
+	case Confirm:
+		f.confirm(result)
+		f.RenderedAt = f.Now
+	case Begin:
+		result.Revision.Secret, result.Revision.Digest = result.Secret, result.Digest
+		f.History, f.RenderedAt = f.History.push(result.Revision), f.Now
+	case RunHooks, CleanUpHooks:
+		if result.Skipped || (result.Action == CleanUpHooks && !HookFailed(latest)) {
+			leaveHooks(latest, result.Hooks)
+		}
+	case Apply:
+		if latest.Phase == v1alpha1.PhaseApplying {
+			enter(latest, v1alpha1.PhasePostHooks)
+		}
+	case Prune:
+		if result.isFor(latest) && latest.Phase != v1alpha1.PhaseDeployed {
+			f.markDeployed()
+		}
+	case RollBack:
+		f.History = f.History.push(f.rollbackTo(result.Revision, result.Hooks))
+	case FindObjects:
+		if draft := result.Draft; draft != nil {
+			f.History = f.History.push(v1alpha1.Revision{
+				Number: draft.Number, Operation: v1alpha1.OperationAdopt, Phase: draft.Hooks.firstDeletePhase(), StartedAt: timestamp(f.Now),
+				ChartName: draft.ChartName, Chart: draft.Chart, Secret: result.Secret, Digest: result.Digest,
+			})
+		}
+	case BeginUninstall:
+		// The delete hooks are those of the revision whose objects run.
+		latest.Secret, latest.Digest, latest.Chart = result.Revision.Secret, result.Revision.Digest, result.Revision.Chart
+		latest.Failure, latest.StartedAt, latest.LastObservedAt = nil, timestamp(f.Now), nil
+		enter(latest, result.Hooks.firstDeletePhase())
+	case Uninstall:
+		if latest != nil {
+			enter(latest, v1alpha1.PhasePostDelete)
+		}
+	case None, StandBy, Connect, Resolve, CheckStored, Render, AskForTurn, Inspect, RepairDrift, Sweep, Finalize, Orphan:
+	}
+}
+
+func enter(r *v1alpha1.Revision, phase v1alpha1.Phase) { r.Phase, r.HooksDone = phase, 0 }
+
+func leaveHooks(r *v1alpha1.Revision, hooks Hooks) {
+	switch r.Phase {
+	case v1alpha1.PhasePreHooks:
+		enter(r, hooks.phaseAfterPreHooks(r.Operation))
+	case v1alpha1.PhasePostHooks:
+		enter(r, v1alpha1.PhaseFinishing)
+	case v1alpha1.PhasePreDelete:
+		enter(r, v1alpha1.PhaseDeleting)
+		r.Failure = nil
+	case v1alpha1.PhasePostDelete:
+		r.Failure = nil
+	case v1alpha1.PhaseApplying, v1alpha1.PhaseFinishing, v1alpha1.PhaseDeployed, v1alpha1.PhaseSuperseded, v1alpha1.PhaseAbandoned, v1alpha1.PhaseDeleting:
+	}
+}
+
+// confirm lets the current revision stand for the new inputs too.
+func (f *Facts) confirm(result Result) {
+	current, latest := f.History.Current(), f.History.Latest()
+	if result.Secret != "" {
+		current.Secret, current.Digest = result.Secret, result.Digest
+	}
+	if current.Operation == v1alpha1.OperationRollback && (!f.Unedited() || current.Inputs.Chart != f.Draft.Inputs.Chart) {
+		current.Failure, current.Rollout = nil, "" // The spec, or the catalog, now asks for what was rolled back to.
+	}
+	current.Chart, latest.Inputs = f.Draft.Chart, f.Draft.Inputs
+}
+
+func (f *Facts) markDeployed() {
+	if previous := f.History.Deployed(); previous != nil {
+		previous.Phase = v1alpha1.PhaseSuperseded
+	}
+	latest := f.History.Latest()
+	latest.Phase, latest.LastObservedAt = v1alpha1.PhaseDeployed, nil
+	if latest.Operation != v1alpha1.OperationRollback {
+		latest.Failure = nil
+	}
+}
+
+func (f *Facts) failHook(result Result) {
+	message := result.Message
+	if !f.Deleting {
+		message += ". See its logs; then change the release, or annotate it with " + v1alpha1.AnnotationRetry
+	}
+	f.History.Latest().Failure = failure(v1alpha1.ReasonHookFailed, message)
+}
+
+// judgeDelay fails a revision that is overdue. Work on it goes on: it may yet finish.
+func (f *Facts) judgeDelay(delay Outcome) {
+	latest := f.History.Latest()
+	switch {
+	case gaveUp(latest): // A rollback keeps the failure of its upgrade.
+	case !f.overdue():
+		latest.Failure = nil // The timeout may have been raised.
+	case latest.Failure == nil || !delay.Inconclusive:
+		latest.Failure = failure(cmp.Or(delay.Reason, v1alpha1.ReasonTimedOut),
+			fmt.Sprintf("%s %s is not ready after %s: %s", latest.ChartName, latest.Chart.Version, f.Policy.Timeout, delay.Message))
+	}
+}
+
+// rollbackTo returns a revision with the content of good. It keeps the failed
+// one's inputs, so that only new inputs begin another upgrade.
+func (f Facts) rollbackTo(good v1alpha1.Revision, hooks Hooks) v1alpha1.Revision {
+	failed := f.History.Latest()
+	good.Number, good.Operation, good.StartedAt = failed.Number+1, v1alpha1.OperationRollback, timestamp(f.Now)
+	good.Inputs, good.Rollout = failed.Inputs, failed.Rollout
+	good.Failure = failure(v1alpha1.ReasonRolledBack, fmt.Sprintf(
+		"rolled back to %s %s; change the release, or annotate it with %s, to try again. The upgrade failed: %s",
+		good.ChartName, good.Chart.Version, v1alpha1.AnnotationRetry, failed.Failure.Message))
+	enter(&good, hooks.firstPhase(good.Operation))
+	return good
+}
+
+func failure(reason, message string) *v1alpha1.Failure {
+	return &v1alpha1.Failure{Reason: reason, Message: fault.Truncate(message, MaxMessage)}
+}
