@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -22,6 +23,15 @@ var ErrNotServed = errors.New("the cluster does not serve this kind")
 type Resource struct {
 	schema.GroupVersionResource
 	Namespaced bool
+}
+
+// Place gives ref no namespace if the resource has none, and otherwise the default if it lacks one.
+func (r Resource) Place(ref object.Ref, defaultNamespace string) object.Ref {
+	ref.Namespace = cmp.Or(ref.Namespace, defaultNamespace)
+	if !r.Namespaced {
+		ref.Namespace = ""
+	}
+	return ref
 }
 
 // APIs is what a cluster served at one moment. It is never changed.

@@ -65,3 +65,12 @@ func (o Object) Intent(owner object.Owner) (*unstructured.Unstructured, error) {
 func For(event string, hooks []Hook) []Hook {
 	return slices.DeleteFunc(slices.Clone(hooks), func(hook Hook) bool { return !slices.Contains(hook.Events, event) })
 }
+
+// ObjectsOf returns the objects of hooks.
+func ObjectsOf(hooks []Hook) []Object {
+	objects := make([]Object, len(hooks))
+	for i, hook := range hooks {
+		objects[i] = hook.Object
+	}
+	return objects
+}

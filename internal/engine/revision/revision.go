@@ -64,3 +64,23 @@ func (r *Revision) Find(ref object.Ref) (manifest.Object, bool) {
 	}
 	return manifest.Object{}, false
 }
+
+// HookEvents returns the events, such as pre-upgrade, for which r has hooks.
+func (r *Revision) HookEvents() map[string]bool {
+	events := map[string]bool{}
+	for _, hook := range r.Hooks {
+		for _, event := range hook.Events {
+			events[event] = true
+		}
+	}
+	return events
+}
+
+// Refs names the objects of r, but for its hooks.
+func (r *Revision) Refs() []object.Ref {
+	refs := make([]object.Ref, len(r.Objects))
+	for i, obj := range r.Objects {
+		refs[i] = obj.Ref
+	}
+	return refs
+}

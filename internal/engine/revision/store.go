@@ -29,6 +29,7 @@ const (
 	NotesKey = "notes"
 
 	annotationUID = "refit.dev/release-uid"
+	journalLabel  = "handover"
 	partSize      = 900 << 10
 	maxNotes      = 64 << 10
 	maxParts      = maxDecoded / partSize
@@ -82,7 +83,7 @@ func (s Store) cacheKey(secret string) string { return s.Owner.String() + "/" + 
 
 // SaveJournal stores the journal of a handover.
 func (s Store) SaveJournal(ctx context.Context, journal any) (Location, error) {
-	location, _, err := s.put(ctx, "handover", journal, "")
+	location, _, err := s.put(ctx, journalLabel, journal, "")
 	return location, err
 }
 
@@ -138,12 +139,24 @@ func (s Store) Newest(ctx context.Context, after int) (*Found, error) {
 func (s Store) Sweep(ctx context.Context, keep ...string) error {
 	records, err := s.records(ctx)
 	return fault.Worst(err, s.remove(ctx, slices.DeleteFunc(records, func(record *kube.Summary) bool {
-		return slices.ContainsFunc(keep, func(name string) bool { return strings.HasPrefix(record.Name, name) })
+		return isPartOf(record, keep)
+	})))
+}
+
+func isPartOf(secret *kube.Summary, records []string) bool {
+	return slices.ContainsFunc(records, func(name string) bool { return strings.HasPrefix(secret.Name, name) })
+}
+
+// SweepJournals deletes the release's handover journals but those named in keep.
+func (s Store) SweepJournals(ctx context.Context, keep ...string) error {
+	records, err := s.records(ctx)
+	return fault.Worst(err, s.remove(ctx, slices.DeleteFunc(records, func(record *kube.Summary) bool {
+		return !strings.HasPrefix(record.Name, s.prefix()+journalLabel+".") || isPartOf(record, keep)
 	})))
 }
 
 // Purge deletes all of the release's records. It asks the server for them: no
-// later pass would find one that the watch has yet to see.
+// later reconcile would find one that the watch has yet to see.
 func (s Store) Purge(ctx context.Context) error {
 	secrets, err := s.Client.Summaries(ctx, s.ref(""))
 	return fault.Worst(err, s.remove(ctx, slices.DeleteFunc(secrets, s.isOther)))

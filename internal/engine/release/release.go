@@ -1,0 +1,113 @@
+// Package release describes a release to the engine, whatever kind of custom resource asks for it.
+package release
+
+import (
+	"cmp"
+	"encoding/json"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/chart/source"
+	"github.com/refit-operator/refit/internal/fault"
+	"github.com/refit-operator/refit/internal/kube/object"
+)
+
+const defaultTimeout = 10 * time.Minute
+
+// Release is what the engine needs to know of a custom resource.
+type Release struct {
+	Owner       object.Owner
+	UID         types.UID
+	Generation  int64
+	Annotations map[string]string
+	Deleting    bool
+	Spec        v1alpha1.ChartReleaseSpec
+	Status      v1alpha1.ChartReleaseStatus
+	// Undecodable says why the resource has no usable Spec, if it has none.
+	Undecodable error
+	// Wording words remedies for the users of this kind of resource.
+	Wording fault.Wording
+	// Catalog serves the chart unless the spec names a repository.
+	Catalog *source.Catalog
+	// Trusted gives a release without a ServiceAccount the operator's own permissions.
+	Trusted bool
+	// Packaged is set if the operator chooses the chart.
+	Packaged *Packaged
+}
+
+// Packaged describes a release whose chart the operator chooses, and its user does not.
+// A change of that chart or of Overrides is no edit, so it goes in waves.
+type Packaged struct {
+	// Values stand in for Spec.Values. Their integers reach templates as integers.
+	Values map[string]any
+	// Overrides win over Values.
+	Overrides map[string]any
+	// Choice is what the user wrote about versions, whether or not the operator heeds it.
+	// So it is no edit when an operator goes from several versions to one.
+	Choice string
+	// Invalid says why the user's choices cannot be used. What is deployed stays in repair.
+	Invalid error
+	// Period is the longest time between two reconciles, or zero.
+	Period time.Duration
+	// Rerender renders the chart once in each Period, as its lookups may find something else.
+	Rerender bool
+}
+
+// Of returns the release of a ChartRelease.
+func Of(resource *v1alpha1.ChartRelease, catalog *source.Catalog) *Release {
+	release := newRelease(v1alpha1.GroupVersion.Group, v1alpha1.ChartReleaseKind, resource)
+	release.Spec, release.Status, release.Catalog = resource.Spec, resource.Status, catalog
+	return release
+}
+
+// Decode returns the release of a resource of any kind. readSpec fills in the spec and all else
+// that depends on the kind. A status that cannot be decoded counts as lost, as after a restore.
+func Decode(resource *unstructured.Unstructured, readSpec func(*unstructured.Unstructured, *Release) error) *Release {
+	release := newRelease(resource.GroupVersionKind().Group, resource.GetKind(), resource)
+	if json.Unmarshal(object.StatusJSON(resource), &release.Status) != nil {
+		release.Status = v1alpha1.ChartReleaseStatus{}
+	}
+	release.Undecodable = readSpec(resource, release)
+	return release
+}
+
+func newRelease(group, kind string, resource metav1.Object) *Release {
+	return &Release{
+		Owner: object.Owner{Group: group, Kind: kind, Namespace: resource.GetNamespace(), Name: resource.GetName()},
+		UID:   resource.GetUID(), Generation: resource.GetGeneration(), Annotations: resource.GetAnnotations(),
+		Deleting: resource.GetDeletionTimestamp() != nil, Wording: wordForChartRelease,
+	}
+}
+
+// Name returns what the templates see as .Release.Name.
+func (r *Release) Name() string { return cmp.Or(r.Spec.ReleaseName, r.Owner.Name) }
+
+// Namespace returns the namespace that the release's objects go to.
+func (r *Release) Namespace() string {
+	if r.Spec.Target != nil && r.Spec.Target.Namespace != "" {
+		return r.Spec.Target.Namespace
+	}
+	return r.Owner.Namespace
+}
+
+// Timeout returns how long a revision may take.
+func (r *Release) Timeout() time.Duration {
+	if r.Spec.Timeout != nil && r.Spec.Timeout.Duration > 0 {
+		return r.Spec.Timeout.Duration
+	}
+	return defaultTimeout
+}
+
+// IsRemote reports whether the release's objects go to another cluster.
+func (r *Release) IsRemote() bool {
+	return r.Spec.Target != nil && r.Spec.Target.KubeconfigSecretRef != nil
+}
+
+// Adopts reports whether the release takes over a Helm release of its name.
+func (r *Release) Adopts() bool {
+	return r.Spec.Adopt == v1alpha1.AdoptHelmRelease || r.Spec.Adopt == v1alpha1.AdoptUnowned
+}

@@ -1,0 +1,121 @@
+package resolve
+
+import (
+	"context"
+
+	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/chart/helmstorage"
+	"github.com/refit-operator/refit/internal/engine/lifecycle"
+	"github.com/refit-operator/refit/internal/engine/release"
+	"github.com/refit-operator/refit/internal/engine/revision"
+	"github.com/refit-operator/refit/internal/fault"
+	"github.com/refit-operator/refit/internal/kube/object"
+	"github.com/refit-operator/refit/pkg/render"
+)
+
+// base is what runs now, and so what a new rendering is compared with: the
+// current revision, one found after a restore, or a Helm release. It is zero for an install.
+type base struct {
+	number             int
+	upgrade            bool
+	chartName, version string
+	// finished is true if it ran to its end, hooks included.
+	finished bool
+
+	// At most one of these is set. entry's content is loaded only when it is needed.
+	entry    *v1alpha1.Revision
+	restored *revision.Revision
+	helm     *helmstorage.Release
+}
+
+func baseInHistory(history lifecycle.History) base {
+	entry := history.Current()
+	if entry == nil {
+		return base{}
+	}
+	return base{
+		number: int(entry.Number), upgrade: entry.Operation != v1alpha1.OperationInstall, entry: entry,
+		chartName: entry.ChartName, version: entry.Chart.Version, finished: entry.Phase == v1alpha1.PhaseDeployed,
+	}
+}
+
+func (r *Resolver) findBase(ctx context.Context) (base, error) {
+	if r.history.Current() != nil {
+		return baseInHistory(r.history), nil
+	}
+	if r.Release.Adopts() {
+		helm, err := r.Target.HelmRelease(ctx)
+		if err != nil {
+			return base{}, err
+		}
+		if helm != nil {
+			return base{
+				number: helm.Revision, upgrade: helm.Revision > 1, helm: helm,
+				chartName: helm.Chart.Metadata.Name, version: helm.Chart.Metadata.Version, finished: helm.Deployed(),
+			}, checkTakeover(r.Release, helm)
+		}
+	}
+	found, err := r.Revisions.Store.Newest(ctx, 0)
+	// This very resource's first revision, without a status, is from an install that had barely begun.
+	if found == nil || (!found.Inherited && found.Number == 1) {
+		return base{}, err
+	}
+	return base{
+		number: found.Number, upgrade: found.Upgrade, restored: found.Revision,
+		chartName: found.ChartName, version: found.Chart.Version, finished: true,
+	}, nil
+}
+
+// installed returns the version of a chart that runs, or "".
+func (b base) installed(chartName string) string {
+	if b.chartName != chartName {
+		return ""
+	}
+	return b.version
+}
+
+// unlisted returns the objects of a base that no inventory lists yet.
+func (b base) unlisted() []object.Ref {
+	switch {
+	case b.helm != nil:
+		return b.helm.Objects()
+	case b.restored != nil:
+		return b.restored.Refs()
+	default:
+		return nil
+	}
+}
+
+// checkTakeover guards a packaged release, which takes a Helm release over unasked:
+// it must leave one alone that only shares its name, and must not reset its values.
+func checkTakeover(r *release.Release, helm *helmstorage.Release) error {
+	conflict := func(whose string) error {
+		return fault.Stalled(v1alpha1.ReasonOwnershipConflict,
+			"the Helm release %s/%s exists and %s: uninstall it, or use another name", r.Namespace(), r.Name(), whose)
+	}
+	switch maker := helm.Controller; {
+	case r.Packaged == nil:
+		return nil
+	case maker == nil && helm.Chart.Metadata.Name != r.Spec.Chart.Name:
+		return conflict("is of the chart " + helm.Chart.Metadata.Name)
+	case maker != nil && maker.Kind != r.Owner.Kind:
+		return conflict("belongs to " + maker.Kind + " " + maker.Name)
+	case maker != nil && len(r.Packaged.Values)+len(r.Packaged.Overrides) == 0 && len(helm.Values) > 0:
+		// Given no values, Helm upgrades with the last ones.
+		return fault.Stalled(v1alpha1.ReasonInvalidSpec,
+			"the spec is empty, but the release runs with earlier values that Helm kept: copy them from `helm get values %s -n %s` into the spec, or set any value to give them up",
+			r.Name(), r.Namespace())
+	default:
+		return nil
+	}
+}
+
+// uneditedSinceHelm reports whether a packaged release asks for no value that Helm did not
+// deploy. A value that is gone is not taken for an edit, as it may have been an override.
+func (b base) uneditedSinceHelm(packaged *release.Packaged) bool {
+	if packaged == nil || b.helm == nil || !b.finished {
+		return false
+	}
+	before := helmstorage.Release{Values: render.MergeValues(b.helm.Values, packaged.Overrides)}
+	return before.HasValues(render.MergeValues(render.MergeValues(b.helm.Values, packaged.Values), packaged.Overrides))
+}

@@ -1,0 +1,151 @@
+// Package resolve gets from a release's spec to a rendering: it reads the values, chooses
+// the chart version and renders the chart. It writes none of the release's objects.
+// The commands that work without an operator share its values and version choice.
+package resolve
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/chart/source"
+	"github.com/refit-operator/refit/internal/engine/lifecycle"
+	"github.com/refit-operator/refit/internal/engine/release"
+	"github.com/refit-operator/refit/internal/engine/revision"
+	"github.com/refit-operator/refit/internal/engine/target"
+	"github.com/refit-operator/refit/internal/kube/object"
+	"github.com/refit-operator/refit/pkg/render"
+	"github.com/refit-operator/refit/pkg/upgrade"
+)
+
+// discoveryAge is how old a packaged release lets discovery be when it has work to do.
+const discoveryAge = 10 * time.Second
+
+// Resolver is for one reconcile of one release. Call Resolve before Render.
+type Resolver struct {
+	Release      *release.Release
+	Target       *target.Target
+	Revisions    revision.Reader
+	Repositories *source.Repositories
+	// RenderUntrusted renders the charts that come from repositories.
+	RenderUntrusted revision.RenderFunc
+
+	history lifecycle.History
+	request *Request
+	base    base
+	charts  source.Source
+	version string
+	inputs  v1alpha1.Inputs
+}
+
+// Resolution is what Resolve found out, also if it failed.
+type Resolution struct {
+	// Inputs is nil if the values could not be read.
+	Inputs *v1alpha1.Inputs
+	Choice *Choice
+	// ChartUnavailable is true if the error is about the chart.
+	ChartUnavailable bool
+}
+
+// Resolve finds out what the release would be rendered from. It downloads a chart only if the status does not say what is in it.
+func (r *Resolver) Resolve(ctx context.Context, f lifecycle.Facts) (found Resolution, err error) {
+	// The operator of a packaged release can seldom watch CRDs, so nothing else tells it of new APIs.
+	if r.Release.Packaged != nil && (!f.Reconciled() || f.RerenderDue()) {
+		if err := r.Target.Local.Discover(discoveryAge); err != nil {
+			return found, err
+		}
+	}
+	r.history = f.History
+	r.request, err = ReadRequest(ctx, r.Release, r.Target.Home.Input, r.Revisions.Redactor)
+	if err != nil {
+		return found, err
+	}
+	r.inputs = v1alpha1.Inputs{Operator: f.Operator.Version, Request: r.request.Digest}
+	found.Inputs = &r.inputs
+	r.base, err = r.findBase(ctx)
+	if err != nil {
+		return found, err
+	}
+	found.Choice, err = r.chooseChart(ctx)
+	if err != nil {
+		found.ChartUnavailable = true
+		return found, err
+	}
+	if latest := r.history.Latest(); latest != nil && latest.Inputs.APIs != "" {
+		r.inputs.APIs = r.Target.View.APIs().Digest
+	}
+	return found, nil
+}
+
+func (r *Resolver) chooseChart(ctx context.Context) (*Choice, error) {
+	chart, subscriber := r.Release.Spec.Chart, r.Release.Owner.String()
+	charts, credentials, err := OpenSource(ctx, r.Release, r.Target.Home.Input, r.Repositories)
+	if err != nil {
+		return nil, err
+	}
+	if chart.Repository == "" {
+		r.Repositories.Unsubscribe(subscriber)
+	} else {
+		r.Repositories.Subscribe(subscriber, chart.Repository, credentials, chart.Name)
+	}
+	r.charts = impatientSource{charts, chart.Repository}
+	choice, err := ChooseVersion(ctx, r.Release, r.charts, r.base.installed(chart.Name))
+	if err != nil {
+		return choice, err
+	}
+	r.version = choice.Version
+	digest, err := r.chartDigest(ctx)
+	r.inputs.Chart = r.chartInput(digest)
+	return choice, err
+}
+
+// chartDigest takes a repository's versions to be immutable, so that a restart downloads nothing.
+func (r *Resolver) chartDigest(ctx context.Context) (string, error) {
+	name, latest := r.Release.Spec.Chart.Name, r.history.Latest()
+	switch {
+	case r.Release.Spec.Chart.Repository == "":
+		if digest, known := r.Release.Catalog.Digest(name, r.version); known {
+			return digest, nil
+		}
+	case !r.unedited() || !upgrade.SameVersion(latest.Chart.Version, r.version):
+	case latest.Operation == v1alpha1.OperationRollback:
+		return latest.Chart.Digest, nil // Its inputs are those that failed.
+	default:
+		return latest.Inputs.Chart, nil
+	}
+	chart, err := r.charts.Chart(ctx, name, r.version)
+	if err != nil {
+		return "", err
+	}
+	return chart.Digest(), nil
+}
+
+// chartInput identifies the operator's share in a rendering: a chart's digest, and any overrides.
+func (r *Resolver) chartInput(digest string) string {
+	packaged := r.Release.Packaged
+	if packaged == nil || len(packaged.Overrides) == 0 {
+		return digest
+	}
+	overrides, _ := json.Marshal(packaged.Overrides) // They are maps and lists of text.
+	return digest + "+" + object.Hash(overrides)
+}
+
+func (r *Resolver) unedited() bool { return r.history.RenderedFrom(r.request.Digest) }
+
+// RunningVersion returns the version that Resolve found running, of whatever chart, or "".
+func (r *Resolver) RunningVersion() string { return r.base.version }
+
+// Chart returns the chart that Resolve chose.
+func (r *Resolver) Chart(ctx context.Context) (*render.Chart, error) {
+	return r.charts.Chart(ctx, r.Release.Spec.Chart.Name, r.version)
+}
+
+// renderFunc isolates charts from repositories, and a tenant's values, which
+// reach tpl and until: a template cannot be interrupted in process.
+func (r *Resolver) renderFunc() revision.RenderFunc {
+	if r.Release.Spec.Chart.Repository == "" && (r.Release.Trusted || len(r.request.files) == 0) {
+		return render.Render
+	}
+	return r.RenderUntrusted
+}

@@ -1,0 +1,68 @@
+package revision
+
+import (
+	"context"
+	"errors"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/fault"
+	"github.com/refit-operator/refit/internal/kube/object"
+)
+
+// Reader finds the content of the revisions in a release's history, and has their Secret values hidden.
+type Reader struct {
+	Store    Store
+	Redactor *Redactor
+}
+
+// LocationOf returns where an entry of the history says that its content is.
+func LocationOf(entry *v1alpha1.Revision) Location {
+	return Location{Secret: entry.Secret, Digest: entry.Digest}
+}
+
+// Content returns a revision's content. If that is lost, the error is a Stall and ErrLost.
+func (r Reader) Content(ctx context.Context, entry *v1alpha1.Revision) (*Revision, error) {
+	content, err := r.Store.Load(ctx, LocationOf(entry))
+	if errors.Is(err, ErrLost) {
+		return nil, fault.Stalled(v1alpha1.ReasonRevisionLost,
+			"revision %d cannot be read: %w. It is rendered again once its chart, %s %s, and its values are available",
+			entry.Number, err, entry.ChartName, entry.Chart.Version)
+	}
+	if err != nil {
+		return nil, err
+	}
+	r.Redactor.AddRevision(content)
+	return content, nil
+}
+
+// ContentIfKept is Content, but returns nil for a revision that is lost or nil.
+func (r Reader) ContentIfKept(ctx context.Context, entry *v1alpha1.Revision) (*Revision, error) {
+	if entry == nil {
+		return nil, nil
+	}
+	content, err := r.Content(ctx, entry)
+	if errors.Is(err, ErrLost) {
+		return nil, nil
+	}
+	return content, err
+}
+
+// Object returns an object as a revision rendered it. It returns nil if the
+// revision is nil, lacks the object or cannot be read. It is safe for concurrent use.
+func (r Reader) Object(ctx context.Context, entry *v1alpha1.Revision, ref object.Ref) *unstructured.Unstructured {
+	if entry == nil {
+		return nil
+	}
+	content, _ := r.Store.Load(ctx, LocationOf(entry)) // Without it, fields that others injected are simply left to them.
+	if content == nil {
+		return nil
+	}
+	obj, found := content.Find(ref)
+	if !found {
+		return nil
+	}
+	decoded, _ := obj.Decode()
+	return decoded
+}
