@@ -6,8 +6,10 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/analysis/offline"
 	"github.com/refit-operator/refit/internal/chart/sandbox"
 	"github.com/refit-operator/refit/internal/chart/source"
@@ -57,8 +59,33 @@ func (r *rendering) with(cmd *cobra.Command, args []string, work func(workbench)
 			return fmt.Errorf("%w; to do without the cluster, pass --offline", err)
 		}
 	}
+	if len(r.files) > 0 && bench.cluster != nil {
+		if err := bench.readHistories(cmd.Context()); err != nil {
+			return err
+		}
+	}
 	bench.Input = bench.input
 	return work(bench)
+}
+
+// readHistories gives each release of a file the history that it has in the cluster, as the choice of a version depends on that.
+func (w workbench) readHistories(ctx context.Context) error {
+	for _, release := range w.Releases {
+		ref := object.Ref{APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.ChartReleaseKind, Namespace: release.Namespace, Name: release.Name}
+		live, err := w.cluster.As("").Get(ctx, ref)
+		if err != nil && !apierrors.IsForbidden(err) {
+			return fmt.Errorf("reading %s: %w; to do without the cluster, pass --offline", ref, err)
+		}
+		if live == nil {
+			continue
+		}
+		stored, err := object.As[v1alpha1.ChartRelease](live)
+		if err != nil {
+			return err
+		}
+		release.Status.History = stored.Status.History
+	}
+	return nil
 }
 
 func (w workbench) input(ctx context.Context, ref object.Ref) (*unstructured.Unstructured, error) {

@@ -11,9 +11,10 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
-	"github.com/refit-operator/refit/internal/analysis/offline"
 	"github.com/refit-operator/refit/internal/cli/releases"
 	"github.com/refit-operator/refit/internal/engine/plan"
+	"github.com/refit-operator/refit/internal/engine/release"
+	"github.com/refit-operator/refit/internal/engine/resolve"
 	"github.com/refit-operator/refit/internal/engine/revision"
 	"github.com/refit-operator/refit/internal/kube"
 	"github.com/refit-operator/refit/internal/kube/fields"
@@ -150,16 +151,10 @@ func (r *reader) notes(ctx context.Context) string {
 	if r.content == nil || r.content.Notes == "" {
 		return ""
 	}
-	renderer := &offline.Renderer{Input: r.home.Get}
-	_, _ = renderer.Values(ctx, r.release) // It is called for the Secret values that it collects.
-	objects, _ := offline.Objects(r.content)
-	for _, obj := range objects {
-		renderer.Secrets.AddObject(obj.Content.Object)
-	}
-	for _, value := range r.content.Seed.Generated {
-		renderer.Secrets.Add(value)
-	}
-	return renderer.Secrets.Clean(r.content.Notes)
+	var redactor revision.Redactor
+	redactor.AddRevision(r.content)
+	_, _ = resolve.ReadRequest(ctx, release.Of(r.release, nil), r.home.Get, &redactor) // It is called for the Secret values that it collects.
+	return redactor.Clean(r.content.Notes)
 }
 
 func (r *reader) children(ctx context.Context) []Child {
