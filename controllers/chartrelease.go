@@ -11,8 +11,7 @@ import (
 
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/chart/source"
-	"github.com/refit-operator/refit/internal/engine"
-	"github.com/refit-operator/refit/internal/kube/object"
+	"github.com/refit-operator/refit/internal/engine/release"
 )
 
 // chartReleases adapts Refit's own kind.
@@ -36,10 +35,10 @@ func (chartReleases) kind() schema.GroupVersionKind {
 	return v1alpha1.GroupVersion.WithKind(v1alpha1.ChartReleaseKind)
 }
 
-func (a chartReleases) release(resource *unstructured.Unstructured, release *engine.Release) error {
-	release.Catalog = a.catalog
-	release.Trusted = slices.Contains(a.trusted, "*") || slices.Contains(a.trusted, resource.GetNamespace())
-	return convert(resource.Object["spec"], &release.Spec)
+func (a chartReleases) readSpec(resource *unstructured.Unstructured, r *release.Release) error {
+	r.Catalog = a.catalog
+	r.Trusted = slices.Contains(a.trusted, "*") || slices.Contains(a.trusted, resource.GetNamespace())
+	return convert(resource.Object["spec"], &r.Spec)
 }
 
 func (chartReleases) status(_ *resourceRecord, status *v1alpha1.ChartReleaseStatus) any {
@@ -47,19 +46,6 @@ func (chartReleases) status(_ *resourceRecord, status *v1alpha1.ChartReleaseStat
 }
 
 func (chartReleases) formerFinalizers() []string { return nil }
-
-// releaseOf decodes a resource. A status that cannot be decoded counts as lost, as after a restore.
-func releaseOf(adapter adapter, resource *unstructured.Unstructured) engine.Release {
-	release := engine.Release{
-		Owner: ownerOf(resource), UID: resource.GetUID(), Generation: resource.GetGeneration(),
-		Annotations: resource.GetAnnotations(), Deleting: resource.GetDeletionTimestamp() != nil,
-	}
-	if json.Unmarshal(object.StatusJSON(resource), &release.Status) != nil {
-		release.Status = v1alpha1.ChartReleaseStatus{}
-	}
-	release.Undecodable = adapter.release(resource, &release)
-	return release
-}
 
 // convert goes through JSON, whose errors name the field.
 func convert(content, into any) error {

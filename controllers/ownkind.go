@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
-	"github.com/refit-operator/refit/internal/engine"
+	"github.com/refit-operator/refit/internal/engine/release"
 	"github.com/refit-operator/refit/internal/helmoperator"
 	"github.com/refit-operator/refit/internal/kube/object"
 	"github.com/refit-operator/refit/internal/watches"
@@ -44,8 +44,8 @@ func newOwnKind(mapper meta.RESTMapper, watch watches.Watch, options Options) (*
 
 func (k *ownKind) kind() schema.GroupVersionKind { return k.watch.Kind }
 
-func (k *ownKind) release(resource *unstructured.Unstructured, release *engine.Release) error {
-	return helmoperator.Read(k.watch, resource, release)
+func (k *ownKind) readSpec(resource *unstructured.Unstructured, r *release.Release) error {
+	return helmoperator.Read(k.watch, resource, r)
 }
 
 func (k *ownKind) status(record *resourceRecord, status *v1alpha1.ChartReleaseStatus) any {
@@ -54,19 +54,19 @@ func (k *ownKind) status(record *resourceRecord, status *v1alpha1.ChartReleaseSt
 
 func (k *ownKind) formerFinalizers() []string { return helmoperator.HelmOperatorFinalizers }
 
-// reconcile runs one pass of the engine, with what a watch adds to it.
-func (k *ownKind) reconcile(ctx context.Context, release engine.Release, record *resourceRecord) (time.Duration, error) {
-	if len(release.Status.History) == 0 && !release.Deleting {
+// reconcile runs the engine, with what a watch adds to that.
+func (k *ownKind) reconcile(ctx context.Context, r *release.Release, record *resourceRecord) (time.Duration, error) {
+	if len(r.Status.History) == 0 && !r.Deleting {
 		if err := k.checkStatusSchema(ctx, record); err != nil {
 			return 0, err
 		}
 	}
-	after, err := record.r.engine.Reconcile(ctx, release, record)
-	if now, before := record.saved.History, release.Status.History; len(now) > 0 && (len(before) == 0 || before[0].Number != now[0].Number) {
+	after, err := record.r.engine.Reconcile(ctx, r, record)
+	if now, before := record.saved.History, r.Status.History; len(now) > 0 && (len(before) == 0 || before[0].Number != now[0].Number) {
 		k.announceOverrides(record, now[0].Operation)
 	}
-	if k.watch.Periodic && err == nil && !release.Deleting && meta.IsStatusConditionTrue(record.saved.Conditions, v1alpha1.ConditionReady) {
-		record.r.resting.Store(release.Owner, true)
+	if k.watch.Periodic && err == nil && !r.Deleting && meta.IsStatusConditionTrue(record.saved.Conditions, v1alpha1.ConditionReady) {
+		record.r.resting.Store(r.Owner, true)
 	}
 	return after, err
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/engine"
+	"github.com/refit-operator/refit/internal/engine/release"
 	"github.com/refit-operator/refit/internal/kube/object"
 )
 
@@ -25,8 +26,8 @@ import (
 // unstructured and decoded one by one, so that a bad one stops nothing else.
 type adapter interface {
 	kind() schema.GroupVersionKind
-	// release fills in the spec and all that depends on the kind.
-	release(resource *unstructured.Unstructured, release *engine.Release) error
+	// readSpec fills in the spec and all that depends on the kind.
+	readSpec(*unstructured.Unstructured, *release.Release) error
 	// status returns the resource's whole status.
 	status(record *resourceRecord, status *v1alpha1.ChartReleaseStatus) any
 	// formerFinalizers are those of the operator whose place Refit takes.
@@ -50,11 +51,11 @@ type reconciler struct {
 	confirmed sync.Map // object.Owner → true
 	// resting holds the ready releases whose children's changes wait for the next period.
 	resting sync.Map // object.Owner → true
-	// unready holds the releases that are in a pass, or that their last did not leave ready.
+	// unready holds the releases that are being reconciled, or that their last reconcile did not leave ready.
 	unready sync.Map // object.Owner → true
 }
 
-// Reconcile runs one pass of the engine over one resource.
+// Reconcile runs the engine for one resource.
 func (r *reconciler) Reconcile(ctx context.Context, owner object.Owner) (reconcile.Result, error) {
 	adapter := r.adapters[schema.GroupKind{Group: owner.Group, Kind: owner.Kind}]
 	if adapter == nil {
@@ -73,13 +74,13 @@ func (r *reconciler) Reconcile(ctx context.Context, owner object.Owner) (reconci
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	release := releaseOf(adapter, resource)
-	record := &resourceRecord{r: r, adapter: adapter, resource: resource, saved: release.Status.DeepCopy()}
+	asked := release.Decode(resource, adapter.readSpec)
+	record := &resourceRecord{r: r, adapter: adapter, resource: resource, saved: asked.Status.DeepCopy()}
 	var after time.Duration
 	if own, isOwn := adapter.(*ownKind); isOwn {
-		after, err = own.reconcile(ctx, release, record)
+		after, err = own.reconcile(ctx, asked, record)
 	} else {
-		after, err = r.engine.Reconcile(ctx, release, record)
+		after, err = r.engine.Reconcile(ctx, asked, record)
 	}
 	if ctx.Err() != nil {
 		return reconcile.Result{}, nil //nolint:nilerr // A shutdown is no failure: the next leader resumes.
@@ -87,7 +88,7 @@ func (r *reconciler) Reconcile(ctx context.Context, owner object.Owner) (reconci
 	return r.result(owner, record.saved, after, err)
 }
 
-// result says when the next pass is due, and how urgently.
+// result says when the next reconcile is due, and how urgently.
 func (r *reconciler) result(owner object.Owner, status *v1alpha1.ChartReleaseStatus, after time.Duration, err error) (reconcile.Result, error) {
 	failures := 0
 	if err != nil {

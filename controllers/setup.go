@@ -17,6 +17,7 @@ import (
 
 	"github.com/refit-operator/refit/internal/chart/source"
 	"github.com/refit-operator/refit/internal/engine"
+	"github.com/refit-operator/refit/internal/engine/lifecycle"
 	"github.com/refit-operator/refit/internal/engine/revision"
 	"github.com/refit-operator/refit/internal/engine/rollout"
 	"github.com/refit-operator/refit/internal/kube"
@@ -145,9 +146,9 @@ func newEngine(ctx context.Context, mgr manager.Manager, options Options, r *rec
 	}
 	local.FollowAPIs()
 	e := &engine.Engine{
-		Name: options.Name, Version: options.Version, AllowDowngrade: options.AllowDowngrade,
-		Local: local, Remotes: kube.NewRemotes(ctx, guard, r.wake), Revisions: revision.NewCache(), Fleet: rollout.New(options.Waves, r.wakeForRollout),
-		RenderUntrusted: render.Render,
+		Operator: lifecycle.Operator{Name: options.Name, Version: options.Version, AllowDowngrade: options.AllowDowngrade},
+		Local:    local, Remotes: kube.NewRemotes(ctx, guard, r.wake), Revisions: revision.NewCache(), Fleet: rollout.New(options.Waves, r.wakeForRollout),
+		RenderUntrusted: render.Render, Metrics: metrics.Engine{},
 		Repositories: source.NewRepositories(source.Options{
 			Guard: guard, PollInterval: options.RepositoryPollInterval,
 			OnChange: func(subscriber string) { r.wakeWithOthers(object.ParseOwner(subscriber)) },

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	toolscache "k8s.io/client-go/tools/cache"
 
+	"github.com/refit-operator/refit/internal/engine/release"
 	"github.com/refit-operator/refit/internal/engine/rollout"
 	"github.com/refit-operator/refit/internal/kube/object"
 )
@@ -46,18 +47,18 @@ func (r *reconciler) changed(adapter adapter, before, after any) {
 	if !ok {
 		return
 	}
-	release := releaseOf(adapter, resource)
-	r.engine.Fleet.Observe(release.Owner, rollout.MemberOf(&release.Spec, &release.Status, release.Annotations))
-	if stored, _ := r.written.Load(release.Owner); stored != nil {
+	seen := release.Decode(resource, adapter.readSpec)
+	r.engine.Fleet.Observe(seen.Owner, rollout.MemberOf(&seen.Spec, &seen.Status, seen.Annotations))
+	if stored, _ := r.written.Load(seen.Owner); stored != nil {
 		if ours, ok := stored.(*unstructured.Unstructured); ok && !object.IsNewer(ours.GetResourceVersion(), resource.GetResourceVersion()) {
-			r.written.CompareAndDelete(release.Owner, stored)
+			r.written.CompareAndDelete(seen.Owner, stored)
 		}
 	}
 	switch old, _ := before.(*unstructured.Unstructured); {
 	case old == nil:
-		r.enqueue(release.Owner, firstPriority(release.Generation, &release.Status))
-	case isEdited(old, resource), release.Status.ObservedGeneration == 0 && len(resource.GetFinalizers()) == len(old.GetFinalizers()):
-		r.wake(release.Owner)
+		r.enqueue(seen.Owner, firstPriority(seen.Generation, &seen.Status))
+	case isEdited(old, resource), seen.Status.ObservedGeneration == 0 && len(resource.GetFinalizers()) == len(old.GetFinalizers()):
+		r.wake(seen.Owner)
 	}
 }
 

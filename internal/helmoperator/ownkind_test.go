@@ -9,14 +9,15 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
-	"github.com/refit-operator/refit/internal/engine"
+	"github.com/refit-operator/refit/internal/engine/release"
+	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/watches"
 )
 
-func read(watch watches.Watch, annotations map[string]string) (engine.Release, error) {
-	release := engine.Release{Annotations: annotations}
-	err := Read(watch, &unstructured.Unstructured{}, &release)
-	return release, err
+func read(watch watches.Watch, annotations map[string]string) (release.Release, error) {
+	r := release.Release{Annotations: annotations}
+	err := Read(watch, &unstructured.Unstructured{}, &r)
+	return r, err
 }
 
 func TestBadOptionsAreNamed(t *testing.T) {
@@ -75,15 +76,13 @@ func TestNamesStayTextInTheManifest(t *testing.T) {
 	}
 }
 
-func TestRemediesAreRewordedOnce(t *testing.T) {
-	for message, want := range map[string]string{
-		"set spec.deletionPolicy: Orphan to leave it": "set deletionPolicy: Orphan (in the annotation refit.dev/options) to leave it",
-		"add it to spec.recreate.allow":               "add it to recreate.allow (in the annotation refit.dev/options)",
-		"CronJob: spec.suspend: Invalid value":        "CronJob: spec.suspend: Invalid value",
-		"spec.timeoutSeconds is negative":             "spec.timeoutSeconds is negative",
-	} {
-		if once := reworded(message); once != want || reworded(once) != want {
-			t.Errorf("got %q, then %q, want %q", once, reworded(once), want)
+func TestNoRemedyNamesAFieldOfChartRelease(t *testing.T) {
+	for kind := fault.GiveConsent; kind <= fault.ProvideSecret; kind++ {
+		if sentence := word(fault.Remedy{Kind: kind}); sentence == "" || strings.Contains(sentence, "spec.") || strings.Contains(sentence, "adopt:") {
+			t.Errorf("remedy %d is %q", kind, sentence)
 		}
+	}
+	if got, want := word(fault.Remedy{Kind: fault.Orphan}), "deletionPolicy: Orphan (in the annotation refit.dev/options)"; !strings.Contains(got, want) {
+		t.Errorf("got %q, want it to contain %q", got, want)
 	}
 }

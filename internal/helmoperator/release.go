@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
-	"github.com/refit-operator/refit/internal/engine"
+	"github.com/refit-operator/refit/internal/engine/release"
 	"github.com/refit-operator/refit/internal/watches"
 )
 
@@ -32,19 +32,19 @@ var HelmOperatorFinalizers = []string{"helm.sdk.operatorframework.io/uninstall-r
 
 // Read fills in the release that a resource asks for. It fails only if the options
 // cannot be read: they may be meant to stop a repair or an uninstall.
-func Read(watch watches.Watch, resource *unstructured.Unstructured, release *engine.Release) error {
-	release.Status.Conditions = slices.DeleteFunc(release.Status.Conditions, func(c metav1.Condition) bool { return isHelmOperators(c.Type) })
-	release.Catalog, release.Trusted = watch.Charts.Catalog, true
-	release.Spec = v1alpha1.ChartReleaseSpec{Chart: v1alpha1.ChartReference{Name: watch.Charts.Name}, Adopt: v1alpha1.AdoptHelmRelease}
+func Read(watch watches.Watch, resource *unstructured.Unstructured, r *release.Release) error {
+	r.Status.Conditions = slices.DeleteFunc(r.Status.Conditions, func(c metav1.Condition) bool { return isHelmOperators(c.Type) })
+	r.Catalog, r.Trusted, r.Wording = watch.Charts.Catalog, true, word
+	r.Spec = v1alpha1.ChartReleaseSpec{Chart: v1alpha1.ChartReference{Name: watch.Charts.Name}, Adopt: v1alpha1.AdoptHelmRelease}
 
 	values, badValues := valuesOf(resource)
-	period, badPeriod := periodOf(watch, release.Annotations)
-	release.Packaged = &engine.Packaged{
+	period, badPeriod := periodOf(watch, r.Annotations)
+	r.Packaged = &release.Packaged{
 		Values: values, Overrides: watch.Overrides.Values, Period: period, Rerender: watch.Rerender,
-		Choice:  release.Annotations[watches.AnnotationManagement] + release.Annotations[watches.AnnotationVersion] + release.Annotations[watches.AnnotationVersionRange],
-		Invalid: cmp.Or(checkName(resource.GetName()), badValues, badPeriod, readVersion(watch, release.Annotations, &release.Spec)),
+		Choice:  r.Annotations[watches.AnnotationManagement] + r.Annotations[watches.AnnotationVersion] + r.Annotations[watches.AnnotationVersionRange],
+		Invalid: cmp.Or(checkName(resource.GetName()), badValues, badPeriod, readVersion(watch, r.Annotations, &r.Spec)),
 	}
-	if err := readOptions(release.Annotations, &release.Spec); err != nil {
+	if err := readOptions(r.Annotations, &r.Spec); err != nil {
 		return fmt.Errorf("the annotation %s: %w", watches.AnnotationOptions, err)
 	}
 	return nil

@@ -92,9 +92,6 @@ func StatusOf(resource *unstructured.Unstructured, engines *v1alpha1.ChartReleas
 	for _, condition := range engines.Conditions {
 		s.Conditions = append(s.Conditions, Condition(condition))
 	}
-	for i := range s.Conditions {
-		s.Conditions[i].Message = reworded(s.Conditions[i].Message)
-	}
 	return s
 }
 

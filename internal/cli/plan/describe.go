@@ -11,34 +11,35 @@ import (
 	"github.com/refit-operator/refit/internal/chart/source"
 	"github.com/refit-operator/refit/internal/engine"
 	"github.com/refit-operator/refit/internal/engine/plan"
+	"github.com/refit-operator/refit/internal/engine/release"
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube/object"
 	"github.com/refit-operator/refit/internal/recreate/immutable"
 )
 
-func newRelease(release engine.Release) Release {
-	version := release.Status.ObservedState.Version
+func newRelease(r *release.Release) Release {
+	version := r.Status.ObservedState.Version
 	return Release{
-		Kind: release.Owner.Kind, Namespace: release.Owner.Namespace, Name: release.Owner.Name,
-		Chart: release.Spec.Chart.Name, From: version, To: version, Changes: []Change{},
+		Kind: r.Owner.Kind, Namespace: r.Owner.Namespace, Name: r.Owner.Name,
+		Chart: r.Spec.Chart.Name, From: version, To: version, Changes: []Change{},
 	}
 }
 
-func failed(release engine.Release, reason string, err error) Release {
-	planned := newRelease(release)
+func failed(r *release.Release, reason string, err error) Release {
+	planned := newRelease(r)
 	planned.Refusal = &Refusal{Reason: reason, Message: err.Error()}
 	return planned
 }
 
 // describe turns the engine's preview into a report that is safe to show.
-func describe(release engine.Release, preview *engine.Preview) Release {
-	planned := newRelease(release)
+func describe(r *release.Release, preview *engine.Preview) Release {
+	planned := newRelease(r)
 	planned.From, planned.To = preview.From, cmp.Or(preview.Revision.Chart.Version, preview.From)
 	if preview.Revision.Phase != v1alpha1.PhaseDeployed {
 		planned.Operation, planned.Rollout = preview.Revision.Operation, preview.Revision.Rollout
 	}
 	for _, step := range preview.Steps {
-		if change := changeOf(step, preview); change.Action != "" {
+		if change := changeOf(step, preview, r.Wording); change.Action != "" {
 			planned.Changes = append(planned.Changes, change)
 		} else {
 			planned.Unchanged++
@@ -54,58 +55,57 @@ func describe(release engine.Release, preview *engine.Preview) Release {
 	for _, hook := range preview.Hooks {
 		planned.Hooks = append(planned.Hooks, Hook{Event: hook.Event, Ref: hook.Ref})
 	}
-	for _, warning := range warningsOf(release, preview) {
+	for _, warning := range warningsOf(r, preview) {
 		planned.Warnings = append(planned.Warnings, preview.Clean(warning))
 	}
 	if preview.Failure != nil {
 		planned.Failure = preview.Clean(preview.Failure.Message)
 	}
-	if preview.Chartless != nil {
-		planned.WithoutChart = explain(release, preview, preview.Chartless)
+	if preview.WithoutChart != nil {
+		planned.WithoutChart = explain(r, preview, preview.WithoutChart)
 	}
-	if preview.Refusal != nil {
-		planned.Refusal = &Refusal{Reason: fault.ReasonOf(preview.Refusal), Message: explain(release, preview, preview.Refusal)}
+	if preview.Rejection != nil {
+		planned.Refusal = &Refusal{Reason: fault.ReasonOf(preview.Rejection), Message: explain(r, preview, preview.Rejection)}
 	}
 	return planned
 }
 
-func explain(release engine.Release, preview *engine.Preview, stall error) string {
-	message := preview.Clean(stall.Error())
-	if release.Packaged == nil { // Its chart comes from the watches file.
-		message += source.CatalogHint(release.Spec.Chart.Repository, stall)
+func explain(r *release.Release, preview *engine.Preview, stall error) string {
+	message := preview.Clean(fault.Explain(stall, r.Wording))
+	if r.Packaged == nil { // Its chart comes from the watches file.
+		message += source.CatalogHint(r.Spec.Chart.Repository, stall)
 	}
 	return message
 }
 
-func warningsOf(release engine.Release, preview *engine.Preview) []string {
+func warningsOf(r *release.Release, preview *engine.Preview) []string {
 	warnings := slices.Clone(preview.Warnings)
 	for _, step := range preview.Steps {
 		for _, warning := range step.Warnings {
 			warnings = append(warnings, fmt.Sprintf("%s: %s", step.Ref, warning))
 		}
 	}
-	if release.Spec.Suspend {
-		warnings = append(warnings, "spec.suspend is set: nothing happens until it is cleared")
+	if r.Spec.Suspend {
+		warnings = append(warnings, "nothing happens while the release is suspended. "+r.Wording(fault.Remedy{Kind: fault.Resume}))
 	}
-	if release.Status.Handover != nil {
+	if r.Status.Handover != nil {
 		warnings = append(warnings, "a handover is under way: the plan shows its next step, not its end")
 	}
-	if ref, found := beyondEdit(release, preview); found {
+	if ref, found := beyondEdit(r, preview); found {
 		warnings = append(warnings, fmt.Sprintf(
-			"%s may need more than the edit role: unless the operator trusts this namespace, give the release the account that `refit rbac` prints", ref))
+			"%s may need more than the edit role: unless the operator trusts this namespace, give the release the ServiceAccount that `refit rbac` prints", ref))
 	}
 	return warnings
 }
 
-// beyondEdit finds, in the install of a release without an account, an object
+// beyondEdit finds, in the install of a release without a ServiceAccount, an object
 // that may take a trusted namespace. Which are trusted cannot be read from the cluster.
-func beyondEdit(release engine.Release, preview *engine.Preview) (object.Ref, bool) {
-	target := release.Spec.Target
-	if release.Trusted || release.Spec.ServiceAccountName != "" || len(release.Status.History) > 0 || (target != nil && target.KubeconfigSecretRef != nil) {
+func beyondEdit(r *release.Release, preview *engine.Preview) (object.Ref, bool) {
+	if r.Trusted || r.Spec.ServiceAccountName != "" || len(r.Status.History) > 0 || r.IsRemote() {
 		return object.Ref{}, false
 	}
 	for _, step := range preview.Steps {
-		if step.Writes() && (step.Ref.Namespace != release.Owner.Namespace || !editCovers(step.Ref)) {
+		if step.Writes() && (step.Ref.Namespace != r.Owner.Namespace || !editCovers(step.Ref)) {
 			return step.Ref, true
 		}
 	}
@@ -119,8 +119,8 @@ func editCovers(ref object.Ref) bool {
 }
 
 // changeOf returns a Change without an action for an object that stays as it is.
-func changeOf(step *plan.Step, preview *engine.Preview) Change {
-	change := Change{Action: actionOf(step), Ref: step.Ref, Note: preview.Clean(noteOf(step))}
+func changeOf(step *plan.Step, preview *engine.Preview, word fault.Wording) Change {
+	change := Change{Action: actionOf(step), Ref: step.Ref, Note: preview.Clean(noteOf(step, word))}
 	if change.Action == "" || change.Action == Create || step.Live == nil || step.Intent == nil {
 		return change
 	}
@@ -146,24 +146,24 @@ func actionOf(step *plan.Step) Action {
 		return Repair
 	case action == plan.Recreate:
 		return Recreate
-	case action == plan.Refuse:
+	case action == plan.Reject:
 		return Refuse
 	default:
 		return ""
 	}
 }
 
-func noteOf(step *plan.Step) string {
+func noteOf(step *plan.Step, word fault.Wording) string {
 	switch {
-	case step.Action == plan.Refuse:
-		return step.Refusal.Error()
+	case step.Action == plan.Reject:
+		return fault.Explain(step.Rejection, word)
 	case step.Action == plan.Defer:
 		return "the server can validate it only once other objects or hooks of this plan are in place"
 	case step.Action == plan.Await:
 		return "it is being deleted, and is made again once it is gone"
 	case step.Drift.Found():
 		return "drift: " + step.Drift.String()
-	case step.Bystander:
+	case step.Relabel:
 		return "its running pods are relabelled, so that what selects them keeps them"
 	default:
 		return ""

@@ -18,8 +18,11 @@ import (
 	"github.com/refit-operator/refit/internal/chart/source"
 	"github.com/refit-operator/refit/internal/cli/releases"
 	"github.com/refit-operator/refit/internal/engine"
+	"github.com/refit-operator/refit/internal/engine/lifecycle"
+	"github.com/refit-operator/refit/internal/engine/release"
 	"github.com/refit-operator/refit/internal/engine/revision"
 	"github.com/refit-operator/refit/internal/engine/rollout"
+	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube"
 	"github.com/refit-operator/refit/internal/kube/object"
 	"github.com/refit-operator/refit/internal/netguard"
@@ -29,11 +32,11 @@ import (
 
 const releasesAtOnce = 4
 
-// Options describe the operator whose work is foreseen.
+// Options describe the operator whose work is predicted.
 type Options struct {
 	Name, Version string
 	Catalog       *source.Catalog
-	// AllowDowngrade plans releases that a newer version reconciled, which that operator would refuse.
+	// AllowDowngrade plans releases that a newer version reconciled, which that operator would leave alone.
 	AllowDowngrade bool
 	// RenderUntrusted renders charts from repositories. The default renders them in this process.
 	RenderUntrusted revision.RenderFunc
@@ -69,28 +72,28 @@ func New(ctx context.Context, config *rest.Config, options Options) (*Previewer,
 		options.RenderUntrusted = render.Render
 	}
 	return &Previewer{releases: client, catalog: options.Catalog, engine: &engine.Engine{
-		Name: options.Name, Version: options.Version, AllowDowngrade: options.AllowDowngrade,
-		Local: local, Remotes: kube.NewRemotes(ctx, &netguard.Guard{}, nil), Repositories: source.NewRepositories(source.Options{}),
+		Operator: lifecycle.Operator{Name: options.Name, Version: options.Version, AllowDowngrade: options.AllowDowngrade},
+		Local:    local, Remotes: kube.NewRemotes(ctx, &netguard.Guard{}, nil), Repositories: source.NewRepositories(source.Options{}),
 		RenderUntrusted: options.RenderUntrusted, Revisions: revision.NewCache(), Fleet: rollout.New(upgrade.Waves{}, func(object.Owner) {}),
 	}}, nil
 }
 
 // Edits reports what would follow if each of wanted were the whole spec of its release.
 func (p *Previewer) Edits(ctx context.Context, wanted ...*v1alpha1.ChartRelease) *Report {
-	return each(wanted, func(release *v1alpha1.ChartRelease) Release { return p.edit(ctx, release) })
+	return each(wanted, func(resource *v1alpha1.ChartRelease) Release { return p.edit(ctx, resource) })
 }
 
 // Stored reports what the operator would do to releases as the cluster has them.
 func (p *Previewer) Stored(ctx context.Context, stored ...*v1alpha1.ChartRelease) *Report {
-	return each(stored, func(release *v1alpha1.ChartRelease) Release { return p.plan(ctx, p.releaseOf(release)) })
+	return each(stored, func(resource *v1alpha1.ChartRelease) Release { return p.plan(ctx, p.releaseOf(resource)) })
 }
 
 func each[T any](all []T, plan func(T) Release) *Report {
 	report := &Report{Format: format, Releases: make([]Release, len(all))}
 	var group errgroup.Group
 	group.SetLimit(releasesAtOnce)
-	for i, release := range all {
-		group.Go(func() error { report.Releases[i] = plan(release); return nil })
+	for i, one := range all {
+		group.Go(func() error { report.Releases[i] = plan(one); return nil })
 	}
 	_ = group.Wait() // Each release reports its own error.
 	return report
@@ -132,23 +135,31 @@ func overlay(wanted, live *v1alpha1.ChartRelease) *v1alpha1.ChartRelease {
 	return edited
 }
 
-func (p *Previewer) releaseOf(resource *v1alpha1.ChartRelease) engine.Release {
-	return engine.Release{
-		Owner: releases.Owner(resource), UID: resource.UID, Generation: resource.Generation, Annotations: resource.Annotations,
-		Deleting: resource.DeletionTimestamp != nil, Spec: resource.Spec, Status: resource.Status, Catalog: p.catalog,
-	}
+func (p *Previewer) releaseOf(resource *v1alpha1.ChartRelease) *release.Release {
+	return release.Of(resource, p.catalog)
 }
 
-func (p *Previewer) plan(ctx context.Context, release engine.Release) Release {
-	if release.Deleting {
-		planned := newRelease(release)
+func (p *Previewer) plan(ctx context.Context, r *release.Release) Release {
+	if r.Deleting {
+		planned := newRelease(r)
 		planned.Warnings = []string{"it is being uninstalled, so nothing is planned"}
 		return planned
 	}
-	defer p.engine.Forget(release.Owner)
-	preview, err := p.engine.Preview(ctx, release)
+	r.Wording = wordForPlan(r.Wording)
+	defer p.engine.Forget(r.Owner)
+	preview, err := p.engine.Preview(ctx, r)
 	if err != nil {
-		return failed(release, "", fmt.Errorf("no plan could be made: %w", err))
+		return failed(r, "", fmt.Errorf("no plan could be made: %w", err))
 	}
-	return describe(release, preview)
+	return describe(r, preview)
+}
+
+// wordForPlan is word, but for the remedy that is about this binary and not the operator's.
+func wordForPlan(word fault.Wording) fault.Wording {
+	return func(remedy fault.Remedy) string {
+		if remedy.Kind == fault.UseNewerOperator {
+			return "Plan with " + remedy.Version + " or later"
+		}
+		return word(remedy)
+	}
 }

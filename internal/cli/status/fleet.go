@@ -4,7 +4,6 @@ package status
 import (
 	"cmp"
 	"maps"
-	"regexp"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -70,16 +69,12 @@ func OfFleet(releases []*v1alpha1.ChartRelease) *Fleet {
 	return all
 }
 
-// A release that waits has no revision of the rollout yet, so only its condition names that.
-var awaitedRollout = regexp.MustCompile(`rollout (\S+)`)
-
 func tally(rollouts map[string]Rollout, release *v1alpha1.ChartRelease) {
-	upToDate := condition(release, v1alpha1.ConditionUpToDate)
-	halted := upToDate.Reason == v1alpha1.ReasonRolloutHalted
-	if id := awaitedRollout.FindStringSubmatch(upToDate.Message); id != nil && (halted || upToDate.Reason == v1alpha1.ReasonRolloutQueued) {
-		counted := rollouts[id[1]]
-		counted.Queued, counted.Halted = counted.Queued+1, counted.Halted || halted
-		rollouts[id[1]] = counted
+	if id := release.Status.AwaitedRollout; id != "" {
+		counted := rollouts[id]
+		counted.Queued++
+		counted.Halted = counted.Halted || condition(release, v1alpha1.ConditionUpToDate).Reason == v1alpha1.ReasonRolloutHalted
+		rollouts[id] = counted
 		return
 	}
 	member := rollout.MemberOf(&release.Spec, &release.Status, release.Annotations)

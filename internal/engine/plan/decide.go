@@ -1,159 +1,176 @@
 package plan
 
 import (
-	"context"
+	"cmp"
+	"errors"
+	"fmt"
 	"slices"
 
-	autoscalingv1 "k8s.io/api/autoscaling/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
-	"github.com/refit-operator/refit/internal/chart/manifest"
 	"github.com/refit-operator/refit/internal/fault"
-	"github.com/refit-operator/refit/internal/kube"
-	"github.com/refit-operator/refit/internal/kube/fields"
 	"github.com/refit-operator/refit/internal/kube/object"
 	"github.com/refit-operator/refit/internal/kube/ssa"
-	"github.com/refit-operator/refit/internal/recreate/handover"
+	"github.com/refit-operator/refit/internal/recreate/immutable"
 )
 
-// decide reads an object that may differ from the chart, and chooses its action.
-func (p *Planner) decide(ctx context.Context, step *Step) (err error) {
-	defer func() { err = step.absorb(err) }()
-	if step.Live, err = p.Client.Get(ctx, step.Ref); err != nil {
-		return err
+// Decide makes the plan for a goal from one observation of each of its objects.
+func Decide(goal *Goal, observed []*Observation) *Plan {
+	plan := &Plan{Dropped: goal.dropped(observed)}
+	for _, o := range observed {
+		step := goal.compare(o)
+		goal.heedDryRun(step, o.DryRun)
+		plan.Steps = append(plan.Steps, step)
 	}
-	if step.Intent, err = p.intentOf(step); err != nil {
-		return err
+	slices.SortStableFunc(plan.Steps, func(a, b *Step) int { return cmp.Compare(a.Tier(), b.Tier()) })
+	for _, relate := range relations {
+		relate(goal, plan)
 	}
-	if step.Summary = nil; step.Live == nil {
-		return p.decideAbsent(ctx, step)
-	}
-	step.Summary = kube.Summarize(step.Live)
-	if step.Ref.GroupKind() == object.CRD {
-		err = p.screenCRD(ctx, step)
-	} else if step.Summary.Owner != p.Owner {
-		err = p.Claim(ctx, step.Live)
-	}
-	if err != nil || step.Action != "" {
-		return err
-	}
-	return p.decidePresent(ctx, step)
+	return plan
 }
 
-// absorb makes a Stall the step's refusal, and returns any other error.
-func (s *Step) absorb(err error) error {
-	if err = fault.Rejected(s.Ref, err); fault.ReasonOf(err) == "" {
-		return err
+// dropped lists what is to be pruned. The objects of hooks stay until
+// the uninstall: Helm leaves them, and charts rely on that.
+func (g *Goal) dropped(observed []*Observation) []v1alpha1.Child {
+	wanted := make(map[object.Key]bool, len(observed))
+	for _, o := range observed {
+		wanted[o.Ref.Key()] = true
 	}
-	s.refuse(err)
-	return nil
-}
-
-func (p *Planner) intentOf(step *Step) (*unstructured.Unstructured, error) {
-	intent, err := step.Object.Intent(p.Owner)
-	if err == nil && step.Ref.GroupKind() == object.CRD {
-		p.signCRD(step.Object, intent)
-	}
-	return intent, err
-}
-
-func (p *Planner) decideAbsent(ctx context.Context, step *Step) (err error) {
-	if p.keepsRun(step) {
-		return nil
-	}
-	step.Action, step.Drift.Deleted = Create, p.Settled
-	if old := p.Journal.Predecessor(step.Ref.Key()); old != nil {
-		step.Intent, err = p.successor(ctx, step, old)
-	}
-	return err
-}
-
-func (p *Planner) decidePresent(ctx context.Context, step *Step) error {
-	if step.Live.GetDeletionTimestamp() != nil {
-		if !p.keepsRun(step) {
-			step.Action = Await
+	dropped := Inventory{}
+	for key, child := range g.Inventory {
+		if !wanted[key] && child.Role != v1alpha1.ChildHook {
+			dropped[key] = child
 		}
-		return nil
 	}
-	changed := step.Summary.Owner != p.Owner || step.Summary.Intent != step.Hash()
-	if !changed && step.Ref.GroupKind() == object.CRD {
-		// An unchanged CRD is not written, so it names the chart that last changed it.
-		object.SetAnnotation(step.Intent, annotationChart, step.Live.GetAnnotations()[annotationChart])
+	return dropped.Sorted()
+}
+
+// compare returns the step that an object needs, before the server has had its say.
+func (g *Goal) compare(o *Observation) *Step {
+	step := &Step{Object: o.Object, Summary: o.Summary, Live: o.Live, Intent: o.Intent, resource: o.Resource}
+	if o.Repeated {
+		step.Warnings = []string{"it is rendered twice: the last one wins"}
 	}
-	yielded, err := p.yield(ctx, step.Intent, step.Live, changed, false)
-	if paths := ssa.IgnoredPaths(p.Spec.Drift.Ignore, step.Ref); len(paths) > 0 {
-		step.rules = object.Hash(paths...)
-	}
-	// An ignored field may have kept a value that is ours, but no longer the chart's.
-	earlierRules, _ := splitApplied(p.Inventory[step.Ref.Key()].Applied)
-	rulesChanged := earlierRules != "" && earlierRules != step.rules
-	if changed {
-		step.Action = Update
-	} else if step.Drift = ssa.FindDrift(ctx, p.Client, step.Intent, step.Live, yielded); step.Drift.Unowned || rulesChanged {
-		step.Action = Repair
-	} else {
+	switch {
+	case o.Unserved != nil && (o.Resource != nil || g.AfterHooks):
+		step.Action, step.Rejection = Defer, o.Unserved
+	case o.Unserved != nil, o.Unreadable != nil:
+		step.reject(cmp.Or(o.Unserved, o.Unreadable))
+	case g.staysForeign(o.Ref):
+		step.Action = Leave
+	case !o.Read:
 		step.Action = Keep
+	case o.Live == nil && g.hasRun(o):
+		g.keepRun(step)
+	case o.Live == nil:
+		step.Action, step.Drift.Deleted = Create, g.Settled
+	default:
+		g.comparePresent(step, o)
 	}
-	return err
+	return step
 }
 
-// successor returns the chart's object with what others had set on the old one.
-func (p *Planner) successor(ctx context.Context, step *Step, old *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	intent, err := p.intentOf(step)
-	if err != nil {
-		return nil, err
-	}
-	_, err = p.yield(ctx, intent, old, true, true)
-	handover.CarryOver(intent, old)
-	return intent, err
-}
-
-func (p *Planner) yield(ctx context.Context, intent, live *unstructured.Unstructured, changed, successor bool) (yielded []fields.Pointer, err error) {
-	yield := ssa.Yield{Ignore: p.Spec.Drift.Ignore, Successor: successor, Scaling: func() (scaling ssa.Scaling) {
-		scaling, err = p.scalingOf(ctx, object.RefOf(intent))
-		return scaling
-	}}
-	if changed {
-		yield.Previous = p.Previous(object.RefOf(intent))
-	}
-	yielded = yield.To(intent, live)
-	return yielded, err
-}
-
-func (p *Planner) scalingOf(ctx context.Context, ref object.Ref) (ssa.Scaling, error) {
-	scalers, err := kube.ListAs[autoscalingv1.HorizontalPodAutoscaler](ctx, p.Client, object.HPA, ref.Namespace, labels.Everything())
-	if apierrors.IsForbidden(err) {
-		return ssa.NotScaled, nil // One that has scaled still shows as a field manager.
-	}
-	scaling := ssa.NotScaled
-	for _, scaler := range scalers {
-		switch target := scaler.Spec.ScaleTargetRef; {
-		case target.Kind != ref.Kind || target.Name != ref.Name:
-		case p.drops(object.NewRef(object.HPA, scaler.Namespace, scaler.Name)):
-			scaling = ssa.ScalingEnds
-		default:
-			return ssa.Scaled, nil
+func (g *Goal) comparePresent(step *Step, o *Observation) {
+	left, rejection := g.screen(o)
+	terminating := o.Live.GetDeletionTimestamp() != nil
+	switch {
+	case rejection != nil:
+		step.reject(rejection)
+	case left != "":
+		step.Action, step.Warnings = Leave, append(step.Warnings, left)
+	case terminating && g.hasRun(o):
+		g.keepRun(step)
+	case terminating:
+		step.Action = Await
+	case g.changes(o):
+		step.Action, step.rules = Update, g.rulesFor(o.Ref)
+	default:
+		step.Action, step.rules, step.Drift = Keep, g.rulesFor(o.Ref), o.Drift
+		// An ignored field may have kept a value that is ours, but no longer the chart's.
+		earlierRules, _ := splitApplied(g.Inventory[o.Ref.Key()].Applied)
+		if o.Drift.Unowned || (earlierRules != "" && earlierRules != step.rules) {
+			step.Action = Repair
 		}
 	}
-	return scaling, err
 }
 
-// drops reports whether ref is a child that the revision no longer has.
-func (p *Planner) drops(ref object.Ref) bool {
-	child, listed := p.Inventory[ref.Key()]
-	return listed && child.Role == "" && !slices.ContainsFunc(p.Objects, func(obj manifest.Object) bool {
-		return obj.Ref.Name == ref.Name && obj.Ref.GroupKind() == ref.GroupKind()
-	})
-}
-
-// Claim returns a Stall that names the owner of an object which the release may not take.
-func (p *Planner) Claim(ctx context.Context, live *unstructured.Unstructured) error {
-	if p.MayAdopt(ctx, live) {
-		return nil
+// screen says why an object that exists is left as it is, or cannot be written.
+func (g *Goal) screen(o *Observation) (left string, rejection error) {
+	foreign := o.Summary.Owner != g.Owner && !o.Adoptable
+	switch isCRD := o.Ref.GroupKind() == object.CRD; {
+	case foreign && isCRD:
+		owner, _ := describeOwner(o.Live)
+		return "it is left as it is, because it belongs to " + owner, nil
+	case foreign:
+		return "", ownershipConflict(o.Live)
+	case isCRD && g.changes(o):
+		return screenCRD(o.Live, o.Intent)
+	default:
+		return "", nil
 	}
-	owner, remedy := describeOwner(live)
-	return fault.Stalled(v1alpha1.ReasonOwnershipConflict, "%s exists and belongs to %s: %s", object.RefOf(live), owner, remedy)
+}
+
+// changes reports whether the chart's object is another than the release last applied.
+func (g *Goal) changes(o *Observation) bool {
+	return o.Summary.Owner != g.Owner || o.Summary.Intent != o.Hash()
+}
+
+func (g *Goal) staysForeign(ref object.Ref) bool {
+	return g.Settled && g.Inventory[ref.Key()].Role == v1alpha1.ChildForeign
+}
+
+// rulesFor returns a digest of the ignore rules for an object, or "" if it has none.
+func (g *Goal) rulesFor(ref object.Ref) string {
+	paths := ssa.IgnoredPaths(g.Spec.Drift.Ignore, ref)
+	if len(paths) == 0 {
+		return ""
+	}
+	return object.Hash(paths...)
+}
+
+func (s *Step) reject(rejection error) { s.Action, s.Rejection = Reject, rejection }
+
+// heedDryRun turns an Update into a Recreate on proof, and rejects what the server does.
+func (g *Goal) heedDryRun(step *Step, run DryRun) {
+	step.Predicted = run.Predicted
+	step.NoteUnknown(run.Unknown)
+	rejection := run.Rejection
+	if recreation := run.Recreation; recreation != nil {
+		step.Action, step.Changes, step.Intent, step.Predicted = Recreate, recreation.Changes, recreation.Successor, nil
+		rejection = g.judgeRecreation(step.Live, recreation)
+	}
+	if rejection != nil {
+		step.reject(rejection)
+	}
+}
+
+// judgeRecreation stalls one that the spec forbids, that needs a consent which the spec lacks, or that would fail.
+func (g *Goal) judgeRecreation(live *unstructured.Unstructured, recreation *Recreation) error {
+	ref := object.RefOf(live)
+	need := fmt.Sprintf("%s must be recreated to change %s", ref, immutable.Describe(recreation.Changes))
+	consent := v1alpha1.Consent{Kind: ref.Kind, Name: ref.Name}
+	if ref.Namespace != g.Namespace {
+		consent.Namespace = ref.Namespace
+	}
+	needsConsent := func(cause error) error {
+		return &fault.Stall{Reason: v1alpha1.ReasonConsentRequired, Object: ref, Cause: cause, Remedy: fault.Remedy{Kind: fault.GiveConsent, Consent: consent}}
+	}
+	switch risk := immutable.Risk(live); {
+	case g.Spec.Recreate.Policy == v1alpha1.RecreateNever:
+		return &fault.Stall{Reason: v1alpha1.ReasonRecreateForbidden, Object: ref, Cause: errors.New(need), Remedy: fault.Remedy{Kind: fault.AllowRecreate}}
+	case risk != "" && !g.consents(ref):
+		return needsConsent(fmt.Errorf("%s, and %s", need, risk))
+	case fault.ReasonOf(recreation.Obstacle) == v1alpha1.ReasonConsentRequired:
+		return needsConsent(fmt.Errorf("%s, but %w", need, recreation.Obstacle))
+	default:
+		return recreation.Obstacle
+	}
+}
+
+func (g *Goal) consents(ref object.Ref) bool {
+	return slices.ContainsFunc(g.Spec.Recreate.Allow, func(consent v1alpha1.Consent) bool {
+		return consent.Kind == ref.Kind && consent.Name == ref.Name &&
+			(ref.Namespace == "" || ref.Namespace == cmp.Or(consent.Namespace, g.Namespace))
+	})
 }

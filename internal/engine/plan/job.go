@@ -14,33 +14,32 @@ import (
 	"github.com/refit-operator/refit/internal/kube/object"
 )
 
-// failedRun begins the record of a Job that was seen to fail. The hash of its intent follows.
+// failedRun begins the Applied of a Job that was seen to fail. The hash of its intent follows.
 const failedRun = "failed-"
 
-// keepsRun decides for a Job that is gone, or going, after it ran as the chart
-// has it now. It is not run again, and if it failed it goes on counting as failed.
-func (p *Planner) keepsRun(step *Step) bool {
-	recorded := p.Inventory[step.Ref.Key()]
-	_, expires := fields.Pointer{"spec", "ttlSecondsAfterFinished"}.Get(step.Intent.Object)
-	if step.Ref.GroupKind() != object.Job || !strings.HasSuffix(recorded.Applied, "-"+step.Hash()) || (!expires && !p.Settled) {
+// hasRun reports whether a Job that is deleted, or being deleted, ran to its end as the chart has it now.
+func (g *Goal) hasRun(o *Observation) bool {
+	if o.Ref.GroupKind() != object.Job {
 		return false
 	}
-	last := lastHealth(step.Live)
-	if !last.Finished {
-		return false
-	}
+	_, expires := fields.Pointer{"spec", "ttlSecondsAfterFinished"}.Get(o.Intent.Object)
+	return strings.HasSuffix(g.Inventory[o.Ref.Key()].Applied, "-"+o.Hash()) && (expires || g.Settled) && lastHealth(o.Live).Finished
+}
+
+// keepRun does not run such a Job again. If it failed, it goes on counting as failed.
+func (g *Goal) keepRun(step *Step) {
+	listed := g.Inventory[step.Ref.Key()]
 	step.Action, step.Summary = Keep, nil
-	if !p.Settled && (strings.HasPrefix(recorded.Applied, failedRun) || last.Failed) {
-		step.Summary = &kube.Summary{ObjectMeta: metav1.ObjectMeta{UID: types.UID(recorded.UID)}, State: kube.State{
-			Owner: p.Owner, Intent: step.Hash(), Health: health.Health{
+	if !g.Settled && (strings.HasPrefix(listed.Applied, failedRun) || lastHealth(step.Live).Failed) {
+		step.Summary = &kube.Summary{ObjectMeta: metav1.ObjectMeta{UID: types.UID(listed.UID)}, State: kube.State{
+			Owner: g.Owner, Intent: step.Hash(), Health: health.Health{
 				Awaited: "it failed and was removed; to run it again, annotate the release with " + v1alpha1.AnnotationRetry, Failed: true, Finished: true,
 			},
 		}}
 	}
-	return true
 }
 
-// lastHealth sees past the deletion of a Job. One that has gone is taken to have finished.
+// lastHealth sees past the deletion of a Job. One that is gone is taken to have finished.
 func lastHealth(job *unstructured.Unstructured) health.Health {
 	if job == nil {
 		return health.Health{Finished: true}
@@ -50,11 +49,17 @@ func lastHealth(job *unstructured.Unstructured) health.Health {
 	return health.Of(job)
 }
 
-// ForgetFailedRuns lets the Jobs among children that failed and were removed run again.
-func ForgetFailedRuns(children []v1alpha1.Child) {
-	for i := range children {
-		if strings.HasPrefix(children[i].Applied, failedRun) {
-			children[i].Applied = ""
+// ForgetFailedRuns lets the Jobs that failed and were deleted run again.
+func (i Inventory) ForgetFailedRuns() {
+	for key, child := range i {
+		if strings.HasPrefix(child.Applied, failedRun) {
+			child.Applied = ""
+			i[key] = child
 		}
 	}
+}
+
+// IsRun reports whether a hook has finished only once its object has run to its end.
+func IsRun(ref object.Ref) bool {
+	return ref.GroupKind() == object.Job || ref.GroupKind() == object.Pod
 }

@@ -1,11 +1,10 @@
-// Package plan compares a revision with the cluster and decides what to write.
-// It writes nothing itself: the controller runs a plan, and the command line shows one.
+// Package plan compares a revision with the cluster and decides what to write. It
+// writes nothing itself. An Observer first reads and dry-runs all that may matter.
+// Decide, a pure function, then gives each object a step, and relates the steps to each other.
 package plan
 
 import (
-	"errors"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -15,8 +14,33 @@ import (
 	"github.com/refit-operator/refit/internal/kube"
 	"github.com/refit-operator/refit/internal/kube/object"
 	"github.com/refit-operator/refit/internal/kube/ssa"
+	"github.com/refit-operator/refit/internal/recreate/handover"
 	"github.com/refit-operator/refit/internal/recreate/immutable"
 )
+
+// Goal is what a plan is to bring about, and the rules for that.
+type Goal struct {
+	Owner object.Owner
+	Spec  *v1alpha1.ChartReleaseSpec
+	// Namespace is the target namespace.
+	Namespace    string
+	ChartVersion string
+	Objects      []manifest.Object
+	// Hooks are those still to run, each in its namespace. Their permissions are checked with the rest.
+	Hooks     []manifest.Hook
+	Inventory Inventory
+	// Journal is the handover under way. It may be empty, but not nil.
+	Journal *handover.Journal
+
+	// Settled is true once work on the revision has ended: any difference is drift.
+	Settled bool
+	// Upgrading has the server validate new objects too, as old ones are at stake.
+	Upgrading bool
+	// Thorough has it look for flaws in the objects of an install too.
+	Thorough bool
+	// AfterHooks is true if hooks run first, and may make what an object needs.
+	AfterHooks bool
+}
 
 // Action is what a Step does.
 type Action string
@@ -33,14 +57,14 @@ const (
 	Repair Action = "repair"
 	// Recreate is for an object whose immutable field changes.
 	Recreate Action = "recreate"
-	// Await is for an object that must finish going before it can be made again.
+	// Await is for an object whose deletion must end before it can be made again.
 	Await Action = "await"
 	// Defer is for an object that cannot be validated until another one exists.
 	Defer Action = "defer"
 	// Leave is for a CRD that is another's, or newer than the chart's.
 	Leave Action = "leave"
-	// Refuse is for an object that cannot be written.
-	Refuse Action = "refuse"
+	// Reject is for an object that cannot be written.
+	Reject Action = "reject"
 )
 
 // Step is the decision for one of the chart's objects.
@@ -58,17 +82,16 @@ type Step struct {
 	// Changes force a Recreate, or would if it were allowed.
 	Changes []immutable.Change
 	Drift   ssa.Drift
-	// Bystander marks a workload whose pods must be relabelled for a Service that changes.
-	Bystander bool
+	// Relabel marks a workload whose pods must be relabelled for a Service that changes.
+	Relabel bool
 	// Prerequisite marks a step that a deferred one may be waiting for.
 	Prerequisite bool
 	Warnings     []string
-	// Refusal says why the action is Refuse, or what a Defer was answered.
-	Refusal error
+	// Rejection says why the action is Reject, or what a Defer was answered.
+	Rejection error
 
-	resource kube.Resource
-	// placed is false while the kind is unknown, and with it whether the object has a namespace.
-	placed bool
+	// resource is nil while the kind is unknown, and with it whether the object has a namespace.
+	resource *kube.Resource
 	// rules is a digest of the ignore rules that the decision followed, if any.
 	rules string
 }
@@ -81,7 +104,15 @@ func (s *Step) Writes() bool {
 	return s.Action == Create || s.Action == Update || s.Action == Repair || s.Action == Recreate
 }
 
-func (s *Step) refuse(err error) { s.Action, s.Refusal = Refuse, err }
+// HandsOver reports whether the step needs a place in the handover's journal.
+func (s *Step) HandsOver() bool { return s.Action == Recreate || s.Relabel }
+
+// NoteUnknown warns of fields that the server does not know.
+func (s *Step) NoteUnknown(paths []string) {
+	for _, path := range paths {
+		s.Warnings = append(s.Warnings, "the unknown field "+path+" is left out")
+	}
+}
 
 // Plan is what it takes to bring a revision about.
 type Plan struct {
@@ -89,27 +120,20 @@ type Plan struct {
 	Steps []*Step
 	// Dropped are the children that the revision no longer has.
 	Dropped []v1alpha1.Child
-	// Denied is a Stall that lists the rights which the release lacks. Steps are then not decided.
+	// Denied is a Stall that lists the permissions which the release lacks. The plan may then have no steps.
 	Denied error
 }
 
-// Refusal returns a Stall that says why the plan cannot be run, or nil.
-func (p *Plan) Refusal() error {
+// Rejection returns a Stall that says why the plan cannot be run, or nil.
+func (p *Plan) Rejection() error {
 	if p.Denied != nil {
 		return p.Denied
 	}
-	var reason string
-	var messages []string
-	for _, step := range p.Select(Refuse) {
-		if reason == "" {
-			reason = fault.ReasonOf(step.Refusal)
-		}
-		messages = append(messages, step.Refusal.Error())
+	var rejections []error
+	for _, step := range p.Select(Reject) {
+		rejections = append(rejections, step.Rejection)
 	}
-	if messages == nil {
-		return nil
-	}
-	return fault.Stalled(reason, "%w", errors.New(fault.List(messages, "; ", 5)))
+	return fault.JoinStalls(rejections...)
 }
 
 // Select returns the steps with one of the actions.
@@ -120,52 +144,4 @@ func (p *Plan) Select(actions ...Action) []*Step {
 // Where returns the steps that match.
 func (p *Plan) Where(match func(*Step) bool) []*Step {
 	return slices.DeleteFunc(slices.Clone(p.Steps), func(step *Step) bool { return !match(step) })
-}
-
-// Child returns the step's entry in the inventory, given the one it had. It is
-// false for an object that has no certain identity, or is somebody else's.
-func (s *Step) Child(before v1alpha1.Child, owner object.Owner) (v1alpha1.Child, bool) {
-	child := v1alpha1.Child{ObjectReference: v1alpha1.ObjectReference(s.Ref)}
-	if s.Summary != nil && s.Summary.Owner == owner {
-		child.UID = string(s.Summary.UID)
-	}
-	switch {
-	case s.Action == Leave:
-		child.Role = v1alpha1.ChildForeign
-	case s.Action == Keep && s.Summary == nil:
-		return before, true // A Job that has run and gone.
-	case s.Action == Keep && !s.Summary.Health.Failed:
-		if child.Applied = Applied(s.Ref, s.Summary); s.rules != "" {
-			child.Applied = s.rules + rulesSeparator + child.Applied
-		}
-	case s.Action == Keep && s.Ref.GroupKind() == object.Job:
-		child.Applied = failedRun + s.Summary.Intent
-	}
-	return child, s.placed && (s.Action != Refuse || before.Name != "")
-}
-
-// Applied is the inventory's record of an object that is as the chart says. A
-// Job's spells the intent out, to tell after it has gone that this very one ran.
-func Applied(ref object.Ref, summary *kube.Summary) string {
-	if ref.GroupKind() == object.Job {
-		return summary.Fields + "-" + summary.Intent
-	}
-	return object.Hash(summary.Fields, summary.Intent)
-}
-
-// rulesSeparator follows the digest of ignore rules in a child's record. Such a
-// child is never Intact, so each plan reads it and notices a rule that has gone.
-const rulesSeparator = "~"
-
-func splitApplied(recorded string) (rules, applied string) {
-	if rules, applied, found := strings.Cut(recorded, rulesSeparator); found {
-		return rules, applied
-	}
-	return "", recorded
-}
-
-// IntactUnderSameRules is Intact for a caller who knows that the spec has not changed since the child was recorded.
-func IntactUnderSameRules(recorded v1alpha1.Child, summary *kube.Summary, owner object.Owner) bool {
-	_, recorded.Applied = splitApplied(recorded.Applied)
-	return Intact(recorded, summary, owner)
 }

@@ -4,6 +4,7 @@ package metrics
 
 import (
 	"cmp"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -17,24 +18,37 @@ import (
 
 var factory = promauto.With(metrics.Registry)
 
-// What the engine counts.
 var (
-	Recreates = factory.NewCounter(prometheus.CounterOpts{
+	recreates = factory.NewCounter(prometheus.CounterOpts{
 		Name: "refit_recreates_total", Help: "Objects deleted to be recreated, because an immutable field changed.",
 	})
-	DriftRepairs = factory.NewCounter(prometheus.CounterOpts{
+	driftRepairs = factory.NewCounter(prometheus.CounterOpts{
 		Name: "refit_drift_repairs_total", Help: "Objects put back after another writer changed or deleted them.",
 	})
-	RevisionSeconds = factory.NewHistogramVec(prometheus.HistogramOpts{
+	revisionSeconds = factory.NewHistogramVec(prometheus.HistogramOpts{
 		Name: "refit_revision_duration_seconds", Help: "Time from the start of a revision until it was deployed and ready.",
 		Buckets: []float64{1, 2, 5, 10, 30, 60, 120, 300, 600, 1800},
 	}, []string{"operation"})
 )
 
+// Engine counts what the engine does.
+type Engine struct{}
+
+// Deployed notes how long a revision took.
+func (Engine) Deployed(operation v1alpha1.Operation, took time.Duration) {
+	revisionSeconds.WithLabelValues(string(operation)).Observe(took.Seconds())
+}
+
+// Recreated counts an object that was deleted to be recreated.
+func (Engine) Recreated() { recreates.Inc() }
+
+// DriftRepaired counts an object that was put back.
+func (Engine) DriftRepaired() { driftRepairs.Inc() }
+
 // A series that appears with its first observation would hide that one from rate().
 func init() {
 	for _, operation := range []v1alpha1.Operation{v1alpha1.OperationInstall, v1alpha1.OperationUpgrade, v1alpha1.OperationRollback, v1alpha1.OperationAdopt} {
-		RevisionSeconds.WithLabelValues(string(operation))
+		revisionSeconds.WithLabelValues(string(operation))
 	}
 }
 

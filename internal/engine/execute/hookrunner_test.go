@@ -1,4 +1,4 @@
-package hook
+package execute
 
 import (
 	"strings"
@@ -9,11 +9,17 @@ import (
 
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/chart/manifest"
+	"github.com/refit-operator/refit/internal/engine/plan"
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube/object"
 )
 
-var runner = Runner{Owner: object.Owner{Group: "refit.dev", Kind: "ChartRelease", Namespace: "team", Name: "app"}, Event: "pre-upgrade", ID: "one"}
+func runnerOf(release, id string) hookRunner {
+	owner := object.Owner{Group: "refit.dev", Kind: "ChartRelease", Namespace: "team", Name: release}
+	return hookRunner{Observer: &plan.Observer{Goal: &plan.Goal{Owner: owner}}, event: "pre-upgrade", id: id}
+}
+
+var runner = runnerOf("app", "one")
 
 func parse(t *testing.T, content string) (manifest.Hook, *unstructured.Unstructured) {
 	t.Helper()
@@ -64,8 +70,7 @@ func TestOnlyItsOwnRunCountsAsStarted(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	later, other := runner, runner
-	later.ID, other.Owner.Name = "two", "other"
+	later, other := runnerOf("app", "two"), runnerOf("other", "one")
 	if !runner.started(made) || later.started(made) || other.started(made) || runner.started(unmarked) || runner.started(nil) {
 		t.Error("a hook has started only if this release made its object for this revision and event")
 	}

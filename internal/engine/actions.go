@@ -1,0 +1,60 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/engine/execute"
+	"github.com/refit-operator/refit/internal/engine/lifecycle"
+	"github.com/refit-operator/refit/internal/fault"
+)
+
+// The actions here write nothing, so the operator and a preview share them.
+
+// whyStandBy returns the Stall of a release that is not to be touched, or nil if it is only suspended.
+func (r *reconcile) whyStandBy(f lifecycle.Facts) error {
+	switch state := lifecycle.StateOf(f); state {
+	case lifecycle.StateNewerOperator:
+		return &fault.Stall{
+			Reason: v1alpha1.ReasonNewerOperator, Remedy: fault.Remedy{Kind: fault.UseNewerOperator, Version: f.NewerOperator()},
+			Cause: fmt.Errorf("%s %s reconciled this release, and this is the older %s, which changes nothing", f.Operator.Name, f.NewerOperator(), f.Operator.Version),
+		}
+	case lifecycle.StateUnreadable:
+		return fault.Stalled(v1alpha1.ReasonInvalidSpec, "the spec cannot be read, so nothing is changed: %w. Correct the field", r.release.Undecodable)
+	default:
+		return nil
+	}
+}
+
+func (r *reconcile) resolve(ctx context.Context, f lifecycle.Facts) (lifecycle.Result, error) {
+	found, err := r.resolver.Resolve(ctx, f)
+	result := lifecycle.Result{ChartUnavailable: found.ChartUnavailable}
+	if found.Inputs != nil {
+		result.Inputs = r.memory.recognize(*found.Inputs, f.Generation)
+	}
+	if choice := found.Choice; choice != nil {
+		result.Versions = &lifecycle.Versions{ChartName: r.release.Spec.Chart.Name, Newer: choice.Newer}
+		if choice.Unlisted != nil {
+			result.Versions.Unlisted = &lifecycle.Outcome{Kind: lifecycle.Stalled, Reason: fault.ReasonOf(choice.Unlisted), Message: r.explain(choice.Unlisted)}
+		}
+	}
+	return result, err
+}
+
+func (r *reconcile) render(ctx context.Context, decision lifecycle.Decision) (lifecycle.Result, error) {
+	chart, err := r.resolver.Chart(ctx)
+	if err != nil {
+		return lifecycle.Result{ChartUnavailable: true}, err
+	}
+	draft, err := r.resolver.Render(ctx, chart, decision.Retry)
+	if err != nil {
+		return lifecycle.Result{}, err
+	}
+	r.draft = draft
+	return lifecycle.Result{Draft: &draft.Draft}, nil
+}
+
+func (r *reconcile) task(f lifecycle.Facts, decision lifecycle.Decision) execute.Task {
+	return execute.Task{Decision: decision, Draft: r.draft, Edited: !f.Unedited()}
+}

@@ -1,0 +1,172 @@
+package execute
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/chart/manifest"
+	"github.com/refit-operator/refit/internal/engine/lifecycle"
+	"github.com/refit-operator/refit/internal/engine/plan"
+	"github.com/refit-operator/refit/internal/engine/revision"
+	"github.com/refit-operator/refit/internal/fault"
+	"github.com/refit-operator/refit/internal/kube/object"
+	"github.com/refit-operator/refit/internal/recreate/handover"
+	"github.com/refit-operator/refit/internal/recreate/immutable"
+)
+
+const (
+	// prerequisiteLag is how long an API server may take to act on a CRD or role that it has stored.
+	prerequisiteLag = 500 * time.Millisecond
+	prerequisites   = "the API server to take up new CRDs and roles"
+)
+
+// applier brings a revision's objects about.
+type applier struct {
+	*Env
+	planner planner
+	pruner  pruner
+
+	preflight preflight
+	// dropped is what the last apply that was done leaves to prune.
+	dropped []v1alpha1.Child
+}
+
+// preflight is the plan that let a revision begin. It holds for the revision's first phase, until it is run.
+type preflight struct {
+	*plan.Plan
+	number int32
+	phase  v1alpha1.Phase
+}
+
+// apply writes whatever differs from a revision, and returns a Wait while an object is not ready.
+func (a *applier) apply(ctx context.Context, entry *v1alpha1.Revision) (result lifecycle.Result, err error) {
+	content, err := a.Revisions.Content(ctx, entry)
+	if err != nil {
+		return result, err
+	}
+	made, err := a.planWithJournal(ctx, entry, content)
+	if err != nil {
+		return result, err
+	}
+	defer a.noteSteps(made.Steps)
+	steps := made.Steps
+	if !lifecycle.UnderWay(entry) {
+		steps, result.Drift = withholdRepairs(steps, a.Release.Spec.Drift.Policy, a.Memory.contests, time.Now())
+	}
+	if result.Drift != nil {
+		result.Drift.Message = a.Status.Clean(result.Drift.Message)
+	}
+	if slices.ContainsFunc(steps, isDeferred) {
+		return result, a.writePrerequisites(ctx, steps)
+	}
+	if err := fault.Worst(a.writer().writeTiers(ctx, steps, made.handover), made.Rejection()); err != nil {
+		return result, err
+	}
+	if err := a.makeRoom(ctx, entry, made.Plan); err != nil {
+		return result, err
+	}
+	if err := a.planner.handovers.finish(ctx, made.handover); err != nil {
+		return result, err
+	}
+	result.Written, a.dropped = true, slices.Concat(made.Dropped, a.planner.droppedRuns(entry, content))
+	return result, unready(made.Steps)
+}
+
+func isDeferred(step *plan.Step) bool { return step.Action == plan.Defer }
+
+func (a *applier) writer() writer { return writer{a.Env} }
+
+// planWithJournal returns a plan whose recreated objects are all in the handover's journal, unless prerequisites come first.
+func (a *applier) planWithJournal(ctx context.Context, entry *v1alpha1.Revision, content *revision.Revision) (planned, error) {
+	made, err := a.runnablePlan(ctx, entry, content)
+	if err != nil || slices.ContainsFunc(made.Steps, isDeferred) {
+		return made, err
+	}
+	grew, err := a.planner.handovers.enlist(ctx, made.Plan, content.Seed.Salt)
+	if err != nil || !grew {
+		return made, err
+	}
+	return a.runnablePlan(ctx, entry, content) // What selects the pods may now need an interim form.
+}
+
+// runnablePlan returns a plan that may be run, and whose objects are all in the saved inventory.
+func (a *applier) runnablePlan(ctx context.Context, entry *v1alpha1.Revision, content *revision.Revision) (made planned, err error) {
+	if left := time.Until(a.Memory.settleUntil); left > 0 {
+		return made, fault.Postponed(left, prerequisites)
+	}
+	if a.preflight.number == entry.Number && a.preflight.phase == entry.Phase && a.Status.Next.Handover == nil {
+		made.Plan = a.preflight.Plan
+	} else {
+		made, err = a.planner.plan(ctx, entry, content, a.Status.Inventory())
+	}
+	a.preflight = preflight{}
+	if err != nil {
+		return made, err
+	}
+	// One object that cannot be repaired must not keep the others from it.
+	if err := made.Rejection(); made.Denied != nil || (err != nil && lifecycle.UnderWay(entry)) {
+		return made, err
+	}
+	a.noteSteps(made.Steps)
+	return made, a.Status.CheckpointNewChildren(ctx)
+}
+
+func (a *applier) noteSteps(steps []*plan.Step) {
+	a.Status.EditInventory(func(inventory plan.Inventory) { inventory.Note(steps, a.Release.Owner) })
+}
+
+func (a *applier) writePrerequisites(ctx context.Context, steps []*plan.Step) error {
+	first := slices.DeleteFunc(slices.Clone(steps), func(step *plan.Step) bool {
+		isFoundation := step.Tier() == manifest.TierFoundation && step.Action == plan.Create
+		return !isFoundation && (!step.Prerequisite || isDeferred(step))
+	})
+	if len(first) == 0 {
+		return fault.Polling(prerequisiteLag, "the cluster to serve a kind: %v", steps[slices.IndexFunc(steps, isDeferred)].Rejection)
+	}
+	err := a.writer().writeTiers(ctx, first, nil)
+	a.Memory.settleUntil = time.Now().Add(prerequisiteLag)
+	return fault.Worst(fault.Polling(prerequisiteLag, prerequisites), err)
+}
+
+// layFoundation makes CRDs and namespaces, which hooks may need.
+func (a *applier) layFoundation(ctx context.Context, entry *v1alpha1.Revision, content *revision.Revision) error {
+	isFoundation := func(obj manifest.Object) bool { return manifest.TierOf(obj.Ref.GroupKind()) == manifest.TierFoundation }
+	foundation := *content
+	foundation.Objects = slices.DeleteFunc(slices.Clone(content.Objects), func(obj manifest.Object) bool { return !isFoundation(obj) })
+	if len(foundation.Objects) == 0 {
+		return nil
+	}
+	made, err := a.runnablePlan(ctx, entry, &foundation)
+	if err != nil {
+		return err
+	}
+	defer a.noteSteps(made.Steps)
+	// A recreate needs a handover, which begins after the hooks.
+	steps := made.Where(func(step *plan.Step) bool { return isFoundation(step.Object) && step.Action != plan.Recreate })
+	if err := fault.Worst(a.writer().write(ctx, steps, nil), unready(steps)); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(content.Hooks, func(hook manifest.Hook) bool { return !a.Target.Serves(hook.Ref) }) {
+		return a.Target.Client.Cluster().Discover(0)
+	}
+	return nil
+}
+
+// makeRoom deletes what would keep the new pods from ever starting: a
+// StatefulSet's pod that a failed revision broke, and a dropped workload on a host port.
+func (a *applier) makeRoom(ctx context.Context, entry *v1alpha1.Revision, made *plan.Plan) (failed error) {
+	stuck := made.Where(func(step *plan.Step) bool {
+		return immutable.IsWorkload(step.Ref.GroupKind()) && step.Summary != nil && !step.Summary.Health.Ready()
+	})
+	if !lifecycle.UnderWay(entry) || len(stuck) == 0 {
+		return nil
+	}
+	for _, step := range stuck {
+		if step.Ref.GroupKind() == object.StatefulSet && a.Status.History().FollowsAbandoned() {
+			failed = fault.Worst(failed, handover.Unstick(ctx, a.Target.Client, step.Ref, entry.StartedAt.Time))
+		}
+	}
+	return fault.Worst(failed, a.pruner.freeHostPorts(ctx, stuck, made.Dropped))
+}

@@ -1,0 +1,81 @@
+package execute
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/engine/lifecycle"
+	"github.com/refit-operator/refit/internal/engine/plan"
+	"github.com/refit-operator/refit/internal/fault"
+	"github.com/refit-operator/refit/internal/kube/object"
+)
+
+// inspect checks a deployed release against the watches alone, without its revision
+// and without a request. If all is intact, it returns a Wait for what is not ready.
+func inspect(ctx context.Context, env *Env) (lifecycle.Result, error) {
+	var awaited []string
+	for _, child := range env.Status.Next.Inventory {
+		if child.Role != "" {
+			continue
+		}
+		ref := plan.RefOf(child)
+		summary, err := env.Target.View.Child(ctx, ref)
+		switch {
+		case err == nil && summary == nil && ref.GroupKind() == object.Job && child.Applied != "": // It ran and was deleted.
+		case err != nil || !plan.IntactUnderSameRules(child, summary, env.Release.Owner):
+			return lifecycle.Result{}, nil // A plan meets the same error, and reports it.
+		case !summary.Health.Ready():
+			awaited = append(awaited, ref.String()+" ("+summary.Health.Awaited+")")
+		}
+	}
+	return lifecycle.Result{Intact: true}, awaiting(awaited)
+}
+
+// unready returns a Wait that names the objects which are not ready, or nil.
+func unready(steps []*plan.Step) error {
+	var awaited []string
+	for _, step := range steps {
+		if step.Summary != nil && step.Action != plan.Leave && !step.Summary.Health.Ready() {
+			awaited = append(awaited, step.Ref.String()+" ("+step.Summary.Health.Awaited+")")
+		}
+	}
+	return awaiting(awaited)
+}
+
+func awaiting(objects []string) error {
+	if len(objects) == 0 {
+		return nil
+	}
+	return fault.Waiting("%s", fault.List(objects, ", ", 5))
+}
+
+// withholdRepairs leaves out the steps whose drift is only to be reported, or is contested, and those that wait for one of them.
+func withholdRepairs(steps []*plan.Step, policy v1alpha1.DriftPolicy, contested contests, now time.Time) ([]*plan.Step, *lifecycle.Drift) {
+	var run []*plan.Step
+	var drifted []string
+	var drift lifecycle.Drift
+	var prerequisiteWithheld bool
+	for _, step := range steps {
+		pause := contested.pause(step.Ref.Key(), now)
+		if !step.Drift.Found() || !step.Writes() || (pause == 0 && policy != v1alpha1.DriftReport) {
+			run = append(run, step)
+			continue
+		}
+		drifted = append(drifted, fmt.Sprintf("%s: %s", step.Ref, step.Drift))
+		prerequisiteWithheld = prerequisiteWithheld || step.Prerequisite
+		if pause > 0 && (drift.Pause == 0 || pause < drift.Pause) {
+			drift.Pause = pause
+		}
+	}
+	if drifted == nil {
+		return steps, nil
+	}
+	if prerequisiteWithheld {
+		run = slices.DeleteFunc(run, isDeferred)
+	}
+	drift.Message = fault.List(drifted, "; ", 10)
+	return run, &drift
+}

@@ -1,0 +1,131 @@
+package execute
+
+import (
+	"context"
+	"slices"
+
+	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/chart/helmstorage"
+	"github.com/refit-operator/refit/internal/engine/lifecycle"
+	"github.com/refit-operator/refit/internal/engine/plan"
+	"github.com/refit-operator/refit/internal/engine/revision"
+	"github.com/refit-operator/refit/internal/kube/object"
+)
+
+// revisions begins and ends revisions, and looks after their stored content.
+type revisions struct {
+	*Env
+	applier *applier
+}
+
+// checkStored finds out whether a revision's content is there, after writing it back from memory if need be.
+func (r revisions) checkStored(ctx context.Context, entry *v1alpha1.Revision) (lifecycle.Result, error) {
+	if r.Memory.Lost == entry.Digest {
+		return lifecycle.Result{Lost: true}, nil
+	}
+	if has, err := r.Revisions.Store.Has(ctx, revision.LocationOf(entry)); has || err != nil {
+		return lifecycle.Result{}, err
+	}
+	content, err := r.Revisions.ContentIfKept(ctx, entry)
+	if content == nil {
+		return lifecycle.Result{Lost: err == nil}, err
+	}
+	_, err = r.Revisions.Store.Save(ctx, content)
+	return lifecycle.Result{}, err
+}
+
+// confirm stores the Draft only if the revision that it repeats is lost.
+func (r revisions) confirm(ctx context.Context, task Task) (lifecycle.Result, error) {
+	var location revision.Location
+	stored, err := r.Revisions.ContentIfKept(ctx, &task.Revision)
+	if stored == nil && err == nil {
+		location, err = r.Revisions.Store.Save(ctx, task.Draft.Content)
+	}
+	if err != nil {
+		return lifecycle.Result{}, err
+	}
+	r.Status.Next.Inventory = r.applier.planner.inventoryFor(task).Sorted()
+	return lifecycle.Result{Secret: location.Secret, Digest: location.Digest}, nil
+}
+
+// begin stores the Draft, and lists each object that it will create. If its plan is rejected, nothing has changed.
+func (r revisions) begin(ctx context.Context, task Task) (lifecycle.Result, error) {
+	entry, content, inventory := &task.Revision, task.Draft.Content, r.applier.planner.inventoryFor(task)
+	made, err := r.vet(ctx, entry, content, inventory)
+	if err != nil {
+		return lifecycle.Result{}, err
+	}
+	if err := r.Status.Resource.Hold(ctx); err != nil {
+		return lifecycle.Result{}, err
+	}
+	location, err := r.Revisions.Store.Save(ctx, content)
+	if err != nil {
+		return lifecycle.Result{}, err
+	}
+	inventory.Note(made.Steps, r.Release.Owner)
+	r.Status.Next.Inventory = inventory.Sorted()
+	r.renewWarnings(content, made)
+	r.applier.preflight = preflight{Plan: made, number: entry.Number, phase: entry.Phase}
+	return lifecycle.Result{Secret: location.Secret, Digest: location.Digest}, nil
+}
+
+func (r revisions) vet(ctx context.Context, entry *v1alpha1.Revision, content *revision.Revision, inventory plan.Inventory) (*plan.Plan, error) {
+	made, err := r.applier.planner.plan(ctx, entry, content, inventory)
+	if err != nil {
+		return nil, err
+	}
+	if err := made.Rejection(); err != nil || entry.Operation != v1alpha1.OperationUpgrade {
+		return made.Plan, err
+	}
+	return made.Plan, r.applier.planner.observer(entry, content).DryRunHooks(ctx)
+}
+
+func (r revisions) renewWarnings(content *revision.Revision, made *plan.Plan) {
+	kept := made.Select(plan.Keep)
+	r.Status.KeepWarnings(func(ref object.Ref) bool {
+		return slices.ContainsFunc(kept, func(step *plan.Step) bool { return step.Ref.Key() == ref.Key() })
+	})
+	r.Status.Warn(content.Warnings...)
+	for _, step := range made.Select(plan.Create, plan.Update) { // A deferred step was judged by an old schema.
+		r.Status.WarnAbout(step.Object, step.Warnings...)
+	}
+}
+
+// finish removes what a revision replaces: the objects that it dropped, and Helm's claim to the release.
+func (r revisions) finish(ctx context.Context, entry *v1alpha1.Revision) error {
+	if err := r.applier.pruner.prune(ctx, r.applier.dropped); err != nil {
+		return err
+	}
+	switch previous := r.Status.History().Deployed(); {
+	case previous == nil && r.Release.Adopts():
+		return helmstorage.Retire(ctx, r.Target.Client, r.Release.Namespace(), r.Release.Name())
+	case previous != nil && previous.Secret != entry.Secret:
+		r.Revisions.Store.Uncache(revision.LocationOf(previous))
+	}
+	return nil
+}
+
+// sweep deletes the Secrets that neither the saved status nor the next one names.
+func (r revisions) sweep(ctx context.Context) error {
+	if r.Status.Saved.Handover != nil && r.Status.Next.Handover == nil {
+		if err := r.Status.Checkpoint(ctx); err != nil {
+			return err
+		}
+	}
+	var keep []string
+	for _, entry := range slices.Concat(r.Status.Saved.History, r.Status.Next.History) {
+		keep = append(keep, entry.Secret)
+	}
+	if r.Status.Saved.Handover != nil {
+		keep = append(keep, r.Status.Saved.Handover.Secret)
+	}
+	return r.Revisions.Store.Sweep(ctx, keep...)
+}
+
+func hookEventsOf(ctx context.Context, env *Env, entry *v1alpha1.Revision) (lifecycle.Result, error) {
+	content, err := env.Revisions.Content(ctx, entry)
+	if err != nil {
+		return lifecycle.Result{}, err
+	}
+	return lifecycle.Result{Hooks: content.HookEvents()}, nil
+}

@@ -1,0 +1,95 @@
+package execute
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/refit-operator/refit/internal/chart/manifest"
+	"github.com/refit-operator/refit/internal/engine/plan"
+	"github.com/refit-operator/refit/internal/fault"
+	"github.com/refit-operator/refit/internal/kube"
+	"github.com/refit-operator/refit/internal/kube/fields"
+	"github.com/refit-operator/refit/internal/kube/ssa"
+	"github.com/refit-operator/refit/internal/recreate/handover"
+)
+
+// writer runs the steps of a plan. Each that succeeds becomes a Keep.
+type writer struct{ *Env }
+
+// writeTiers stops at the first tier that fails. One object whose deletion is slow does not hold up the rest.
+func (w writer) writeTiers(ctx context.Context, steps []*plan.Step, underWay *handover.Handover) (waiting error) {
+	for _, tier := range manifest.Tiers {
+		if tier == manifest.TierSelectors && underWay != nil {
+			if err := passPods(ctx, underWay, steps); err != nil {
+				return err
+			}
+		}
+		inTier := slices.DeleteFunc(slices.Clone(steps), func(step *plan.Step) bool { return step.Tier() != tier })
+		err := w.write(ctx, inTier, underWay)
+		if err != nil && !fault.IsWait(err) {
+			return err
+		}
+		waiting = fault.Worst(waiting, err)
+	}
+	return waiting
+}
+
+// write runs steps at once.
+func (w writer) write(ctx context.Context, steps []*plan.Step, underWay *handover.Handover) error {
+	var group errgroup.Group
+	group.SetLimit(plan.Parallelism)
+	errs := make([]error, len(steps))
+	for i, step := range steps {
+		switch {
+		case step.Action == plan.Await:
+			errs[i] = fault.Polling(time.Second, "%s to be deleted, so that it can be made again: %s", step.Ref, step.Summary.Health.Awaited)
+		case step.Action == plan.Recreate: // One at a time: a handover is not safe for concurrent use.
+			errs[i] = w.recreate(ctx, step, underWay)
+		case step.Writes():
+			group.Go(func() error { errs[i] = w.apply(ctx, step); return nil })
+		}
+	}
+	_ = group.Wait() // The errors are in errs.
+	for i, step := range steps {
+		if errs[i] == nil {
+			w.noteWritten(step)
+		}
+	}
+	return fault.Worst(errs...)
+}
+
+func (w writer) recreate(ctx context.Context, step *plan.Step, underWay *handover.Handover) error {
+	if err := underWay.Vacate(ctx, step.Live); err != nil {
+		return err
+	}
+	step.Live = nil
+	return w.apply(ctx, step)
+}
+
+func (w writer) apply(ctx context.Context, step *plan.Step) error {
+	result, err := ssa.Write(ctx, w.Target.Client, step.Intent, step.Live)
+	if err != nil {
+		return fault.Rejected(step.Ref, err)
+	}
+	step.NoteUnknown(result.Unknown)
+	step.Live, step.Summary = result.Object, kube.Summarize(result.Object)
+	w.Target.View.Wrote(ctx, step.Ref, step.Summary)
+	return nil
+}
+
+func (w writer) noteWritten(step *plan.Step) {
+	w.Status.WarnAbout(step.Object, step.Warnings...)
+	if !step.Writes() {
+		return
+	}
+	step.Action = plan.Keep
+	if step.Drift.Found() && !slices.Contains(step.Drift.Managers, fields.PatchManager) {
+		w.Memory.countRepair(step.Ref.Key(), time.Now())
+		w.Status.Metrics.DriftRepaired()
+		w.Status.Eventf(corev1.EventTypeWarning, "DriftRepaired", "%s was put back: %s", step.Ref, step.Drift)
+	}
+}

@@ -1,0 +1,76 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/refit-operator/refit/internal/engine/execute"
+	"github.com/refit-operator/refit/internal/engine/lifecycle"
+)
+
+// operate is the operator's executor.
+type operate struct {
+	*reconcile
+	executor *execute.Executor
+}
+
+func (o operate) do(ctx context.Context, f lifecycle.Facts, decision lifecycle.Decision) (lifecycle.Result, error) {
+	switch decision.Action {
+	case lifecycle.StandBy:
+		if decision.State == lifecycle.StateSuspended {
+			o.engine.unwatch(o.release.Owner)
+		}
+		return lifecycle.Result{}, o.whyStandBy(f)
+	case lifecycle.Connect:
+		return lifecycle.Result{}, o.connect(ctx, f)
+	case lifecycle.Resolve:
+		return o.resolve(ctx, f)
+	case lifecycle.Render:
+		return o.renderUnlessRejected(ctx, f, decision)
+	case lifecycle.AskForTurn:
+		return lifecycle.Result{Turn: o.askForTurn(f, decision.Rollout)}, nil
+	case lifecycle.Begin:
+		result, err := o.executor.Do(ctx, o.task(f, decision))
+		return result, o.noteRejection(f, err)
+	default:
+		return o.execute(ctx, f, decision)
+	}
+}
+
+func (o operate) connect(ctx context.Context, f lifecycle.Facts) error {
+	if err := o.target.Connect(ctx); err != nil || f.Deleting || f.History.Latest() == nil {
+		return err
+	}
+	return o.status.Resource.Hold(ctx)
+}
+
+func (o operate) execute(ctx context.Context, f lifecycle.Facts, decision lifecycle.Decision) (lifecycle.Result, error) {
+	if decision.Action.Writes() || decision.Action == lifecycle.Sweep {
+		o.prepare(f, lifecycle.Interim(f)) // For any checkpoint that the action makes.
+	}
+	if decision.Action.Writes() && f.History.AheadOf(f.Saved.History) {
+		if err := o.status.Checkpoint(ctx); err != nil {
+			return lifecycle.Result{}, err
+		}
+	}
+	return o.executor.Do(ctx, o.task(f, decision))
+}
+
+func (o operate) askForTurn(f lifecycle.Facts, rollout string) lifecycle.Turn {
+	admitted, progress := o.engine.Fleet.Admit(o.release.Owner, rollout)
+	queued := &o.memory.queued
+	if admitted {
+		*queued = queuedChange{}
+		return lifecycle.Turn{}
+	}
+	now := time.Now()
+	if queued.rollout != rollout {
+		*queued = queuedChange{rollout: rollout, turn: lifecycle.Turn{Queued: true, QueuedAt: now, MovedAt: now, Tally: progress.Tally}}
+	}
+	if queued.turn.Succeeded != progress.Succeeded {
+		queued.turn.MovedAt = now
+	}
+	queued.inputs, queued.generation = f.Inputs.Inputs, f.Generation
+	queued.turn.Tally, queued.turn.Halted = progress.Tally, progress.Halted
+	return queued.turn
+}

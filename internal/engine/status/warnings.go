@@ -1,0 +1,64 @@
+package status
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/chart/manifest"
+	"github.com/refit-operator/refit/internal/fault"
+	"github.com/refit-operator/refit/internal/kube/object"
+)
+
+const (
+	maxWarnings = 32
+	maxWarning  = 512
+)
+
+// Warn lists warnings that each rendering raises again, and sends an event for each that is new.
+func (w *Writer) Warn(warnings ...string) {
+	for _, warning := range warnings {
+		w.add(warning)
+	}
+}
+
+// WarnAbout is Warn for what came of writing an object.
+func (w *Writer) WarnAbout(obj manifest.Object, warnings ...string) {
+	for _, warning := range warnings {
+		if w.add(fmt.Sprintf("%s of %s: %s", obj.Ref, obj.Template, warning)) {
+			w.noteSource(obj.Ref)
+		}
+	}
+}
+
+// KeepWarnings drops all warnings but those about the objects that a new
+// revision leaves as they are. Only a write would raise them again.
+func (w *Writer) KeepWarnings(unchanged func(object.Ref) bool) {
+	warnings, sources := w.Next.Warnings, w.Next.WarningSources
+	w.Next.Warnings, w.Next.WarningSources = nil, nil
+	for _, source := range sources {
+		if ref := object.Ref(source.ObjectReference); unchanged(ref) && source.Index >= 0 && int(source.Index) < len(warnings) {
+			w.Next.Warnings = append(w.Next.Warnings, warnings[source.Index])
+			w.noteSource(ref)
+		}
+	}
+}
+
+func (w *Writer) add(warning string) (added bool) {
+	warning = fault.Truncate(w.Clean(warning), maxWarning)
+	if len(w.Next.Warnings) >= maxWarnings || slices.Contains(w.Next.Warnings, warning) {
+		return false
+	}
+	w.Next.Warnings = append(w.Next.Warnings, warning)
+	w.Resource.Event(corev1.EventTypeWarning, "ChartWarning", warning)
+	return true
+}
+
+// noteSource says that the last warning is about ref.
+func (w *Writer) noteSource(ref object.Ref) {
+	w.Next.WarningSources = append(w.Next.WarningSources, v1alpha1.WarningSource{
+		ObjectReference: v1alpha1.ObjectReference(ref), Index: int32(len(w.Next.Warnings) - 1),
+	})
+}

@@ -1,0 +1,123 @@
+// Package status holds a release's status while a reconcile changes it, saves it, and sends the release's events.
+package status
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/engine/lifecycle"
+	"github.com/refit-operator/refit/internal/engine/revision"
+	"github.com/refit-operator/refit/internal/fault"
+)
+
+// Resource writes to the custom resource. A write fails with a conflict if what the reconcile has read of it has changed.
+type Resource interface {
+	// Hold makes sure that the resource has the finalizer.
+	Hold(context.Context) error
+	// Release removes the finalizer.
+	Release(context.Context) error
+	// Save writes the status, if it differs.
+	Save(context.Context, *v1alpha1.ChartReleaseStatus) error
+	Event(eventType, reason, message string)
+	// Refused says that a change is due and cannot begin. The status does not tell that from a repair that fails.
+	Refused()
+}
+
+// Metrics counts what the engine does.
+type Metrics interface {
+	Deployed(operation v1alpha1.Operation, took time.Duration)
+	Recreated()
+	DriftRepaired()
+}
+
+// ErrNotSaved says that the status in memory is ahead of the cluster's. Nothing may be written on its word.
+var ErrNotSaved = errors.New("the status could not be saved")
+
+// Writer is for one reconcile of one release.
+type Writer struct {
+	Resource Resource
+	Metrics  Metrics
+	Redactor *revision.Redactor
+	// Saved is the status as the cluster has it, and Next the one being made.
+	Saved *v1alpha1.ChartReleaseStatus
+	Next  v1alpha1.ChartReleaseStatus
+}
+
+// History returns that of the next status. Only the lifecycle changes it.
+func (w *Writer) History() lifecycle.History { return w.Next.History }
+
+// Adopt takes from a status all that the lifecycle derives.
+func (w *Writer) Adopt(derived v1alpha1.ChartReleaseStatus) {
+	derived.Inventory, derived.Handover = w.Next.Inventory, w.Next.Handover
+	derived.Warnings, derived.WarningSources = w.Next.Warnings, w.Next.WarningSources
+	w.Next = derived
+}
+
+// Checkpoint saves the status in the middle of a reconcile, before writes that depend on it.
+func (w *Writer) Checkpoint(ctx context.Context) error {
+	if err := w.Save(ctx); err != nil {
+		return fmt.Errorf("%w: %w", ErrNotSaved, err)
+	}
+	return nil
+}
+
+// Save writes the next status, and sends an event for each milestone that it is the first to show.
+func (w *Writer) Save(ctx context.Context) error {
+	if err := w.Resource.Save(ctx, &w.Next); err != nil {
+		return err
+	}
+	before := w.Saved
+	w.Saved = w.Next.DeepCopy()
+	latest, was := w.History().Latest(), lifecycle.History(before.History).Latest()
+	if latest != nil && was != nil && latest.Phase == v1alpha1.PhaseDeployed && was.Phase != v1alpha1.PhaseDeployed {
+		w.announceDeployed(latest)
+	}
+	if stalled := meta.FindStatusCondition(w.Saved.Conditions, v1alpha1.ConditionStalled); stalled != nil {
+		old := meta.FindStatusCondition(before.Conditions, v1alpha1.ConditionStalled)
+		if old == nil || old.Reason != stalled.Reason || old.ObservedGeneration != stalled.ObservedGeneration {
+			w.Resource.Event(corev1.EventTypeWarning, stalled.Reason, stalled.Message)
+		}
+	}
+	if halt := haltOf(w.Saved); halt != "" && haltOf(before) == "" {
+		w.Resource.Event(corev1.EventTypeWarning, v1alpha1.ReasonRolloutHalted, halt)
+	}
+	return nil
+}
+
+// haltOf returns the message that says that the release's rollout has halted, or "".
+func haltOf(status *v1alpha1.ChartReleaseStatus) string {
+	upToDate := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionUpToDate)
+	if upToDate == nil || upToDate.Reason != v1alpha1.ReasonRolloutHalted {
+		return ""
+	}
+	return upToDate.Message
+}
+
+func (w *Writer) announceDeployed(entry *v1alpha1.Revision) {
+	w.Metrics.Deployed(entry.Operation, time.Since(entry.StartedAt.Time))
+	reason := map[v1alpha1.Operation]string{
+		v1alpha1.OperationInstall: "Installed", v1alpha1.OperationUpgrade: "Upgraded",
+		v1alpha1.OperationRollback: "RollbackFinished", v1alpha1.OperationAdopt: "Adopted",
+	}[entry.Operation]
+	message := fmt.Sprintf("revision %d, %s %s, is deployed", entry.Number, entry.ChartName, entry.Chart.Version)
+	if entry.Rollout != "" {
+		message += " as part of the rollout " + entry.Rollout
+	}
+	w.Eventf(corev1.EventTypeNormal, reason, "%s", message)
+}
+
+// Eventf sends an event.
+func (w *Writer) Eventf(eventType, reason, format string, args ...any) {
+	w.Resource.Event(eventType, reason, w.Clean(fmt.Sprintf(format, args...)))
+}
+
+// Clean makes a message fit to be shown: bounded, and free of Secret values.
+func (w *Writer) Clean(message string) string {
+	return fault.Truncate(w.Redactor.Clean(message), lifecycle.MaxMessage)
+}
