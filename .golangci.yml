@@ -12,6 +12,8 @@ linters:
     - depguard
     - durationcheck
     - errorlint
+    - exhaustive
+    - forbidigo
     - gocheckcompilerdirectives
     - gocognit
     - gocritic
@@ -84,11 +86,63 @@ linters:
           deny:
             - pkg: github.com/refit-operator/refit/internal/kube
           allow: [github.com/refit-operator/refit/internal/kube/object]
+        # The same holds inside the engine:
+        #   engine, execute, resolve, status, plan, target, {release, revision, rollout}, lifecycle.
+        engine-loop:
+          list-mode: lax
+          files: ["${base-path}/internal/engine/*/*.go"]
+          deny:
+            - pkg: github.com/refit-operator/refit/internal/engine$
+        engine-execute:
+          list-mode: lax
+          files: ["${base-path}/internal/engine/*/*.go", "!${base-path}/internal/engine/execute/**"]
+          deny:
+            - pkg: github.com/refit-operator/refit/internal/engine/execute
+        engine-resolve:
+          list-mode: lax
+          files: ["${base-path}/internal/engine/*/*.go", "!${base-path}/internal/engine/{execute,resolve}/**"]
+          deny:
+            - pkg: github.com/refit-operator/refit/internal/engine/resolve
+        engine-status:
+          list-mode: lax
+          files: ["${base-path}/internal/engine/*/*.go", "!${base-path}/internal/engine/{execute,resolve,status}/**"]
+          deny:
+            - pkg: github.com/refit-operator/refit/internal/engine/status
+        engine-plan:
+          list-mode: lax
+          files: ["${base-path}/internal/engine/*/*.go", "!${base-path}/internal/engine/{execute,resolve,status,plan}/**"]
+          deny:
+            - pkg: github.com/refit-operator/refit/internal/engine/plan
+        engine-target:
+          list-mode: lax
+          files: ["${base-path}/internal/engine/*/*.go", "!${base-path}/internal/engine/{execute,resolve,status,plan,target}/**"]
+          deny:
+            - pkg: github.com/refit-operator/refit/internal/engine/target
+        # The lifecycle is pure: no context, no client, and nothing else of the engine.
+        engine-lifecycle:
+          list-mode: strict
+          files: ["${base-path}/internal/engine/lifecycle/**", "!$test"]
+          allow:
+            - cmp
+            - fmt
+            - slices
+            - strings
+            - time
+            - k8s.io/apimachinery/pkg/api/meta$
+            - k8s.io/apimachinery/pkg/apis/meta/v1$
+            - github.com/refit-operator/refit/api/v1alpha1
+            - github.com/refit-operator/refit/internal/fault
+            - github.com/refit-operator/refit/internal/kube/object
+            - github.com/refit-operator/refit/pkg/upgrade
     errcheck:
       exclude-functions:
         - fmt.Fprint
         - fmt.Fprintf
         - fmt.Fprintln
+    forbidigo:
+      forbid:
+        - pattern: ^(time\.(Now|Since|Until)|metav1\.Now)$
+          msg: the lifecycle reads no clock; use Facts.Now
     gocognit:
       min-complexity: 30
     nolintlint:
@@ -99,6 +153,11 @@ linters:
       context-background: false
   exclusions:
     rules:
+      # A new state, action or phase must be met in each switch of the lifecycle, and by the executor.
+      - linters: [exhaustive]
+        path-except: internal/engine/(lifecycle/|execute/execute\.go)
+      - linters: [forbidigo]
+        path-except: internal/engine/lifecycle/
       # A deferred Close is of something read, or of something whose write was checked.
       - linters: [errcheck]
         source: '^\s*defer .*\.Close\(\)$'
