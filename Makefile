@@ -14,6 +14,8 @@ export CHARTS
 LDFLAGS := -X github.com/refit-operator/refit/internal/version.Version=$(VERSION)
 TOOL := go run ./test/internal/cluster/tool
 RELEASE := go run ./hack/release
+# These tests run alone, as a starved node loses requests, and in their directory, where go test shows why they skip.
+NODE_TEST := go test -C test/node -count=1 -timeout=30m -ldflags='-s -w'
 
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
@@ -56,7 +58,8 @@ generate: ## Write the deep copies, the CRD and docs/api.md from api/
 .PHONY: test
 test: ## Run all tests; CHARTS is a directory of third-party charts, RACE a package for the race detector
 	$(if $(CHARTS),,@echo 'CHARTS is not set, so the tests of third-party charts are skipped.')
-	go test -count=1 -timeout=30m -ldflags='-s -w' $$(go list ./... $(if $(RACE),| grep -v '/$(RACE)$$'))
+	go test -count=1 -timeout=30m -ldflags='-s -w' $$(go list ./... | grep -v -e /test/node$$ $(if $(RACE),-e '/$(RACE)$$'))
+	$(NODE_TEST)
 	$(if $(RACE),go test -count=1 -timeout=30m -ldflags='-s -w' -race ./$(RACE))
 
 # A package needs a cluster if it is the test cluster, or its tests import that or the harness.
@@ -69,6 +72,10 @@ test-unit: ## Run the tests that need no cluster
 test-charts: ## Install, upgrade and uninstall every chart in CHARTS
 	$(if $(CHARTS),,$(error Set CHARTS to a directory of charts))
 	REFIT_ALL_CHARTS=1 go test -count=1 -timeout=2h ./test/charts
+
+.PHONY: test-node
+test-node: ## Run every case on the real node, and print the requests sent and lost
+	REFIT_LONG=1 REFIT_REAL_NODE=require $(NODE_TEST) -v
 
 .PHONY: test-olm
 test-olm: ## Install and upgrade through the real OLM; OLM_BIN is a directory with its binaries olm and catalog
