@@ -117,7 +117,7 @@ func (p *predict) describe(ctx context.Context, f lifecycle.Facts) (*Preview, er
 	verdict := f.Verdict()
 	for _, result := range f.Results {
 		switch err := p.errs[result.Action]; {
-		case isConflict(err), result.Kind == lifecycle.Waiting && (result.Inconclusive || result.Action == lifecycle.Connect):
+		case result.Inconclusive, result.Kind == lifecycle.Transient && result.After > 0: // Preview tries again.
 			return nil, err
 		case result.Kind == lifecycle.Transient:
 			return nil, errors.New(result.Message)

@@ -31,7 +31,7 @@ func Start(f Facts) Facts {
 		latest.StartedAt, latest.LastObservedAt = timestamp(f.Now), nil
 		return f
 	}
-	seen, back := lastObserved(latest), timestamp(f.attendedSince())
+	seen, back := f.lastObserved(), timestamp(f.attendedSince())
 	if back.After(seen) && seen.Before(f.deadline()) {
 		latest.StartedAt, latest.LastObservedAt = timestamp(latest.StartedAt.Add(back.Sub(seen))), &back
 	}
@@ -51,7 +51,7 @@ func (f Facts) attendedSince() time.Time {
 	if f.Failures > 0 {
 		silence += maxBackoff
 	}
-	if f.Now.Sub(lastObserved(f.History.Latest())) > silence {
+	if f.Now.Sub(f.lastObserved()) > silence {
 		return f.Now
 	}
 	return f.AttendedSince
@@ -61,10 +61,10 @@ func (f Facts) heartbeat() time.Duration { return max(f.Policy.Timeout/heartbeat
 
 // beat returns the history with a fresh lastObservedAt, if one is due, and the time until the next.
 func (f Facts) beat() (History, time.Duration) {
-	if !f.clockRuns() || !lastObserved(f.History.Latest()).Before(f.deadline()) {
+	if !f.clockRuns() || !f.lastObserved().Before(f.deadline()) {
 		return f.History, 0
 	}
-	if left := lastObserved(f.History.Latest()).Add(f.heartbeat()).Sub(f.Now); left > 0 {
+	if left := f.lastObserved().Add(f.heartbeat()).Sub(f.Now); left > 0 {
 		return f.History, left
 	}
 	history := slices.Clone(f.History)
@@ -72,11 +72,14 @@ func (f Facts) beat() (History, time.Duration) {
 	return history, f.heartbeat()
 }
 
-func lastObserved(r *v1alpha1.Revision) time.Time {
-	if r.LastObservedAt != nil && r.LastObservedAt.After(r.StartedAt.Time) {
-		return r.LastObservedAt.Time
+// lastObserved returns the last time at which the status shows an operator at work on the latest revision.
+func (f Facts) lastObserved() time.Time {
+	latest := f.History.Latest()
+	signs := []time.Time{latest.StartedAt.Time, conditionOf(f.Saved.Conditions, v1alpha1.ConditionReady).LastTransitionTime.Time}
+	if latest.LastObservedAt != nil {
+		signs = append(signs, latest.LastObservedAt.Time)
 	}
-	return r.StartedAt.Time
+	return slices.MaxFunc(signs, time.Time.Compare)
 }
 
 func (f Facts) deadline() time.Time { return f.History.Latest().StartedAt.Add(f.Policy.Timeout) }
