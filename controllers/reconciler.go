@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -38,15 +39,17 @@ type reconciler struct {
 	engine *engine.Engine
 	queue  priorityqueue.PriorityQueue[object.Owner]
 	cache  cache.Cache
+	server client.Reader
 	writer client.Client
+	shard  labels.Selector
 	events *events
 
 	adapters map[schema.GroupKind]adapter
 	synced   []toolscache.InformerSynced
 	// written holds resources as our last write left them, until the cache has caught up.
 	written sync.Map // object.Owner → *unstructured.Unstructured
-	// server is set if this replica may have waited for the lease. Its cache may then trail the last leader's writes.
-	server client.Reader
+	// replicated is true if this replica may have waited for the lease. Its cache may then trail the last leader's writes.
+	replicated bool
 	// confirmed holds the resources that have been read from the server since.
 	confirmed sync.Map // object.Owner → true
 	// resting holds the ready releases whose children's changes wait for the next period.
@@ -107,7 +110,7 @@ func (r *reconciler) read(ctx context.Context, adapter adapter, owner object.Own
 	if err := r.cache.Get(ctx, client.ObjectKey{Namespace: owner.Namespace, Name: owner.Name}, resource, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, err
 	}
-	if _, confirmed := r.confirmed.Load(owner); !confirmed && r.server != nil {
+	if _, confirmed := r.confirmed.Load(owner); !confirmed && r.replicated {
 		current := &unstructured.Unstructured{}
 		current.SetGroupVersionKind(adapter.kind())
 		if err := r.server.Get(ctx, client.ObjectKeyFromObject(resource), current); err != nil {

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/kube"
 	"github.com/refit-operator/refit/internal/kube/object"
 )
 
@@ -67,7 +68,7 @@ func (w *resourceRecord) Refused() { w.refused = true }
 func (w *resourceRecord) setFinalizers(ctx context.Context, finalizers []string) error {
 	var patch resourcePatch
 	patch.Metadata.Finalizers = &finalizers
-	return w.send(patch, object.StatusJSON(w.resource), func(target client.Object, body client.Patch) error {
+	return w.send(ctx, patch, object.StatusJSON(w.resource), func(target client.Object, body client.Patch) error {
 		return w.r.writer.Patch(ctx, target, body, fieldOwner)
 	})
 }
@@ -85,7 +86,7 @@ func (w *resourceRecord) Save(ctx context.Context, status *v1alpha1.ChartRelease
 		return fmt.Errorf("comparing the status: %w", err)
 	}
 	if string(patch.Status) != "{}" {
-		err = w.send(patch, next, func(target client.Object, body client.Patch) error {
+		err = w.send(ctx, patch, next, func(target client.Object, body client.Patch) error {
 			return w.r.writer.Status().Patch(ctx, target, body, fieldOwner)
 		})
 	}
@@ -95,9 +96,26 @@ func (w *resourceRecord) Save(ctx context.Context, status *v1alpha1.ChartRelease
 	return err
 }
 
-// send asks only for metadata in answer: the patch's preconditions say what the rest is.
-func (w *resourceRecord) send(patch resourcePatch, status []byte, write func(client.Object, client.Patch) error) error {
-	patch.Metadata.UID, patch.Metadata.ResourceVersion = w.resource.GetUID(), w.resource.GetResourceVersion()
+// send writes a patch, unless the resource has changed in a way that matters since it was read.
+func (w *resourceRecord) send(ctx context.Context, patch resourcePatch, status []byte, write func(client.Object, client.Patch) error) error {
+	read := func() (*unstructured.Unstructured, error) {
+		now := w.blank()
+		err := w.r.server.Get(ctx, client.ObjectKeyFromObject(now), now)
+		now.SetManagedFields(nil) // As in the cache.
+		return now, err
+	}
+	return kube.RetryWhileSame(w.resource, read, w.stillHolds, func(now *unstructured.Unstructured) error { return w.sendOver(now, patch, status, write) })
+}
+
+// stillHolds reports whether what was decided on one state of the resource holds for a later one.
+func (w *resourceRecord) stillHolds(was, now *unstructured.Unstructured) bool {
+	return !isEdited(was, now) && slices.Equal(was.GetFinalizers(), now.GetFinalizers()) &&
+		jsonpatch.Equal(object.StatusJSON(was), object.StatusJSON(now)) && w.r.serves(w.adapter, now)
+}
+
+// sendOver asks only for metadata in answer: the patch's preconditions say what the rest is.
+func (w *resourceRecord) sendOver(resource *unstructured.Unstructured, patch resourcePatch, status []byte, write func(client.Object, client.Patch) error) error {
+	patch.Metadata.UID, patch.Metadata.ResourceVersion = resource.GetUID(), resource.GetResourceVersion()
 	body, err := json.Marshal(patch)
 	if err != nil {
 		return fmt.Errorf("encoding a patch: %w", err)
@@ -109,7 +127,7 @@ func (w *resourceRecord) send(patch resourcePatch, status []byte, write func(cli
 	} else if err != nil {
 		return err
 	}
-	written := object.WithStatus(w.resource, status)
+	written := object.WithStatus(resource, status)
 	written.Object["metadata"] = runtime.DeepCopyJSONValue(written.Object["metadata"]) // The cache has the original.
 	written.SetResourceVersion(answer.ResourceVersion)
 	written.SetFinalizers(answer.Finalizers)

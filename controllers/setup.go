@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"time"
 
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -45,6 +46,8 @@ type Options struct {
 	Namespace string
 	// Namespaced is true if the manager's cache is limited to some namespaces. Children are then watched by namespace too.
 	Namespaced bool
+	// Shard is the label selector that limits the manager's cache of releases, if there is one.
+	Shard labels.Selector
 	// Replicated is true if another replica may have led before this one.
 	Replicated bool
 	// TrustedNamespaces are those whose releases have the operator's rights, or "*".
@@ -89,9 +92,9 @@ func Setup(ctx context.Context, mgr manager.Manager, options Options) error {
 	queue := priorityqueue.New(controllerName, func(o *priorityqueue.Opts[object.Owner]) {
 		o.RateLimiter = workqueue.NewTypedItemExponentialFailureRateLimiter[object.Owner](firstRetry, lastRetry)
 	})
-	r := &reconciler{queue: queue, cache: mgr.GetCache(), writer: mgr.GetClient(), adapters: map[schema.GroupKind]adapter{}}
-	if options.Replicated {
-		r.server = mgr.GetAPIReader()
+	r := &reconciler{
+		queue: queue, cache: mgr.GetCache(), server: mgr.GetAPIReader(), writer: mgr.GetClient(),
+		shard: options.Shard, replicated: options.Replicated, adapters: map[schema.GroupKind]adapter{},
 	}
 	var err error
 	if r.engine, err = newEngine(ctx, mgr, options, r); err != nil {

@@ -1,17 +1,19 @@
 package controllers
 
 import (
+	"bytes"
 	"context"
 	"fmt"
-	"maps"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	toolscache "k8s.io/client-go/tools/cache"
 
 	"github.com/refit-operator/refit/internal/engine/release"
 	"github.com/refit-operator/refit/internal/engine/rollout"
+	"github.com/refit-operator/refit/internal/kube"
 	"github.com/refit-operator/refit/internal/kube/object"
 )
 
@@ -57,7 +59,7 @@ func (r *reconciler) changed(adapter adapter, before, after any) {
 	switch old, _ := before.(*unstructured.Unstructured); {
 	case old == nil:
 		r.enqueue(seen.Owner, firstPriority(seen.Generation, &seen.Status))
-	case isEdited(old, resource), seen.Status.ObservedGeneration == 0 && len(resource.GetFinalizers()) == len(old.GetFinalizers()):
+	case isEdited(old, resource), seen.Status.ObservedGeneration == 0 && !bytes.Equal(object.StatusJSON(old), object.StatusJSON(resource)):
 		r.wake(seen.Owner)
 	}
 }
@@ -72,10 +74,23 @@ func (r *reconciler) deleted(gone any) {
 	}
 }
 
-// isEdited is false for the operator's own writes.
+// requestPrefixes begin the annotations by which a user asks something of Refit.
+var requestPrefixes = []string{"refit.dev/", "helm.sdk.operatorframework.io/"}
+
+// isEdited is false for the operator's own writes, and for annotations that it does not read.
 func isEdited(old, resource *unstructured.Unstructured) bool {
 	return old.GetUID() != resource.GetUID() || old.GetGeneration() != resource.GetGeneration() ||
-		len(resource.GetFinalizers()) < len(old.GetFinalizers()) || !maps.Equal(old.GetAnnotations(), resource.GetAnnotations())
+		!old.GetDeletionTimestamp().Equal(resource.GetDeletionTimestamp()) || len(resource.GetFinalizers()) < len(old.GetFinalizers()) ||
+		!kube.SameUnder(requestPrefixes, old.GetAnnotations(), resource.GetAnnotations())
+}
+
+// serves reports whether a resource's labels make it this operator's.
+func (r *reconciler) serves(adapter adapter, resource *unstructured.Unstructured) bool {
+	selects := func(selector labels.Selector) bool {
+		return selector == nil || selector.Matches(labels.Set(resource.GetLabels()))
+	}
+	own, isOwn := adapter.(*ownKind)
+	return selects(r.shard) && (!isOwn || selects(own.watch.Selector))
 }
 
 func ownerOf(resource *unstructured.Unstructured) object.Owner {

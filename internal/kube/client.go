@@ -75,6 +75,17 @@ func (c Client) List(ctx context.Context, scope object.Ref, selector labels.Sele
 	})
 }
 
+// GetByListing is Get for a user who has only the permission to list.
+func (c Client) GetByListing(ctx context.Context, ref object.Ref) (*unstructured.Unstructured, error) {
+	list, err := call(ctx, c, ref, func(ctx context.Context, api dynamic.ResourceInterface) (*unstructured.UnstructuredList, error) {
+		return api.List(ctx, metav1.SingleObject(metav1.ObjectMeta{Name: ref.Name}))
+	})
+	if err != nil || len(list.Items) == 0 {
+		return nil, err
+	}
+	return &list.Items[0], nil
+}
+
 // Apply applies intent as all the fields that Refit owns in live, or creates the object if live is nil.
 func (c Client) Apply(ctx context.Context, intent, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	intent = intent.DeepCopy()

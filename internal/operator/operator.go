@@ -11,7 +11,6 @@ import (
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -29,8 +28,6 @@ type Options struct {
 	controllers.Options
 	// WatchNamespaces limits the releases that are served. Empty means all.
 	WatchNamespaces []string
-	// Shard limits them by label. Each shard has a lease of its own.
-	Shard labels.Selector
 
 	LeaderElect      bool
 	LeaderElectionID string

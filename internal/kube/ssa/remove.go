@@ -38,5 +38,7 @@ func Remove(ctx context.Context, client kube.Client, live *unstructured.Unstruct
 	if live.GetDeletionTimestamp() != nil {
 		return nil
 	}
-	return client.Delete(ctx, object.RefOf(live), live, metav1.DeletePropagationBackground)
+	return client.Retry(ctx, live, func(now *unstructured.Unstructured) error {
+		return client.Delete(ctx, object.RefOf(now), now, metav1.DeletePropagationBackground)
+	})
 }

@@ -5,7 +5,6 @@ import (
 	"reflect"
 
 	appsv1 "k8s.io/api/apps/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/refit-operator/refit/internal/kube"
@@ -35,9 +34,7 @@ func spareRepeats(ctx context.Context, client kube.Client, intent, live *unstruc
 		Labels: changes(live.GetLabels(), predicted.GetLabels()), Annotations: changes(live.GetAnnotations(), predicted.GetAnnotations()),
 	}})
 	if err == nil {
-		result.Object, err = SetManagers(ctx, client, live, func(fields.Ownership) ([]metav1.ManagedFieldsEntry, error) {
-			return predicted.GetManagedFields(), nil
-		})
+		result.Object, err = patchManagers(ctx, client, live, predicted.GetManagedFields())
 	}
 	return result, true, err
 }

@@ -36,7 +36,15 @@ type Result struct {
 }
 
 // Write applies intent as all the fields that Refit owns in live, or creates the object if live is nil.
-func Write(ctx context.Context, client kube.Client, intent, live *unstructured.Unstructured) (Result, error) {
+func Write(ctx context.Context, client kube.Client, intent, live *unstructured.Unstructured) (result Result, err error) {
+	err = client.Retry(ctx, live, func(now *unstructured.Unstructured) (err error) {
+		result, err = write(ctx, client, intent, now)
+		return err
+	})
+	return result, err
+}
+
+func write(ctx context.Context, client kube.Client, intent, live *unstructured.Unstructured) (Result, error) {
 	if live == nil {
 		return applyKnown(ctx, client, intent, nil)
 	}
@@ -83,8 +91,11 @@ func applyOver(ctx context.Context, client kube.Client, intent, live *unstructur
 }
 
 // Validate asks the server whether it would accept Write.
-func Validate(ctx context.Context, client kube.Client, intent, live *unstructured.Unstructured) (Result, error) {
-	result, err := applyKnown(ctx, client.DryRun(), intent, live)
+func Validate(ctx context.Context, client kube.Client, intent, live *unstructured.Unstructured) (result Result, err error) {
+	err = client.Retry(ctx, live, func(now *unstructured.Unstructured) (err error) {
+		result, err = applyKnown(ctx, client.DryRun(), intent, now)
+		return err
+	})
 	if fault.NamesDroppedVersion(err) || emptiesToNull(intent, live, err) {
 		// No dry run over live gets past these, so intent is judged alone. As its name is taken, AlreadyExists means success.
 		if _, err = client.DryRun().Create(ctx, result.sent); apierrors.IsAlreadyExists(err) {
@@ -163,11 +174,20 @@ func displace(ctx context.Context, client kube.Client, intent, live *unstructure
 // SetManagers replaces the managedFields of live with what change returns, unless that is nil.
 func SetManagers(ctx context.Context, client kube.Client, live *unstructured.Unstructured,
 	change func(fields.Ownership) ([]metav1.ManagedFieldsEntry, error),
-) (*unstructured.Unstructured, error) {
-	managed, err := change(fields.Of(live))
-	if err != nil || managed == nil {
-		return live, err
-	}
+) (result *unstructured.Unstructured, err error) {
+	err = client.Retry(ctx, live, func(now *unstructured.Unstructured) error {
+		managed, err := change(fields.Of(now))
+		if err != nil || managed == nil {
+			result = now
+			return err
+		}
+		result, err = patchManagers(ctx, client, now, managed)
+		return err
+	})
+	return result, err
+}
+
+func patchManagers(ctx context.Context, client kube.Client, live *unstructured.Unstructured, managed []metav1.ManagedFieldsEntry) (*unstructured.Unstructured, error) {
 	return client.Patch(ctx, object.RefOf(live), live, kube.Patch{Metadata: kube.PatchMetadata{ManagedFields: managed}})
 }
 

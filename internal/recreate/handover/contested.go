@@ -104,9 +104,9 @@ func (h *Handover) removeHoldFinalizers(ctx context.Context, m *mover) (failed e
 
 func (h *Handover) setFinalizers(ctx context.Context, m *mover, set *appsv1.ReplicaSet, finalizers []string) error {
 	ref := m.ref(object.ReplicaSet, set.Name)
-	patched, err := h.Client.Patch(ctx, ref, set, kube.Patch{Metadata: kube.PatchMetadata{Finalizers: finalizers}})
+	patched, err := patchDependent(ctx, h.Client, ref, set, kube.Patch{Metadata: kube.PatchMetadata{Finalizers: finalizers}})
 	if err == nil {
-		set.ResourceVersion = patched.GetResourceVersion()
+		set.Finalizers, set.ResourceVersion = patched.GetFinalizers(), patched.GetResourceVersion()
 	}
 	return fault.Rejected(ref, err)
 }
@@ -152,7 +152,7 @@ func (h *Handover) grant(ctx context.Context, m *mover, set *appsv1.ReplicaSet) 
 		granted.Labels[key] = &value
 	}
 	ref := m.ref(object.ReplicaSet, set.Name)
-	_, err := h.Client.Patch(ctx, ref, set, kube.Patch{Metadata: granted})
+	_, err := patchDependent(ctx, h.Client, ref, set, kube.Patch{Metadata: granted})
 	return fault.Rejected(ref, err)
 }
 

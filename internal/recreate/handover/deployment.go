@@ -77,7 +77,7 @@ func (h *Handover) dismiss(ctx context.Context, m *mover, standIn *appsv1.Replic
 		return h.deleteReplicaSet(ctx, standIn, metav1.DeletePropagationBackground)
 	}
 	ref := m.ref(object.ReplicaSet, standIn.Name)
-	_, err := h.Client.Patch(ctx, ref, standIn, kube.Patch{Metadata: kube.PatchMetadata{Labels: map[string]*string{LabelHandover: nil}}})
+	_, err := patchDependent(ctx, h.Client, ref, standIn, kube.Patch{Metadata: kube.PatchMetadata{Labels: map[string]*string{LabelHandover: nil}}})
 	return fault.Rejected(ref, err)
 }
 
@@ -181,9 +181,5 @@ func (h *Handover) createReplicaSet(ctx context.Context, m *mover, set *appsv1.R
 }
 
 func (h *Handover) deleteReplicaSet(ctx context.Context, set *appsv1.ReplicaSet, dependents metav1.DeletionPropagation) error {
-	if set.DeletionTimestamp != nil {
-		return nil
-	}
-	ref := object.NewRef(object.ReplicaSet, set.Namespace, set.Name)
-	return fault.Rejected(ref, h.Client.Delete(ctx, ref, set, dependents))
+	return deleteDependent(ctx, h.Client, object.NewRef(object.ReplicaSet, set.Namespace, set.Name), set, dependents)
 }

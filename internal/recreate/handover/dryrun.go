@@ -42,7 +42,7 @@ func (h *Handover) dryRunRelabel(ctx context.Context, m *mover) error {
 	}
 	ref, changes := m.ref(object.Pod, m.pods[i].Name), m.changesFor(m.pods[i])
 	changes[LabelHandover] = new(m.mark())
-	_, err := h.Client.Patch(ctx, ref, m.pods[i], kube.Patch{Metadata: kube.PatchMetadata{Labels: changes}})
+	_, err := patchDependent(ctx, h.Client, ref, m.pods[i], kube.Patch{Metadata: kube.PatchMetadata{Labels: changes}})
 	return fault.Rejected(ref, err)
 }
 

@@ -1,7 +1,6 @@
 package handover
 
 import (
-	"reflect"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -9,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/refit-operator/refit/internal/kube"
 	"github.com/refit-operator/refit/internal/kube/object"
 	"github.com/refit-operator/refit/internal/recreate/immutable"
 )
@@ -58,8 +58,8 @@ func (j *Journal) Enlist(live *unstructured.Unstructured, changes []immutable.Ch
 		return false // What the journal has is older, and still to be cleared up.
 	case known.Old.GetUID() != live.GetUID():
 		*known = *next
-	case reflect.DeepEqual(known.Old.Object, next.Old.Object) && slices.Equal(known.Changes, changes):
-		return false
+	case kube.Equivalent(known.Old, next.Old) && slices.Equal(known.Changes, changes):
+		return false // Others' labels and annotations may change at any rate. They are recorded when it is deleted.
 	default:
 		known.Old, known.Changes = next.Old, changes
 	}

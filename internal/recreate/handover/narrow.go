@@ -25,7 +25,7 @@ func (h *Handover) narrow(ctx context.Context, interim *unstructured.Unstructure
 		return nil
 	}
 	ref := object.RefOf(state.live)
-	_, err := h.Client.DryRun().Patch(ctx, ref, state.live, kube.Patch{Spec: map[string]any{"selector": map[string]any{revision.key: revision.value}}})
+	err := patchChild(ctx, h.Client.DryRun(), state.live, kube.Patch{Spec: map[string]any{"selector": map[string]any{revision.key: revision.value}}})
 	if fault.ReasonOf(fault.Rejected(ref, err)) != "" {
 		return nil // Switching without narrowing is better than not switching.
 	}

@@ -86,7 +86,7 @@ func (h *Handover) editLabels(ctx context.Context, step string, edits []labelEdi
 	return h.Paced(step, len(edits) > 0, func() (failed error) {
 		for _, edit := range edits {
 			ref := object.NewRef(object.Pod, edit.pod.Namespace, edit.pod.Name)
-			patched, err := h.Client.Patch(ctx, ref, edit.pod, kube.Patch{Metadata: kube.PatchMetadata{Labels: edit.changes}})
+			patched, err := patchDependent(ctx, h.Client, ref, edit.pod, kube.Patch{Metadata: kube.PatchMetadata{Labels: edit.changes}})
 			if failed = fault.Worst(failed, fault.Rejected(ref, err)); err == nil {
 				edit.pod.Labels, edit.pod.ResourceVersion = patched.GetLabels(), patched.GetResourceVersion()
 			}
@@ -236,11 +236,7 @@ func (h *Handover) abandon(ctx context.Context, m *mover) error {
 }
 
 func deletePod(ctx context.Context, client kube.Client, pod *corev1.Pod) error {
-	if pod.DeletionTimestamp != nil {
-		return nil
-	}
-	ref := object.NewRef(object.Pod, pod.Namespace, pod.Name)
-	return fault.Rejected(ref, client.Delete(ctx, ref, pod, metav1.DeletePropagationBackground))
+	return deleteDependent(ctx, client, object.NewRef(object.Pod, pod.Namespace, pod.Name), pod, metav1.DeletePropagationBackground)
 }
 
 func hasEnded(pod *corev1.Pod) bool {

@@ -76,6 +76,7 @@ func TestEnlist(t *testing.T) {
 		{"not recreated", "metadata: {uid: a}", nil, true},
 		{"to be recreated", "metadata: {uid: a}", changes, true},
 		{"with a new status", "metadata: {uid: a, resourceVersion: '2'}, status: {replicas: 1}", changes, false},
+		{"annotated", "metadata: {uid: a, generation: 2, annotations: {example.com/seen: now}}", changes, false},
 		{"scaled", "metadata: {uid: a}, spec: {replicas: 2}", changes, true},
 		{"its successor, not recreated", "metadata: {uid: b}", nil, false},
 		{"its successor to be recreated", "metadata: {uid: b}", changes, true},

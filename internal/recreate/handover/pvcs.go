@@ -79,7 +79,7 @@ func growPVCs(ctx context.Context, client kube.Client, set *unstructured.Unstruc
 func grow(ctx context.Context, client kube.Client, existing *corev1.PersistentVolumeClaim, size string) error {
 	ref := object.NewRef(object.PVC, existing.Namespace, existing.Name)
 	spec := map[string]any{"resources": map[string]any{"requests": map[string]any{"storage": size}}}
-	_, err := client.Patch(ctx, ref, existing, kube.Patch{Spec: spec})
+	_, err := patchDependent(ctx, client, ref, existing, kube.Patch{Spec: spec})
 	if fault.ReasonOf(fault.Rejected(ref, err)) == v1alpha1.ReasonObjectRefused {
 		return needsConsent("%s cannot grow from %s to %s (%v); existing PVCs would keep their size",
 			ref, existing.Spec.Resources.Requests.Storage(), size, err)

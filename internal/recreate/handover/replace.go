@@ -2,6 +2,7 @@ package handover
 
 import (
 	"context"
+	"reflect"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -32,14 +33,12 @@ func (replace) vacate(ctx context.Context, h *Handover, m *mover) error {
 
 func (replace) finish(context.Context, *Handover, *mover) error { return nil }
 
-// remove deletes the old object as it was when its replacement was proved, and waits until it is gone.
+// remove deletes the old object, and waits until it is gone.
 func (h *Handover) remove(ctx context.Context, m *mover, dependents metav1.DeletionPropagation) (err error) {
 	if m.doomed != nil {
-		if err := h.Client.Delete(ctx, m.Ref, m.doomed, dependents); err != nil {
-			return fault.Rejected(m.Ref, err)
+		if err := h.deleteOld(ctx, m, dependents); err != nil {
+			return err
 		}
-		h.Deleted(m.Ref, m.Changes)
-		m.doomed = nil
 		if m.live, err = h.Client.Get(ctx, m.Ref); err != nil {
 			return err
 		}
@@ -48,6 +47,39 @@ func (h *Handover) remove(ctx context.Context, m *mover, dependents metav1.Delet
 		return fault.Polling(quickPoll, "the old %s to be deleted: %s", m.Ref, health.Of(m.live).Awaited)
 	}
 	return nil
+}
+
+// deleteOld deletes the object if the proof of its replacement still holds. Others'
+// labels and annotations may have changed since, and the journal gets them for the successor.
+func (h *Handover) deleteOld(ctx context.Context, m *mover, dependents metav1.DeletionPropagation) error {
+	if err := h.recordOld(ctx, m, m.doomed); err != nil {
+		return err
+	}
+	var deleted *unstructured.Unstructured
+	err := h.Client.Retry(ctx, m.doomed, func(now *unstructured.Unstructured) error {
+		deleted = now
+		return h.Client.Delete(ctx, m.Ref, now, dependents)
+	})
+	if err != nil {
+		return fault.Rejected(m.Ref, err)
+	}
+	h.Deleted(m.Ref, m.Changes)
+	planned := m.doomed
+	m.doomed = nil
+	if reflect.DeepEqual(snapshot(planned), snapshot(deleted)) {
+		return nil
+	}
+	return fault.Worst(h.recordOld(ctx, m, deleted), fault.Polling(quickPoll, "%s to be recreated", m.Ref)) // The successor needs a new plan.
+}
+
+// recordOld brings the journal up to date with a state of the old object.
+func (h *Handover) recordOld(ctx context.Context, m *mover, live *unstructured.Unstructured) error {
+	latest := snapshot(live)
+	if reflect.DeepEqual(m.Old, latest) {
+		return nil
+	}
+	m.Old = latest
+	return h.Save(ctx)
 }
 
 // job lets a running Job finish first.

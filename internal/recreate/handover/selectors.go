@@ -240,10 +240,16 @@ func (h *Handover) patchSpec(ctx context.Context, live, wanted *unstructured.Uns
 	if err != nil {
 		return fmt.Errorf("making the interim selector: %w", err)
 	}
-	_, err = h.Client.Patch(ctx, object.RefOf(live), live, kube.Patch{
+	return patchChild(ctx, h.Client, live, kube.Patch{
 		// With the chart's hash still on it, the object could be mistaken for unchanged after a revert.
 		Metadata: kube.PatchMetadata{Annotations: map[string]*string{object.AnnotationIntent: new("interim")}},
 		Spec:     object.Part[map[string]any](json.RawMessage(difference)),
 	})
-	return err
+}
+
+func patchChild(ctx context.Context, client kube.Client, live *unstructured.Unstructured, patch kube.Patch) error {
+	return client.Retry(ctx, live, func(now *unstructured.Unstructured) error {
+		_, err := client.Patch(ctx, object.RefOf(now), now, patch)
+		return err
+	})
 }
