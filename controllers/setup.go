@@ -139,7 +139,7 @@ func newEngine(ctx context.Context, mgr manager.Manager, options Options, r *rec
 		return nil, err
 	}
 	local, err := kube.NewCluster(ctx, mgr.GetConfig(), kube.Options{
-		Wake: r.unlessResting(r.wake), WakeForAPIs: r.unlessResting(r.wakeWithOthers), PerNamespace: options.Namespaced,
+		Enqueue: r.unlessResting(r.wake), EnqueueForAPIs: r.unlessResting(r.wakeWithOthers), PerNamespace: options.Namespaced,
 	})
 	if err != nil {
 		return nil, err

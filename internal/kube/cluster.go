@@ -29,11 +29,11 @@ const (
 
 // Options configures a Cluster.
 type Options struct {
-	// Wake is called for a release when something that it watches has changed.
+	// Enqueue is called for a release when something that it watches has changed.
 	// Without it nothing is watched, and every read is sent to the server.
-	Wake func(object.Owner)
-	// WakeForAPIs, if it is set, is called instead when the cluster's APIs have changed.
-	WakeForAPIs func(object.Owner)
+	Enqueue func(object.Owner)
+	// EnqueueForAPIs, if it is set, is called instead when the cluster's APIs have changed.
+	EnqueueForAPIs func(object.Owner)
 	// PerNamespace watches each namespace apart, for an identity without cluster-wide permissions.
 	PerNamespace bool
 }

@@ -135,7 +135,7 @@ func (r *Remotes) open(id string, kubeconfig []byte) (*link, error) {
 	}
 	config.Proxy = r.guardProxy(config.Proxy)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return monitor{next, l} })
-	if l.cluster, err = NewCluster(life, config, Options{Wake: r.enqueue, PerNamespace: true}); err != nil {
+	if l.cluster, err = NewCluster(life, config, Options{Enqueue: r.enqueue, PerNamespace: true}); err != nil {
 		stop()
 		return nil, errors.New("its certificates or keys cannot be read")
 	}
@@ -222,7 +222,7 @@ func (l *link) probe() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.down, l.probing, l.probedAt = withoutResponse(err), false, time.Now()
-	if err == nil && !l.following && l.cluster.options.Wake != nil {
+	if err == nil && !l.following && l.cluster.options.Enqueue != nil {
 		l.following = true
 		l.cluster.FollowAPIs()
 	}

@@ -117,7 +117,7 @@ func (v *View) Input(ctx context.Context, ref object.Ref) (*unstructured.Unstruc
 
 // APIs returns the cluster's APIs, and subscribes the release to their changes.
 func (v *View) APIs() *APIs {
-	if v.client.cluster.options.Wake != nil {
+	if v.client.cluster.options.Enqueue != nil {
 		v.use(apisTopic)
 	}
 	return v.client.cluster.APIs()
@@ -148,7 +148,7 @@ func (v *View) watcher(ctx context.Context, ref object.Ref, name string) (*watch
 		v.APIs() // The kind may yet appear.
 		return nil, err
 	}
-	if cluster.options.Wake == nil {
+	if cluster.options.Enqueue == nil {
 		return nil, nil
 	}
 	t := topic{resource: resource.GroupVersionResource, name: name}

@@ -102,9 +102,9 @@ func (w *watches) enqueueUsers(t topic) {
 		users = slices.Collect(maps.Keys(running.users))
 	}
 	w.mu.Unlock()
-	enqueue := w.cluster.options.Wake
-	if t == apisTopic && w.cluster.options.WakeForAPIs != nil {
-		enqueue = w.cluster.options.WakeForAPIs
+	enqueue := w.cluster.options.Enqueue
+	if t == apisTopic && w.cluster.options.EnqueueForAPIs != nil {
+		enqueue = w.cluster.options.EnqueueForAPIs
 	}
 	for _, user := range users {
 		enqueue(user.Value())
@@ -164,7 +164,7 @@ func (w *watches) enqueueOwners(before, after any) {
 	}
 	for _, summary := range []*Summary{was, is} {
 		if summary != nil && !summary.Owner.IsZero() {
-			w.cluster.options.Wake(summary.Owner)
+			w.cluster.options.Enqueue(summary.Owner)
 		}
 	}
 }

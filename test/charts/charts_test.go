@@ -108,7 +108,7 @@ func (p pair) run(t *testing.T) {
 	upgraded := time.Now()
 	setup.Version = "0.2.0"
 	c.Start(setup)
-	c.Stamped("rel", "0.2.0")
+	c.ReconciledBy("rel", "0.2.0")
 	c.Must(harness.None(c.ChildWrites(upgraded)))
 
 	c.Uninstall("rel")

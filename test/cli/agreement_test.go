@@ -97,7 +97,7 @@ func TestRenderAndRBACKeepTheInstalledBuildOfAPinnedVersion(t *testing.T) {
 	c.Deploy("app", "chart: {name: app}, version: 1.0.0")
 	first.Stop()
 	c.Start(harness.Setup{Version: "0.2.0", Charts: charts})
-	if version := c.Stamped("app", "0.2.0").Status.ObservedState.Version; version != "1.0.0+a" {
+	if version := c.ReconciledBy("app", "0.2.0").Status.ObservedState.Version; version != "1.0.0+a" {
 		t.Fatalf("the operator has moved to %s", version)
 	}
 	renderAndRBACAgree(c, charts)

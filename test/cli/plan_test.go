@@ -119,7 +119,7 @@ func TestPlanAllPredictsAnOperatorUpgrade(t *testing.T) {
 		c.Release(name, "chart: {name: note}"+spec)
 	}
 	for name := range specs {
-		c.Stamped(name, "0.0.9")
+		c.ReconciledBy(name, "0.0.9")
 	}
 	refit(c, "", "plan", "--all", "--charts-dir", folderOf(t, old)).exits(0).says("3 releases: 0 to change")
 	both := folderOf(t, old, next)
@@ -131,7 +131,7 @@ func TestPlanAllPredictsAnOperatorUpgrade(t *testing.T) {
 	for _, planned := range report.Releases {
 		if planned.Refusal != nil {
 			c.Stalled(planned.Name, planned.Refusal.Reason, planned.Refusal.Message)
-		} else if got := c.Stamped(planned.Name, version.Version).Status; got.ObservedState.Version != planned.To || got.History[0].Rollout != planned.Rollout {
+		} else if got := c.ReconciledBy(planned.Name, version.Version).Status; got.ObservedState.Version != planned.To || got.History[0].Rollout != planned.Rollout {
 			t.Errorf("%s was planned as %+v, and ended as %+v", planned.Name, planned, got.History[0])
 		}
 	}

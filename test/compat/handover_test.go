@@ -84,7 +84,7 @@ func (h handover) run(s *scene) {
 	s.Release(web, h.spec(h.last))
 
 	s.takeOver()
-	status := s.Stamped(web, nextVersion).Status
+	status := s.ReconciledBy(web, nextVersion).Status
 	s.same("status.handover", (*v1alpha1.Handover)(nil), status.Handover)
 	if h.last == h.to {
 		s.historyIs(status.History, "Upgrade Deployed", "Install Superseded")

@@ -39,7 +39,7 @@ func deployed(s *scene) {
 	s.Deploy(web, "chart: {name: hello}, version: 1.0.0")
 	keptEndpoints, pods := s.KeepsEndpoints(web, 2, 2), s.Pods()
 	s.takeOver()
-	s.historyIs(s.Stamped(web, nextVersion).Status.History, "Install Deployed")
+	s.historyIs(s.ReconciledBy(web, nextVersion).Status.History, "Install Deployed")
 	s.same("the pods", pods, s.Pods())
 	s.same("the writes", []string(nil), s.writes())
 
@@ -55,7 +55,7 @@ func generatedValues(s *scene) {
 	s.Deploy(web, shop(onePod, certificate, "message: first"))
 	before := s.snapshot(s.Deploy(web, shop(onePod, certificate)).Status.History)
 	s.takeOver()
-	s.same("after the takeover", before, s.snapshot(s.Stamped(web, nextVersion).Status.History))
+	s.same("after the takeover", before, s.snapshot(s.ReconciledBy(web, nextVersion).Status.History))
 	s.same("the writes", []string(nil), s.writes())
 
 	before.History = nil
@@ -74,7 +74,7 @@ func drifted(s *scene) {
 	s.Edit("somebody", web, &corev1.ConfigMap{}, "data: {message: edited}")
 	s.takeOver()
 	s.awaitMessage("hello")
-	s.same("after the takeover", before, s.snapshot(s.Stamped(web, nextVersion).Status.History))
+	s.same("after the takeover", before, s.snapshot(s.ReconciledBy(web, nextVersion).Status.History))
 	s.same("the writes", []string{"patch configmaps/web"}, s.writes())
 }
 
@@ -174,7 +174,7 @@ func runningHookIsNotRepeated(s *scene) {
 	s.same("the writes while the hook runs", []string(nil), s.writes())
 
 	letFinish()
-	s.historyIs(s.Stamped(web, nextVersion).Status.History, "Upgrade Deployed", "Install Superseded")
+	s.historyIs(s.ReconciledBy(web, nextVersion).Status.History, "Upgrade Deployed", "Install Superseded")
 	s.awaitMessage("next")
 	s.same("after the upgrade", before, s.snapshot(nil))
 }

@@ -27,7 +27,7 @@ func jsonOutput(s *scene) {
 		promised = append(promised, s.printed(s.upgrade.released, command))
 	}
 	s.takeOver()
-	s.Stamped(web, nextVersion)
+	s.ReconciledBy(web, nextVersion)
 	for i, command := range commands {
 		for _, field := range sets.List(promised[i].Difference(s.printed(s.upgrade.checkout, command))) {
 			s.T.Errorf("%q no longer prints %s", command, field)

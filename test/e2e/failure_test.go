@@ -116,7 +116,7 @@ func TestAVersionThatLeftTheCatalogKeepsRunning(t *testing.T) {
 	first.Stop()
 	c.Start(harness.Setup{Version: "0.2.0", Charts: charts(settings("2.0.0"))})
 	c.Condition("app", v1alpha1.ConditionUpToDate, v1alpha1.ReasonVersionNotFound, "keeps running", "1.0.0", "2.0.0")
-	if release := c.Stamped("app", "0.2.0"); release.Status.AvailableVersion != "2.0.0" {
+	if release := c.ReconciledBy("app", "0.2.0"); release.Status.AvailableVersion != "2.0.0" {
 		t.Errorf("%q is reported as available", release.Status.AvailableVersion)
 	}
 
@@ -143,7 +143,7 @@ func TestAnOlderOperatorChangesNothing(t *testing.T) {
 	c.Must(harness.None(c.ChildWrites(downgraded)))
 
 	c.Start(harness.Setup{Version: "0.9.0", Charts: catalog, Tune: func(o *operator.Options) { o.AllowDowngrade = true }})
-	c.Stamped("app", "0.9.0")
+	c.ReconciledBy("app", "0.9.0")
 	c.Must(c.Read("app", &corev1.ConfigMap{}))
 }
 

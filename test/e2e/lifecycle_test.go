@@ -24,7 +24,7 @@ func TestHelloThroughItsLife(t *testing.T) {
 	first.Stop()
 	upgraded := time.Now()
 	c.Start(harness.Setup{Version: "0.2.0-rc.1", Untrusted: true})
-	c.Stamped("web", "0.2.0-rc.1")
+	c.ReconciledBy("web", "0.2.0-rc.1")
 	c.Must(harness.None(c.ChildWrites(upgraded)))
 	if !maps.Equal(pods, c.Pods()) {
 		t.Error("an operator upgrade that renders the same restarted pods")

@@ -51,7 +51,7 @@ func TestManagementScenario(t *testing.T) {
 
 	first.Stop()
 	c.Start(harness.Setup{Version: "0.2.0", Charts: []fs.FS{harness.Chart("hello", "1.2.0", "")}})
-	c.Stamped("web", "0.2.0")
+	c.ReconciledBy("web", "0.2.0")
 	transcript.WriteString("\n# 5. A new operator brings 1.2.0\n")
 	show()
 
@@ -75,7 +75,7 @@ func TestVersionChoice(t *testing.T) {
 		settings("1.0.0"), settings("1.0.1"), settings("1.0.2"), settings("1.3.0"), settings("1.4.0-rc.1"), settings("2.0.0"),
 	}})
 	for name, want := range map[string]string{"pinned": "1.0.0", "held": "1.0.1", "automatic": "1.3.0", "ranged": "1.0.2"} {
-		release := c.Stamped(name, "0.2.0")
+		release := c.ReconciledBy(name, "0.2.0")
 		running := harness.Get[corev1.ConfigMap](c, name).Data["version"]
 		if release.Status.ObservedState.Version != want || running != want || release.Status.AvailableVersion != "2.0.0" || release.Generation != 1 {
 			t.Errorf("%s runs %s with %+v, want %s", name, running, release.Status, want)

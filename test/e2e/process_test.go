@@ -76,7 +76,7 @@ func TestTwoReplicasOfTheBinary(t *testing.T) {
 	}
 
 	c.Release("third", "chart: {name: settings}")
-	c.Stamped("third", "0.7.0")
+	c.ReconciledBy("third", "0.7.0")
 	if log := stopCleanly(c, standby); strings.Contains(log, `"name":"second"`) {
 		t.Errorf("the standby worked beside the leader:\n%s", log)
 	}

@@ -21,7 +21,7 @@ func TestWithdrawingABadVersionEndsItsRollback(t *testing.T) {
 	running.Stop()
 
 	c.Start(harness.Setup{Version: "0.2.1", Charts: charts(good)})
-	c.Stamped("app-00", "0.2.1")
+	c.ReconciledBy("app-00", "0.2.1")
 	c.Ready("app-00")
 }
 

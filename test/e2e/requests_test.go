@@ -55,7 +55,7 @@ func TestRequestCounts(t *testing.T) {
 	began = time.Now()
 	running = c.Start(harness.Setup{Charts: catalog})
 	c.Edit("test", "app-0", &v1alpha1.ChartRelease{}, "spec: {timeout: 5m}") // Its reconciledVersion shows that the operator is up.
-	c.Stamped("app-0", "0.1.0")
+	c.ReconciledBy("app-0", "0.1.0")
 	requestsAre(c, began, map[string]int{"get secrets": 1, "patch chartreleases/status": 1})
 	running.Stop()
 

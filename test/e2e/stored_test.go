@@ -64,7 +64,7 @@ func TestWhatAReleasedVersionStoredStillServes(t *testing.T) {
 
 			began := time.Now()
 			newer := c.Start(harness.Setup{Version: "9.0.0", Charts: charts(storedChart)})
-			if history := c.Stamped("shop", "9.0.0").Status.History; len(history) != 2 {
+			if history := c.ReconciledBy("shop", "9.0.0").Status.History; len(history) != 2 {
 				t.Errorf("the history has become %+v", history)
 			}
 			c.Must(harness.None(slices.DeleteFunc(c.Requests(began), func(request cluster.AuditEvent) bool {

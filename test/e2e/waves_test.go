@@ -147,5 +147,5 @@ func TestWavesBeginWithACanaryAndWiden(t *testing.T) {
 	if widest < 2 {
 		t.Error("the waves never widened")
 	}
-	c.Stamped("pinned", "0.2.0")
+	c.ReconciledBy("pinned", "0.2.0")
 }

@@ -80,7 +80,7 @@ func (o *runner) upgradeWritesNothing() {
 	since := time.Now()
 	o.minor++
 	o.restart()
-	release := o.c.Stamped("app", o.version())
+	release := o.c.ReconciledBy("app", o.version())
 	o.c.Must(harness.None(o.c.ChildWrites(since)))
 	if drifted := meta.FindStatusCondition(release.Status.Conditions, v1alpha1.ConditionDrifted); drifted != nil {
 		o.c.T.Fatalf("drift is reported: %s", drifted.Message)

@@ -65,11 +65,11 @@ func testRefit(t *testing.T) {
 	})
 	awaitInstalled(system, "refit.v"+second)
 	for name, want := range map[string]string{"automatic": newChart, "manual": "1.0.1"} {
-		if got := shop.Stamped(name, second).Status.ObservedState.Version; got != want {
+		if got := shop.ReconciledBy(name, second).Status.ObservedState.Version; got != want {
 			t.Errorf("%s runs version %s of its chart, want %s", name, got, want)
 		}
 	}
-	system.Stamped("trusted", second)
+	system.ReconciledBy("trusted", second)
 	keptAutomatic()
 	keptManual()
 	if harness.Get[appsv1.Deployment](shop, "automatic").UID == oldDeployment.UID {

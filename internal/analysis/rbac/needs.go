@@ -119,7 +119,7 @@ func (n *Needs) addByContent(obj manifest.Object, all []manifest.Object, isHook 
 		return nil
 	}
 	// Any later version may change a selector, and a handover must not stop half-way for lack of permissions.
-	release, operator := handover.Rights(content)
+	release, operator := handover.Permissions(content)
 	if n.grant(release...); n.Operator {
 		n.grant(operator...)
 	}

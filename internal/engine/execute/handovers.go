@@ -144,14 +144,14 @@ func (h *handovers) resume(ctx context.Context, objects []manifest.Object, inven
 	underWay, objects := h.newHandover(), slices.Clone(objects)
 	underWay.Earlier = func(ref object.Ref) []*unstructured.Unstructured { return h.sinceDeployed(ctx, ref) }
 	for _, child := range inventory.Sorted() {
-		if ref := plan.RefOf(child); child.Role == "" && handover.IsFollower(ref.GroupKind()) {
-			underWay.Followers = append(underWay.Followers, ref)
+		if ref := plan.RefOf(child); child.Role == "" && handover.SelectsPods(ref.GroupKind()) {
+			underWay.Selecting = append(underWay.Selecting, ref)
 		}
 	}
 	for i := range objects {
 		ref := h.Target.Place(objects[i].Ref)
 		objects[i].Ref = ref
-		if h.journal.Has(ref.Key()) || handover.IsFollower(ref.GroupKind()) || ref.GroupKind() == object.Deployment {
+		if h.journal.Has(ref.Key()) || handover.SelectsPods(ref.GroupKind()) || ref.GroupKind() == object.Deployment {
 			intent, err := objects[i].Intent(h.Release.Owner)
 			if err != nil {
 				return nil, nil, err
@@ -189,7 +189,7 @@ func passPods(ctx context.Context, underWay *handover.Handover, steps []*plan.St
 		if step.Action == plan.Recreate && immutable.IsWorkload(kind) {
 			recreated[step.Ref.Key()] = step.Live
 		}
-		switches = switches || (step.Writes() && (handover.IsFollower(kind) || immutable.IsWorkload(kind)))
+		switches = switches || (step.Writes() && (handover.SelectsPods(kind) || immutable.IsWorkload(kind)))
 	}
 	if err := underWay.PassPods(ctx, recreated); err != nil {
 		return err

@@ -137,7 +137,7 @@ func (p pruner) freeHostPorts(ctx context.Context, waiting []*plan.Step, dropped
 		}
 		if old != nil && slices.ContainsFunc(waiting, func(step *plan.Step) bool {
 			next, err := step.Decode()
-			return err == nil && handover.Rivals(old, next)
+			return err == nil && handover.ShareHostPort(old, next)
 		}) {
 			holders = append(holders, child)
 		}

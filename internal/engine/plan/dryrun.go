@@ -77,7 +77,7 @@ func (r *Observer) findObstacle(ctx context.Context, o *Observation, successor *
 			return err
 		}
 	}
-	return handover.Rehearse(ctx, r.Target.Client, o.Live, successor)
+	return handover.DryRun(ctx, r.Target.Client, o.Live, successor)
 }
 
 func (r *Observer) checkSafety(ctx context.Context, o *Observation, successor *unstructured.Unstructured) error {

@@ -51,7 +51,7 @@ func (r *Observer) checkObjectPermissions(ctx context.Context, observed, open []
 func (r *Observer) checkHandoverPermissions(ctx context.Context, plan *Plan) (denied, err error) {
 	var release, operator []kube.Permission
 	for _, step := range plan.Where((*Step).HandsOver) {
-		releases, operators := handover.Rights(step.Intent)
+		releases, operators := handover.Permissions(step.Intent)
 		release = append(release, releases...)
 		if !step.Relabel {
 			operator = append(operator, operators...)

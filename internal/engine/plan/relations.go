@@ -83,11 +83,11 @@ func mayBeCuredByHook(step *Step) bool {
 // relabelSelectedPods marks the workloads whose old pods a changed Service, PDB or the like would no longer select.
 func relabelSelectedPods(_ *Goal, plan *Plan) {
 	selectors := plan.Where(func(s *Step) bool {
-		return (s.Action == Update || s.Action == Recreate) && handover.IsFollower(s.Ref.GroupKind())
+		return (s.Action == Update || s.Action == Recreate) && handover.SelectsPods(s.Ref.GroupKind())
 	})
 	for _, workload := range plan.Where(func(s *Step) bool { return s.Action == Update && immutable.IsWorkload(s.Ref.GroupKind()) }) {
 		workload.Relabel = slices.ContainsFunc(selectors, func(selector *Step) bool {
-			return handover.IsBystander(workload.Live, workload.Intent, selector.Live, selector.Intent)
+			return handover.CutsOffOldPods(workload.Live, workload.Intent, selector.Live, selector.Intent)
 		})
 	}
 }

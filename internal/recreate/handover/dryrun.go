@@ -16,9 +16,9 @@ import (
 	"github.com/refit-operator/refit/internal/recreate/immutable"
 )
 
-// Rehearse dry-runs the writes that follow a workload's deletion.
+// DryRun has the server validate the writes that follow a workload's deletion.
 // An admission policy that rejected them then would strand its pods.
-func Rehearse(ctx context.Context, client kube.Client, live, next *unstructured.Unstructured) error {
+func DryRun(ctx context.Context, client kube.Client, live, next *unstructured.Unstructured) error {
 	m := &mover{Move: &Move{Ref: object.RefOf(live), Old: live}, next: next}
 	if !immutable.IsWorkload(m.Ref.GroupKind()) {
 		return nil
@@ -28,7 +28,7 @@ func Rehearse(ctx context.Context, client kube.Client, live, next *unstructured.
 	if err == nil {
 		err = fault.Worst(h.dryRunRelabel(ctx, m), h.dryRunStandIn(ctx, m))
 	}
-	// Missing permissions are listed together, by Rights.
+	// Missing permissions are listed together, by Permissions.
 	if err == nil || fault.ReasonOf(err) == v1alpha1.ReasonPermissionDenied {
 		return nil
 	}

@@ -31,8 +31,8 @@ type Handover struct {
 	Desired map[object.Key]*unstructured.Unstructured
 	// Earlier returns an object as rendered by each revision whose pods may still run, newest first.
 	Earlier func(object.Ref) []*unstructured.Unstructured
-	// Followers are the release's objects that select pods, also those that the chart has dropped.
-	Followers []object.Ref
+	// Selecting lists the release's objects that select pods, also those that the chart has dropped.
+	Selecting []object.Ref
 	// Pace lasts from one reconcile to the next.
 	Pace *Pace
 	// Save stores the journal. Nothing is deleted before it has returned.

@@ -7,9 +7,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
-// Rivals reports whether the pods of two workloads need the same port on their
+// ShareHostPort reports whether the pods of two workloads need the same port on their
 // nodes. A renamed workload cannot start before the old one is deleted.
-func Rivals(a, b *unstructured.Unstructured) bool {
+func ShareHostPort(a, b *unstructured.Unstructured) bool {
 	taken := hostPorts(a)
 	return slices.ContainsFunc(hostPorts(b), func(port string) bool { return slices.Contains(taken, port) })
 }

@@ -2,7 +2,7 @@ package handover
 
 import "testing"
 
-func TestRivals(t *testing.T) {
+func TestShareHostPort(t *testing.T) {
 	pod := func(network, port string) string {
 		return "spec: {template: {spec: {hostNetwork: " + network + ", containers: [{ports: [{" + port + "}]}]}}}"
 	}
@@ -13,7 +13,7 @@ func TestRivals(t *testing.T) {
 		pod("false", "containerPort: 53"):                false,
 		pod("false", "containerPort: 53, hostPort: 153"): false,
 	} {
-		if got := Rivals(parse(t, "DaemonSet", pod("false", "containerPort: 2, hostPort: 53")), parse(t, "DaemonSet", other)); got != want {
+		if got := ShareHostPort(parse(t, "DaemonSet", pod("false", "containerPort: 2, hostPort: 53")), parse(t, "DaemonSet", other)); got != want {
 			t.Errorf("%s: got %t", other, got)
 		}
 	}

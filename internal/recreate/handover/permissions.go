@@ -8,9 +8,9 @@ import (
 	"github.com/refit-operator/refit/internal/recreate/immutable"
 )
 
-// Rights lists what a handover of workload needs beyond the permissions on the
+// Permissions lists what a handover of workload needs beyond the permissions on the
 // release's own objects: as the release, and as the operator.
-func Rights(workload *unstructured.Unstructured) (release, operator []kube.Permission) {
+func Permissions(workload *unstructured.Unstructured) (release, operator []kube.Permission) {
 	on := func(group, resource string, verbs ...string) (permissions []kube.Permission) {
 		for _, verb := range verbs {
 			permissions = append(permissions, kube.Permission{Verb: verb, Group: group, Resource: resource, Namespace: workload.GetNamespace()})

@@ -28,8 +28,8 @@ var selectorPaths = map[schema.GroupKind][]string{
 	object.NetworkPolicy: {"/spec/podSelector", "/spec/ingress/*/from/*/podSelector", "/spec/egress/*/to/*/podSelector"},
 }
 
-// IsFollower reports whether objects of a kind find pods by label.
-func IsFollower(kind schema.GroupKind) bool { return selectorPaths[kind] != nil }
+// SelectsPods reports whether objects of a kind find pods by label.
+func SelectsPods(kind schema.GroupKind) bool { return selectorPaths[kind] != nil }
 
 // selection is one selector of a Service, PDB or NetworkPolicy.
 type selection struct {
@@ -73,9 +73,9 @@ func ownSelection(selecting *unstructured.Unstructured) (selection, bool) {
 	return selection{}, false
 }
 
-// IsBystander reports whether updating a workload and an object that selects its pods, each in place,
+// CutsOffOldPods reports whether updating a workload and an object that selects its pods, each in place,
 // would cut the workload's old pods off before new ones are ready.
-func IsBystander(liveWorkload, nextWorkload, liveSelecting, nextSelecting *unstructured.Unstructured) bool {
+func CutsOffOldPods(liveWorkload, nextWorkload, liveSelecting, nextSelecting *unstructured.Unstructured) bool {
 	before, selected := ownSelection(liveSelecting)
 	after, selects := ownSelection(nextSelecting)
 	if !selected || !selects || liveWorkload.GetNamespace() != liveSelecting.GetNamespace() {
@@ -131,7 +131,7 @@ func (m *mover) isToBeRelabelled() bool {
 }
 
 func (h *Handover) readSelecting(ctx context.Context) (selectingObjects []*unstructured.Unstructured, err error) {
-	for _, ref := range h.Followers {
+	for _, ref := range h.Selecting {
 		live, err := h.Client.Get(ctx, ref)
 		if err != nil {
 			return nil, fault.Rejected(ref, err)

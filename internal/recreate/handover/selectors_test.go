@@ -87,7 +87,7 @@ func TestBridgedPolicyKeepsItsPeers(t *testing.T) {
 	}
 }
 
-func TestIsBystander(t *testing.T) {
+func TestCutsOffOldPods(t *testing.T) {
 	workload := func(role, port string) *unstructured.Unstructured {
 		return parse(t, "Deployment", "spec: {template: {metadata: {labels: {app: a, role: "+role+"}}, spec: {containers: [{ports: [{name: "+port+", containerPort: 1}]}]}}}")
 	}
@@ -103,7 +103,7 @@ func TestIsBystander(t *testing.T) {
 		"old pods still match": {workload("new", "http"), service("app: a", "http"), false},
 		"Service moves away":   {workload("new", "http"), service("app: b", "http"), false},
 	} {
-		if got := IsBystander(workload("old", "http"), c.workload, service("role: old", "http"), c.service); got != c.want {
+		if got := CutsOffOldPods(workload("old", "http"), c.workload, service("role: old", "http"), c.service); got != c.want {
 			t.Errorf("%s: got %t", name, got)
 		}
 	}

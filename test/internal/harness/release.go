@@ -93,8 +93,8 @@ func (c *Case) Stalled(name, reason string, parts ...string) *v1alpha1.ChartRele
 	return c.Condition(name, v1alpha1.ConditionStalled, reason, parts...)
 }
 
-// Stamped waits until an operator version has reconciled the release's generation to its end.
-func (c *Case) Stamped(name, operatorVersion string) *v1alpha1.ChartRelease {
+// ReconciledBy waits until an operator version has reconciled the release's generation to its end.
+func (c *Case) ReconciledBy(name, operatorVersion string) *v1alpha1.ChartRelease {
 	c.T.Helper()
 	return c.Await(name, "to be reconciled by "+operatorVersion, func(release *v1alpha1.ChartRelease) error {
 		if release.Status.ReconciledVersion != fmt.Sprintf("%s-%d", operatorVersion, release.Generation) {
