@@ -164,10 +164,6 @@ linters:
       # request.send reads and closes every body before it returns the response.
       - linters: [bodyclose]
         path: internal/chart/source/
-      # The engine's three metrics are registered with the operator's.
-      - linters: [depguard]
-        path: ^internal/engine/
-        text: internal/operator/metrics
       # A test's table and its checks are best read in one place.
       - linters: [gocognit, unparam]
         path: _test\.go$
