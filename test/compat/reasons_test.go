@@ -67,19 +67,32 @@ func (f sourceFile) makesConditions() bool {
 	return false
 }
 
-// wordsInUse returns the constant strings in the shape of a reason that a file uses, other than to declare a constant.
+// wordsInUse returns the constant strings in the shape of a reason that a file passes on as values.
+// To declare one, compare with it or have it as a key gives it to no condition.
 func (f sourceFile) wordsInUse() sets.Set[string] {
 	words := sets.New[string]()
-	ast.Inspect(f.syntax, func(node ast.Node) bool {
+	var visit func(ast.Node) bool
+	visit = func(node ast.Node) bool {
 		switch node := node.(type) {
 		case *ast.GenDecl:
 			return node.Tok != token.CONST
+		case *ast.BinaryExpr:
+			return node.Op != token.EQL && node.Op != token.NEQ
+		case *ast.KeyValueExpr:
+			ast.Inspect(node.Value, visit)
+			return false
+		case *ast.CaseClause:
+			for _, statement := range node.Body {
+				ast.Inspect(statement, visit)
+			}
+			return false
 		case ast.Expr:
 			if word := f.stringValue(node); reasonShape.MatchString(word) {
 				words.Insert(word)
 			}
 		}
 		return true
-	})
+	}
+	ast.Inspect(f.syntax, visit)
 	return words
 }
