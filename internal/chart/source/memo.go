@@ -4,9 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"sync"
 	"time"
+
+	"k8s.io/utils/lru"
 )
 
 const (
@@ -30,6 +31,9 @@ type memo[K comparable, V any] struct {
 
 	mu    sync.Mutex
 	cells map[K]*cell[V]
+	// weighed orders the cells that have a weight by their last use, and weight is their total.
+	weighed *lru.Cache
+	weight  int
 }
 
 // outcome is the last value that was fetched, and the last fetch's error.
@@ -70,13 +74,14 @@ func (m *memo[K, V]) get(ctx context.Context, key K, maxAge time.Duration, fetch
 func (m *memo[K, V]) refresh(key K, maxAge time.Duration, fetch fetcher[V]) (c *cell[V], done <-chan struct{}) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if c = m.cells[key]; c == nil {
-		if m.cells == nil {
-			m.cells = map[K]*cell[V]{}
-		}
-		c = &cell[V]{}
-		m.cells[key] = c
+	if m.cells == nil {
+		m.cells, m.weighed = map[K]*cell[V]{}, lru.NewWithEvictionFunc(0, m.evicted)
 	}
+	if m.cells[key] == nil {
+		m.cells[key] = &cell[V]{}
+	}
+	c = m.cells[key]
+	m.weighed.Get(key) // It is now the last to be evicted.
 	c.used = m.now()
 	if c.err != nil {
 		maxAge = c.backoff
@@ -101,7 +106,7 @@ func (m *memo[K, V]) run(key K, c *cell[V], before outcome[V], fetch fetcher[V])
 		c.backoff = min(max(2*c.backoff, firstBackoff), m.backoffLimit)
 	} else {
 		c.value, c.backoff = value, 0
-		m.makeRoom(c)
+		m.makeRoom(key, c)
 	}
 	after := c.outcome
 	close(c.inFlight)
@@ -124,32 +129,34 @@ func fetchSafely[V any](fetch fetcher[V], previous V) (value V, err error) {
 	return fetch(previous)
 }
 
-// makeRoom drops the values that were used longest ago. It keeps newest even
+// makeRoom drops the values that were used longest ago. It keeps the newest even
 // if that alone is too large, or a caller that comes back would never get it.
-func (m *memo[K, V]) makeRoom(newest *cell[V]) {
-	if m.weigh == nil {
+func (m *memo[K, V]) makeRoom(key K, newest *cell[V]) {
+	if m.weigh == nil || m.cells[key] != newest { // It was evicted while it was fetched again.
 		return
 	}
-	newest.weight = m.weigh(newest.value)
-	for {
-		var total int
-		var oldest *cell[V]
-		var oldestKey K
-		for key, c := range m.cells {
-			total += c.weight
-			if c != newest && c.weight > 0 && (oldest == nil || c.used.Before(oldest.used)) {
-				oldest, oldestKey = c, key
-			}
-		}
-		if total <= m.capacity || oldest == nil {
-			return
-		}
-		delete(m.cells, oldestKey)
+	weight := m.weigh(newest.value)
+	m.weight += weight - newest.weight
+	newest.weight = weight
+	m.weighed.Add(key, newest)
+	for m.weight > m.capacity && m.weighed.Len() > 1 {
+		m.weighed.RemoveOldest()
 	}
+}
+
+func (m *memo[K, V]) evicted(key lru.Key, _ any) {
+	own, _ := key.(K)
+	m.weight -= m.cells[own].weight
+	delete(m.cells, own)
 }
 
 func (m *memo[K, V]) forgetUnusedSince(cutoff time.Time) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	maps.DeleteFunc(m.cells, func(_ K, c *cell[V]) bool { return c.inFlight == nil && c.used.Before(cutoff) })
+	for key, c := range m.cells {
+		if c.inFlight == nil && c.used.Before(cutoff) {
+			m.weighed.Remove(key)
+			delete(m.cells, key)
+		}
+	}
 }
