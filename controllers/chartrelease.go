@@ -41,7 +41,7 @@ func (a chartReleases) readSpec(resource *unstructured.Unstructured, r *release.
 	return convert(resource.Object["spec"], &r.Spec)
 }
 
-func (chartReleases) status(_ *resourceRecord, status *v1alpha1.ChartReleaseStatus) any {
+func (chartReleases) status(_ *resourceWriter, status *v1alpha1.ChartReleaseStatus) any {
 	return status
 }
 

@@ -14,18 +14,18 @@ import (
 )
 
 const (
-	// workersPerLane keeps the events abreast of the work: a revision makes about ten requests for each.
-	workersPerLane = 4
-	// rememberedEvents is how many recent events all lanes can fold a repeat into, and limit the rate of.
+	// workersPerRecorder keeps the events abreast of the work: a revision makes about ten requests for each.
+	workersPerRecorder = 4
+	// rememberedEvents is how many recent events all recorders can fold a repeat into, and limit the rate of.
 	rememberedEvents = 4096
 )
 
 // events writes core events: their messages may be long, and narrow roles commonly grant them.
 // A recorder sends one at a time and drops what piles up, so several share the releases.
 type events struct {
-	log   logr.Logger
-	seed  maphash.Seed
-	lanes []record.EventRecorder
+	log       logr.Logger
+	seed      maphash.Seed
+	recorders []record.EventRecorder
 }
 
 func newEvents(ctx context.Context, mgr manager.Manager, component string, workers int) (*events, error) {
@@ -34,19 +34,19 @@ func newEvents(ctx context.Context, mgr manager.Manager, component string, worke
 		return nil, fmt.Errorf("creating the event client: %w", err)
 	}
 	e := &events{log: mgr.GetLogger(), seed: maphash.MakeSeed()}
-	lanes := 1 + workers/workersPerLane
-	correlation := record.CorrelatorOptions{LRUCacheSize: rememberedEvents / lanes}
-	for range lanes {
+	count := 1 + workers/workersPerRecorder
+	correlation := record.CorrelatorOptions{LRUCacheSize: rememberedEvents / count}
+	for range count {
 		broadcaster := record.NewBroadcaster(record.WithContext(ctx), record.WithCorrelatorOptions(correlation))
 		broadcaster.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: core.Events("")})
-		e.lanes = append(e.lanes, broadcaster.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: component}))
+		e.recorders = append(e.recorders, broadcaster.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: component}))
 	}
 	return e, nil
 }
 
-// record logs an event and sends it. A resource keeps to one lane, so its events stay in order.
+// record logs an event and sends it. A resource keeps to one recorder, so its events stay in order.
 func (e *events) record(resource *unstructured.Unstructured, eventType, reason, message string) {
 	e.log.Info(message, "reason", reason, "kind", resource.GetKind(), "namespace", resource.GetNamespace(), "name", resource.GetName())
-	lane := maphash.Comparable(e.seed, resource.GetUID()) % uint64(len(e.lanes))
-	e.lanes[lane].Event(resource, eventType, reason, message)
+	index := maphash.Comparable(e.seed, resource.GetUID()) % uint64(len(e.recorders))
+	e.recorders[index].Event(resource, eventType, reason, message)
 }

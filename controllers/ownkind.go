@@ -48,50 +48,50 @@ func (k *ownKind) readSpec(resource *unstructured.Unstructured, r *release.Relea
 	return helmoperator.Read(k.watch, resource, r)
 }
 
-func (k *ownKind) status(record *resourceRecord, status *v1alpha1.ChartReleaseStatus) any {
-	return helmoperator.StatusOf(object.Unpack(record.resource), status, record.refused)
+func (k *ownKind) status(writer *resourceWriter, status *v1alpha1.ChartReleaseStatus) any {
+	return helmoperator.StatusOf(object.Unpack(writer.resource), status, writer.blocked)
 }
 
 func (k *ownKind) formerFinalizers() []string { return helmoperator.HelmOperatorFinalizers }
 
 // reconcile runs the engine, with what a watch adds to that.
-func (k *ownKind) reconcile(ctx context.Context, r *release.Release, record *resourceRecord) (time.Duration, error) {
+func (k *ownKind) reconcile(ctx context.Context, r *release.Release, writer *resourceWriter) (time.Duration, error) {
 	if len(r.Status.History) == 0 && !r.Deleting {
-		if err := k.checkStatusSchema(ctx, record); err != nil {
+		if err := k.checkStatusSchema(ctx, writer); err != nil {
 			return 0, err
 		}
 	}
-	after, err := record.r.engine.Reconcile(ctx, r, record)
-	if now, before := record.saved.History, r.Status.History; len(now) > 0 && (len(before) == 0 || before[0].Number != now[0].Number) {
-		k.announceOverrides(record, now[0].Operation)
+	after, err := writer.r.engine.Reconcile(ctx, r, writer)
+	if now, before := writer.saved.History, r.Status.History; len(now) > 0 && (len(before) == 0 || before[0].Number != now[0].Number) {
+		k.announceOverrides(writer, now[0].Operation)
 	}
-	if k.watch.Periodic && err == nil && !r.Deleting && meta.IsStatusConditionTrue(record.saved.Conditions, v1alpha1.ConditionReady) {
-		record.r.resting.Store(r.Owner, true)
+	if k.watch.Periodic && err == nil && !r.Deleting && meta.IsStatusConditionTrue(writer.saved.Conditions, v1alpha1.ConditionReady) {
+		writer.r.resting.Store(r.Owner, true)
 	}
 	return after, err
 }
 
-// checkStatusSchema makes sure, before anything is touched, that the API server does not drop the record of it.
-func (k *ownKind) checkStatusSchema(ctx context.Context, record *resourceRecord) error {
+// checkStatusSchema makes sure, before anything is touched, that the API server does not drop the status that lists it.
+func (k *ownKind) checkStatusSchema(ctx context.Context, writer *resourceWriter) error {
 	if k.keepsStatus.Load() {
 		return nil
 	}
-	answer := record.blank()
-	err := record.r.writer.Status().Patch(ctx, answer, client.RawPatch(types.MergePatchType, helmoperator.StatusProbe()), client.DryRunAll)
+	answer := writer.blank()
+	err := writer.r.writer.Status().Patch(ctx, answer, client.RawPatch(types.MergePatchType, helmoperator.StatusProbe()), client.DryRunAll)
 	if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsInvalid(err) {
 		return err
 	}
 	if err != nil || !helmoperator.KeptProbe(answer) {
 		err = fmt.Errorf("the CRD of %s does not keep the status that Refit writes, so nothing is changed: "+
 			"give it the status subresource, and a status with x-kubernetes-preserve-unknown-fields: true", k.watch.Kind.GroupKind())
-		record.Event(corev1.EventTypeWarning, "StatusNotKept", err.Error())
+		writer.Event(corev1.EventTypeWarning, "StatusNotKept", err.Error())
 		return err
 	}
 	k.keepsStatus.Store(true)
 	return nil
 }
 
-func (k *ownKind) announceOverrides(record *resourceRecord, operation v1alpha1.Operation) {
+func (k *ownKind) announceOverrides(writer *resourceWriter, operation v1alpha1.Operation) {
 	if operation != v1alpha1.OperationInstall && operation != v1alpha1.OperationUpgrade {
 		return
 	}
@@ -100,6 +100,6 @@ func (k *ownKind) announceOverrides(record *resourceRecord, operation v1alpha1.O
 		if k.hideOverrides {
 			text = "****"
 		}
-		record.Event(corev1.EventTypeWarning, "OverrideValuesInUse", fmt.Sprintf("the operator's watches file sets %q to %q, whatever the spec says", path, text))
+		writer.Event(corev1.EventTypeWarning, "OverrideValuesInUse", fmt.Sprintf("the operator's watches file sets %q to %q, whatever the spec says", path, text))
 	}
 }

@@ -31,24 +31,24 @@ func (r *reconciler) enqueue(owner object.Owner, priority int) {
 	r.queue.AddWithOpts(priorityqueue.AddOpts{Priority: &priority}, owner)
 }
 
-func (r *reconciler) wake(owner object.Owner) { r.enqueue(owner, urgent) }
+func (r *reconciler) enqueueUrgently(owner object.Owner) { r.enqueue(owner, urgent) }
 
-func (r *reconciler) wakeForRollout(owner object.Owner) { r.enqueue(owner, wave) }
+func (r *reconciler) enqueueInWave(owner object.Owner) { r.enqueue(owner, wave) }
 
-// wakeWithOthers is for news of a repository or of the cluster's APIs. It is urgent only to a release that may be waiting for it.
-func (r *reconciler) wakeWithOthers(owner object.Owner) {
+// enqueueWithOthers is for news of a repository or of the cluster's APIs. It is urgent only to a release that may be waiting for it.
+func (r *reconciler) enqueueWithOthers(owner object.Owner) {
 	if _, unready := r.unready.Load(owner); unready {
-		r.wake(owner)
+		r.enqueueUrgently(owner)
 	} else {
-		r.wakeForRollout(owner)
+		r.enqueueInWave(owner)
 	}
 }
 
-// unlessResting keeps wake from a release whose period is to find the change.
-func (r *reconciler) unlessResting(wake func(object.Owner)) func(object.Owner) {
+// unlessResting does not enqueue a release whose period is to find the change.
+func (r *reconciler) unlessResting(enqueue func(object.Owner)) func(object.Owner) {
 	return func(owner object.Owner) {
 		if _, resting := r.resting.Load(owner); !resting {
-			wake(owner)
+			enqueue(owner)
 		}
 	}
 }
@@ -65,7 +65,7 @@ func firstPriority(generation int64, status *v1alpha1.ChartReleaseStatus) int {
 	}
 }
 
-// nextPriority places the pass that another has asked for. Nil keeps that one's priority.
+// nextPriority places a requeue. Nil keeps the priority of the reconcile that asks for it.
 func nextPriority(status *v1alpha1.ChartReleaseStatus, after time.Duration, failures int) *int {
 	switch {
 	case failures > 1, meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionStalled) && after > aMoment:

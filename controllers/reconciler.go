@@ -30,7 +30,7 @@ type adapter interface {
 	// readSpec fills in the spec and all that depends on the kind.
 	readSpec(*unstructured.Unstructured, *release.Release) error
 	// status returns the resource's whole status.
-	status(record *resourceRecord, status *v1alpha1.ChartReleaseStatus) any
+	status(writer *resourceWriter, status *v1alpha1.ChartReleaseStatus) any
 	// formerFinalizers are those of the operator whose place Refit takes.
 	formerFinalizers() []string
 }
@@ -78,17 +78,17 @@ func (r *reconciler) Reconcile(ctx context.Context, owner object.Owner) (reconci
 		return reconcile.Result{}, err
 	}
 	asked := release.Decode(resource, adapter.readSpec)
-	record := &resourceRecord{r: r, adapter: adapter, resource: resource, saved: asked.Status.DeepCopy()}
+	writer := &resourceWriter{r: r, adapter: adapter, resource: resource, saved: asked.Status.DeepCopy()}
 	var after time.Duration
 	if own, isOwn := adapter.(*ownKind); isOwn {
-		after, err = own.reconcile(ctx, asked, record)
+		after, err = own.reconcile(ctx, asked, writer)
 	} else {
-		after, err = r.engine.Reconcile(ctx, asked, record)
+		after, err = r.engine.Reconcile(ctx, asked, writer)
 	}
 	if ctx.Err() != nil {
 		return reconcile.Result{}, nil //nolint:nilerr // A shutdown is no failure: the next leader resumes.
 	}
-	return r.result(owner, record.saved, after, err)
+	return r.result(owner, writer.saved, after, err)
 }
 
 // result says when the next reconcile is due, and how urgently.

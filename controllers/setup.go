@@ -50,7 +50,7 @@ type Options struct {
 	Shard labels.Selector
 	// Replicated is true if another replica may have led before this one.
 	Replicated bool
-	// TrustedNamespaces are those whose releases have the operator's rights, or "*".
+	// TrustedNamespaces are those whose releases have the operator's permissions, or "*".
 	TrustedNamespaces []string
 	// Charts are the trees of the catalog. A later one overrides an earlier.
 	Charts []fs.FS
@@ -139,7 +139,7 @@ func newEngine(ctx context.Context, mgr manager.Manager, options Options, r *rec
 		return nil, err
 	}
 	local, err := kube.NewCluster(ctx, mgr.GetConfig(), kube.Options{
-		Enqueue: r.unlessResting(r.wake), EnqueueForAPIs: r.unlessResting(r.wakeWithOthers), PerNamespace: options.Namespaced,
+		Enqueue: r.unlessResting(r.enqueueUrgently), EnqueueForAPIs: r.unlessResting(r.enqueueWithOthers), PerNamespace: options.Namespaced,
 	})
 	if err != nil {
 		return nil, err
@@ -150,11 +150,11 @@ func newEngine(ctx context.Context, mgr manager.Manager, options Options, r *rec
 	local.FollowAPIs()
 	e := &engine.Engine{
 		Operator: lifecycle.Operator{Name: options.Name, Version: options.Version, AllowDowngrade: options.AllowDowngrade},
-		Local:    local, Remotes: kube.NewRemotes(ctx, guard, r.wake), Revisions: revision.NewCache(), Fleet: rollout.New(options.Waves, r.wakeForRollout),
+		Local:    local, Remotes: kube.NewRemotes(ctx, guard, r.enqueueUrgently), Revisions: revision.NewCache(), Fleet: rollout.New(options.Waves, r.enqueueInWave),
 		RenderUntrusted: render.Render, Metrics: metrics.Engine{},
 		Repositories: source.NewRepositories(source.Options{
 			Guard: guard, PollInterval: options.RepositoryPollInterval,
-			OnChange: func(subscriber string) { r.wakeWithOthers(object.ParseOwner(subscriber)) },
+			OnChange: func(subscriber string) { r.enqueueWithOthers(object.ParseOwner(subscriber)) },
 		}),
 	}
 	if options.RenderUntrusted != nil {

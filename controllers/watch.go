@@ -60,7 +60,7 @@ func (r *reconciler) changed(adapter adapter, before, after any) {
 	case old == nil:
 		r.enqueue(seen.Owner, firstPriority(seen.Generation, &seen.Status))
 	case isEdited(old, resource), seen.Status.ObservedGeneration == 0 && !bytes.Equal(object.StatusJSON(old), object.StatusJSON(resource)):
-		r.wake(seen.Owner)
+		r.enqueueUrgently(seen.Owner)
 	}
 }
 
@@ -70,7 +70,7 @@ func (r *reconciler) deleted(gone any) {
 	}
 	if resource, ok := gone.(*unstructured.Unstructured); ok {
 		r.engine.Fleet.Forget(ownerOf(resource))
-		r.wake(ownerOf(resource))
+		r.enqueueUrgently(ownerOf(resource))
 	}
 }
 

@@ -23,13 +23,13 @@ import (
 
 const fieldOwner = client.FieldOwner(v1alpha1.FieldManager)
 
-// resourceRecord writes to one resource during one pass.
-type resourceRecord struct {
+// resourceWriter writes to one resource during one reconcile.
+type resourceWriter struct {
 	r        *reconciler
 	adapter  adapter
 	resource *unstructured.Unstructured
 	saved    *v1alpha1.ChartReleaseStatus
-	refused  bool
+	blocked  bool
 }
 
 // resourcePatch is a merge patch that holds only for the resource as it was read.
@@ -42,7 +42,7 @@ type resourcePatch struct {
 	Status json.RawMessage `json:"status,omitempty"`
 }
 
-func (w *resourceRecord) Hold(ctx context.Context) error {
+func (w *resourceWriter) AddFinalizer(ctx context.Context) error {
 	others := w.othersFinalizers()
 	if all := w.resource.GetFinalizers(); slices.Contains(all, v1alpha1.Finalizer) && len(all) == len(others)+1 {
 		return nil
@@ -50,22 +50,22 @@ func (w *resourceRecord) Hold(ctx context.Context) error {
 	return w.setFinalizers(ctx, append(others, v1alpha1.Finalizer))
 }
 
-func (w *resourceRecord) Release(ctx context.Context) error {
+func (w *resourceWriter) RemoveFinalizer(ctx context.Context) error {
 	if others := w.othersFinalizers(); len(others) < len(w.resource.GetFinalizers()) {
 		return w.setFinalizers(ctx, others)
 	}
 	return nil
 }
 
-func (w *resourceRecord) othersFinalizers() []string {
+func (w *resourceWriter) othersFinalizers() []string {
 	return slices.DeleteFunc(w.resource.GetFinalizers(), func(name string) bool {
 		return name == v1alpha1.Finalizer || slices.Contains(w.adapter.formerFinalizers(), name)
 	})
 }
 
-func (w *resourceRecord) Refused() { w.refused = true }
+func (w *resourceWriter) NoteBlocked() { w.blocked = true }
 
-func (w *resourceRecord) setFinalizers(ctx context.Context, finalizers []string) error {
+func (w *resourceWriter) setFinalizers(ctx context.Context, finalizers []string) error {
 	var patch resourcePatch
 	patch.Metadata.Finalizers = &finalizers
 	return w.send(ctx, patch, object.StatusJSON(w.resource), func(target client.Object, body client.Patch) error {
@@ -73,7 +73,7 @@ func (w *resourceRecord) setFinalizers(ctx context.Context, finalizers []string)
 	})
 }
 
-func (w *resourceRecord) Save(ctx context.Context, status *v1alpha1.ChartReleaseStatus) error {
+func (w *resourceWriter) Save(ctx context.Context, status *v1alpha1.ChartReleaseStatus) error {
 	if equality.Semantic.DeepEqual(w.saved, status) {
 		return nil
 	}
@@ -97,7 +97,7 @@ func (w *resourceRecord) Save(ctx context.Context, status *v1alpha1.ChartRelease
 }
 
 // send writes a patch, unless the resource has changed in a way that matters since it was read.
-func (w *resourceRecord) send(ctx context.Context, patch resourcePatch, status []byte, write func(client.Object, client.Patch) error) error {
+func (w *resourceWriter) send(ctx context.Context, patch resourcePatch, status []byte, write func(client.Object, client.Patch) error) error {
 	read := func() (*unstructured.Unstructured, error) {
 		now := w.blank()
 		err := w.r.server.Get(ctx, client.ObjectKeyFromObject(now), now)
@@ -108,13 +108,13 @@ func (w *resourceRecord) send(ctx context.Context, patch resourcePatch, status [
 }
 
 // stillHolds reports whether what was decided on one state of the resource holds for a later one.
-func (w *resourceRecord) stillHolds(was, now *unstructured.Unstructured) bool {
+func (w *resourceWriter) stillHolds(was, now *unstructured.Unstructured) bool {
 	return !isEdited(was, now) && slices.Equal(was.GetFinalizers(), now.GetFinalizers()) &&
 		jsonpatch.Equal(object.StatusJSON(was), object.StatusJSON(now)) && w.r.serves(w.adapter, now)
 }
 
 // sendOver asks only for metadata in answer: the patch's preconditions say what the rest is.
-func (w *resourceRecord) sendOver(resource *unstructured.Unstructured, patch resourcePatch, status []byte, write func(client.Object, client.Patch) error) error {
+func (w *resourceWriter) sendOver(resource *unstructured.Unstructured, patch resourcePatch, status []byte, write func(client.Object, client.Patch) error) error {
 	patch.Metadata.UID, patch.Metadata.ResourceVersion = resource.GetUID(), resource.GetResourceVersion()
 	body, err := json.Marshal(patch)
 	if err != nil {
@@ -137,7 +137,7 @@ func (w *resourceRecord) sendOver(resource *unstructured.Unstructured, patch res
 }
 
 // blank names the resource, and takes the server's answer.
-func (w *resourceRecord) blank() *unstructured.Unstructured {
+func (w *resourceWriter) blank() *unstructured.Unstructured {
 	blank := &unstructured.Unstructured{}
 	blank.SetGroupVersionKind(w.adapter.kind())
 	blank.SetNamespace(w.resource.GetNamespace())
@@ -145,6 +145,6 @@ func (w *resourceRecord) blank() *unstructured.Unstructured {
 	return blank
 }
 
-func (w *resourceRecord) Event(eventType, reason, message string) {
+func (w *resourceWriter) Event(eventType, reason, message string) {
 	w.r.events.record(w.resource, eventType, reason, message)
 }

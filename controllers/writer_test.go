@@ -26,7 +26,7 @@ metadata: {uid: a, generation: 1, labels: {shard: a, tier: gold}, finalizers: [r
 		}
 		return obj
 	}
-	record := &resourceRecord{
+	writer := &resourceWriter{
 		r:       &reconciler{shard: labels.SelectorFromSet(labels.Set{"shard": "a"})},
 		adapter: &ownKind{watch: watches.Watch{Selector: labels.SelectorFromSet(labels.Set{"tier": "gold"})}},
 	}
@@ -50,7 +50,7 @@ metadata: {uid: a, generation: 1, labels: {shard: a, tier: gold}, finalizers: [r
 		{"metadata: {annotations: {helm.sdk.operatorframework.io/rollback-force: ''}}", true, true},
 	} {
 		now := patched(c.patch)
-		if enqueues, voids := isEdited(was, now), !record.stillHolds(was, now); enqueues != c.enqueues || voids != c.voids {
+		if enqueues, voids := isEdited(was, now), !writer.stillHolds(was, now); enqueues != c.enqueues || voids != c.voids {
 			t.Errorf("%s: it enqueues the release: %t; it voids a write: %t", c.patch, enqueues, voids)
 		}
 	}

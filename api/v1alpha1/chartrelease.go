@@ -96,9 +96,9 @@ type ChartReleaseSpec struct {
 	// +kubebuilder:validation:MaxItems=32
 	ValuesFrom []ValuesReference `json:"valuesFrom,omitempty"`
 
-	// ServiceAccountName is the account in this namespace whose rights the
+	// ServiceAccountName is the ServiceAccount in this namespace whose permissions the
 	// release has. Omitted, it has the edit role in this namespace, or the
-	// operator's rights if the operator trusts this namespace.
+	// operator's permissions if the operator trusts this namespace.
 	// +optional
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`

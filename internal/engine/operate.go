@@ -41,7 +41,7 @@ func (o operate) connect(ctx context.Context, f lifecycle.Facts) error {
 	if err := o.target.Connect(ctx); err != nil || f.Deleting || f.History.Latest() == nil {
 		return err
 	}
-	return o.status.Resource.Hold(ctx)
+	return o.status.Resource.AddFinalizer(ctx)
 }
 
 func (o operate) execute(ctx context.Context, f lifecycle.Facts, decision lifecycle.Decision) (lifecycle.Result, error) {

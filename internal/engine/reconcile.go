@@ -106,7 +106,7 @@ func (r *reconcile) save(ctx context.Context, f lifecycle.Facts, summary lifecyc
 // prepare sets what the next save writes.
 func (r *reconcile) prepare(f lifecycle.Facts, derived v1alpha1.ChartReleaseStatus) {
 	if blocked, _ := f.Blocked(); blocked.Kind == lifecycle.Stalled {
-		r.status.Resource.Refused()
+		r.status.Resource.NoteBlocked()
 	}
 	r.status.Adopt(derived)
 }

@@ -114,13 +114,13 @@ func (s *Status) addDeployed(resource *unstructured.Unstructured, before earlier
 }
 
 // deployedBy points to the chart's notes and does not quote them, as they may contain passwords.
-func deployedBy(record v1alpha1.Revision) Condition {
+func deployedBy(entry v1alpha1.Revision) Condition {
 	reason := "UpgradeSuccessful"
-	if record.Operation == v1alpha1.OperationInstall || record.Number == 1 {
+	if entry.Operation == v1alpha1.OperationInstall || entry.Number == 1 {
 		reason = "InstallSuccessful"
 	}
 	return Condition{Type: deployed, Status: metav1.ConditionTrue, Reason: reason, Message: fmt.Sprintf(
-		"%s %s is deployed. Its notes are under the key %s of Secret %s", record.ChartName, record.Chart.Version, revision.NotesKey, record.Secret)}
+		"%s %s is deployed. Its notes are under the key %s of Secret %s", entry.ChartName, entry.Chart.Version, revision.NotesKey, entry.Secret)}
 }
 
 // outline is a manifest that names each object and leaves out its content, so it reveals no Secret.

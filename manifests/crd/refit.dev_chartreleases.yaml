@@ -238,9 +238,9 @@ spec:
                 type: string
               serviceAccountName:
                 description: |-
-                  ServiceAccountName is the account in this namespace whose rights the
+                  ServiceAccountName is the ServiceAccount in this namespace whose permissions the
                   release has. Omitted, it has the edit role in this namespace, or the
-                  operator's rights if the operator trusts this namespace.
+                  operator's permissions if the operator trusts this namespace.
                 maxLength: 253
                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                 type: string

@@ -86,11 +86,11 @@ func (r *Renderer) Explain(resource *v1alpha1.ChartRelease, err error) error {
 	return fmt.Errorf("ChartRelease %s/%s: %s", resource.Namespace, resource.Name, message)
 }
 
-// LoadChart loads a chart folder or a .tgz file.
+// LoadChart loads a chart directory or a .tgz file.
 func LoadChart(path string) (chart *render.Chart, err error) {
 	info, err := os.Stat(path)
 	if err != nil {
-		return nil, fmt.Errorf("a chart must be a folder or a .tgz file: %w", err)
+		return nil, fmt.Errorf("a chart must be a directory or a .tgz file: %w", err)
 	}
 	if info.IsDir() {
 		chart, err = render.LoadFS(os.DirFS(path), ".")

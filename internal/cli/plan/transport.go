@@ -18,7 +18,7 @@ type roundTripper func(*http.Request) (*http.Response, error)
 
 func (f roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
 
-// readOnly passes reads, dry runs and questions about rights. So no mistake in the engine can make a plan write.
+// readOnly passes reads, dry runs and questions about permissions. So no mistake in the engine can make a plan write.
 func readOnly(next http.RoundTripper) http.RoundTripper {
 	return roundTripper(func(request *http.Request) (*http.Response, error) {
 		if request.Method == http.MethodGet || request.URL.Query().Get("dryRun") == metav1.DryRunAll ||

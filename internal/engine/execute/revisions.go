@@ -55,7 +55,7 @@ func (r revisions) begin(ctx context.Context, task Task) (lifecycle.Result, erro
 	if err != nil {
 		return lifecycle.Result{}, err
 	}
-	if err := r.Status.Resource.Hold(ctx); err != nil {
+	if err := r.Status.Resource.AddFinalizer(ctx); err != nil {
 		return lifecycle.Result{}, err
 	}
 	location, err := r.Revisions.Store.Save(ctx, content)

@@ -186,5 +186,5 @@ func (u uninstaller) letGo(ctx context.Context) error {
 	if err := u.Revisions.Store.Purge(ctx); err != nil {
 		return err
 	}
-	return u.Status.Resource.Release(ctx)
+	return u.Status.Resource.RemoveFinalizer(ctx)
 }

@@ -84,7 +84,7 @@ func (c *Cache) put(key string, entry cacheEntry) {
 	defer c.mu.Unlock()
 	c.entries.Remove(key)
 	c.entries.Add(key, entry)
-	// The newest two stay whatever their size: an upgrade needs both on every pass.
+	// The newest two stay whatever their size: an upgrade needs both in every reconcile.
 	for c.size += entry.size; c.size > cacheBytes && c.entries.Len() > 2; {
 		c.entries.RemoveOldest()
 	}

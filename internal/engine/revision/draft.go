@@ -86,7 +86,7 @@ func (d Drafter) render(ctx context.Context, generated render.Generated) (*rende
 		return nil, nil, err
 	}
 	if known := d.Input.Capabilities.APIVersions; d.Chart.UsesCapabilities() && len(known) > 0 {
-		if coming := slices.DeleteFunc(folderAPIs(result.Objects), func(api string) bool { return slices.Contains(known, api) }); len(coming) > 0 {
+		if coming := slices.DeleteFunc(crdDirectoryAPIs(result.Objects), func(api string) bool { return slices.Contains(known, api) }); len(coming) > 0 {
 			d.Input.Capabilities.APIVersions = slices.Concat(known, coming)
 			return d.render(ctx, result.Generated)
 		}
@@ -95,7 +95,7 @@ func (d Drafter) render(ctx context.Context, generated render.Generated) (*rende
 	return result, warnings, err
 }
 
-func folderAPIs(objects []render.Object) (apis []string) {
+func crdDirectoryAPIs(objects []render.Object) (apis []string) {
 	for _, obj := range objects {
 		if obj.Content.GroupVersionKind().GroupKind() != object.CRD || strings.Contains(obj.Template, "/templates/") {
 			continue

@@ -32,7 +32,7 @@ func (w *Writer) CheckpointNewChildren(ctx context.Context) error {
 
 // HasNews reports whether the next status has something besides history and conditions that must not wait to be saved.
 func (w *Writer) HasNews() bool {
-	// That a Job was made must be on record before its TTL can delete it.
+	// That a Job was made must be saved before its TTL can delete it.
 	hasJob := slices.ContainsFunc(w.Next.Inventory, func(child v1alpha1.Child) bool { return plan.RefOf(child).GroupKind() == object.Job })
 	return hasJob || w.Next.Handover != nil || w.Saved.Handover != nil || !slices.Equal(w.Saved.Warnings, w.Next.Warnings)
 }

@@ -18,15 +18,14 @@ import (
 
 // Resource writes to the custom resource. A write fails with a conflict if what the reconcile has read of it has changed.
 type Resource interface {
-	// Hold makes sure that the resource has the finalizer.
-	Hold(context.Context) error
-	// Release removes the finalizer.
-	Release(context.Context) error
+	// AddFinalizer does nothing if the resource has it.
+	AddFinalizer(context.Context) error
+	RemoveFinalizer(context.Context) error
 	// Save writes the status, if it differs.
 	Save(context.Context, *v1alpha1.ChartReleaseStatus) error
 	Event(eventType, reason, message string)
-	// Refused says that a change is due and cannot begin. The status does not tell that from a repair that fails.
-	Refused()
+	// NoteBlocked says that a change is due and cannot begin. The status does not tell that from a repair that fails.
+	NoteBlocked()
 }
 
 // Metrics counts what the engine does.
