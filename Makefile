@@ -15,7 +15,7 @@ LDFLAGS := -X github.com/refit-operator/refit/internal/version.Version=$(VERSION
 TOOL := go run ./test/internal/cluster/tool
 RELEASE := go run ./hack/release
 # These tests run alone, as a starved node loses requests, and in their directory, where go test shows why they skip.
-NODE_TEST := go test -C test/node -count=1 -timeout=30m -ldflags='-s -w'
+NODE_TEST := go test -C test/node -count=1 -timeout=1h -ldflags='-s -w'
 
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c

@@ -111,7 +111,8 @@ func begin(t *testing.T) *harness.Case {
 			return out
 		}
 		if t.Failed() {
-			t.Log(kubectl("--namespace", c.Namespace, "get", "pods,endpointslices,events", "--output=wide"))
+			t.Log(kubectl("--namespace", c.Namespace, "get", "pods,endpointslices", "--output=wide"))
+			t.Log(kubectl("--namespace", c.Namespace, "get", "events", "--output=custom-columns=TIME:lastTimestamp,OBJECT:involvedObject.name,MESSAGE:message"))
 			t.Log(kubectl("--namespace", operatorNamespace, "logs", "deployment/refit", "--tail=30"))
 		}
 		kubectl("delete", "namespace", c.Namespace, "--wait=false")
