@@ -8,6 +8,7 @@ import (
 
 	"github.com/refit-operator/refit/internal/analysis/check"
 	"github.com/refit-operator/refit/internal/analysis/offline"
+	"github.com/refit-operator/refit/internal/cli/console"
 	"github.com/refit-operator/refit/internal/cli/releasefile"
 	"github.com/refit-operator/refit/pkg/render"
 )
@@ -66,7 +67,7 @@ func (f *checkFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	if err := f.format.write(cmd, report, report.Print); err != nil {
+	if err := f.format.write(cmd, report, func(out *console.Printer) { printCheck(out, report) }); err != nil {
 		return err
 	}
 	if len(report.Changes) > 0 || (f.strict && len(report.Warnings) > 0) {

@@ -1,9 +1,12 @@
-package check
+package cli
 
-import "github.com/refit-operator/refit/internal/cli/console"
+import (
+	"github.com/refit-operator/refit/internal/analysis/check"
+	"github.com/refit-operator/refit/internal/cli/console"
+)
 
-// Print writes the report.
-func (r *Report) Print(out *console.Printer) {
+// printCheck writes the report of `refit check` as text.
+func printCheck(out *console.Printer, r *check.Report) {
 	out.Line(console.Bold, "%s %s -> %s", r.Chart, r.From, r.To)
 	for _, change := range r.Changes {
 		out.Line(console.Purple, "  * %s (%s)", change.Ref, change.Template)
