@@ -16,8 +16,8 @@ import (
 // and sets the pace: losing it to a restart changes no outcome.
 type memory struct {
 	uid types.UID
-	// since is when this process first saw the release.
-	since time.Time
+	// since is when this process first saw the release, and reconciledAt when it last did.
+	since, reconciledAt time.Time
 	// failures counts the reconciles in a row that ended in a transient error.
 	failures   int
 	renderedAt time.Time
@@ -81,7 +81,7 @@ func (m *memory) restoreInventory(w *status.Writer) {
 
 // keep notes how a reconcile ended.
 func (m *memory) keep(f lifecycle.Facts, summary lifecycle.Summary, w *status.Writer) {
-	m.renderedAt, m.failures, m.inventory = f.RenderedAt, summary.Failures, nil
+	m.reconciledAt, m.renderedAt, m.failures, m.inventory = f.Now, f.RenderedAt, summary.Failures, nil
 	latest, saved := f.History.Latest(), lifecycle.History(w.Saved.History).Latest()
 	if !summary.Save && latest != nil && saved != nil && latest.Number == saved.Number {
 		m.inventory, m.inventoryNumber = w.Next.Inventory, latest.Number

@@ -63,7 +63,7 @@ func (r *reconcile) gather() lifecycle.Facts {
 	return r.refresh(lifecycle.Facts{
 		Operator: r.engine.Operator, Policy: policy, Wording: r.release.Wording,
 		Generation: r.release.Generation, Deleting: r.release.Deleting, Suspended: spec.Suspend, Unreadable: r.release.Undecodable != nil,
-		AttendedSince: r.memory.since, Failures: r.memory.failures, RenderedAt: r.memory.renderedAt,
+		AttendedSince: r.memory.since, ReconciledAt: r.memory.reconciledAt, Failures: r.memory.failures, RenderedAt: r.memory.renderedAt,
 	})
 }
 

@@ -2,12 +2,14 @@ package engine
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"time"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/engine/lifecycle"
 	"github.com/refit-operator/refit/internal/fault"
+	"github.com/refit-operator/refit/internal/kube/object"
 )
 
 // rejection is why some inputs could not be rendered or begun. Until it is
@@ -22,7 +24,9 @@ type rejection struct {
 type attempt struct {
 	inputs     v1alpha1.Inputs
 	generation int64
-	apis       string
+	// spec is a digest. The options of a vendor's kind change it, but not the generation.
+	spec string
+	apis string
 }
 
 // rejected is a Stall whose message is ready to be shown, and the time of its retry, which is zero for never.
@@ -34,7 +38,8 @@ type rejected struct {
 func (r *rejected) Unwrap() error { return r.Stall }
 
 func (o operate) attempt(f lifecycle.Facts) attempt {
-	return attempt{inputs: f.Inputs.Inputs, generation: f.Generation, apis: o.target.APIs().Digest}
+	spec, _ := json.Marshal(o.release.Spec) // It was decoded from JSON.
+	return attempt{inputs: f.Inputs.Inputs, generation: f.Generation, spec: object.Hash(spec), apis: o.target.APIs().Digest}
 }
 
 func (o operate) renderUnlessRejected(ctx context.Context, f lifecycle.Facts, decision lifecycle.Decision) (lifecycle.Result, error) {

@@ -26,14 +26,19 @@ func awaitRejections(c *harness.Case, count int) {
 	})
 }
 
-func TestARejectedEditDoesNotRunAFailedJobAgain(t *testing.T) {
-	c := begin(t)
-	install(c, "a: 1", settings, when(".Values.plain", job("plain", "", "ttlSecondsAfterFinished: 3600")), flawed)
+// failPlainJob leaves an upgrade whose Job has failed and was deleted.
+func failPlainJob(c *harness.Case, more string) {
+	c.T.Helper()
+	install(c, "a: 1", settings, when(".Values.plain", job("plain", "", "ttlSecondsAfterFinished: 3600")), more)
 	c.Release("app", app("1.0.0", "plain: fail"))
 	c.Condition("app", v1alpha1.ConditionReady, v1alpha1.ReasonProgressing, "plain (failed: ")
 	c.Kubectl("delete", "job", "plain", "--cascade=foreground") // As the TTL controller does.
 	c.Condition("app", v1alpha1.ConditionReady, v1alpha1.ReasonProgressing, "plain", "failed and was removed")
+}
 
+func TestARejectedEditDoesNotRunAFailedJobAgain(t *testing.T) {
+	c := begin(t)
+	failPlainJob(c, flawed)
 	c.Release("app", app("1.0.0", "plain: fail, flawed: true"))
 	c.Stalled("app", v1alpha1.ReasonObjectRefused, "not a key")
 	awaitRejections(c, 3)
@@ -41,4 +46,30 @@ func TestARejectedEditDoesNotRunAFailedJobAgain(t *testing.T) {
 
 	c.Release("app", app("1.0.0", "plain: fail, a: 2"))
 	c.Eventually("an edit that passes to run it again", func() error { return differs(len(created(c, "jobs")), 2) })
+}
+
+func runsOf(c *harness.Case, job string) int {
+	return len(slices.DeleteFunc(created(c, "jobs"), func(name string) bool { return name != job }))
+}
+
+func TestAFailedHookDoesNotRunAFinishedJobAgain(t *testing.T) {
+	c := begin(t)
+	install(c, "a: 1, plain: one", settings, job("plain", "", "ttlSecondsAfterFinished: 3600"), migrate)
+	c.Kubectl("delete", "job", "plain", "--cascade=foreground")
+
+	c.Release("app", app("1.0.0", "a: 2, plain: two, migrate: fail"))
+	c.Stalled("app", v1alpha1.ReasonHookFailed, "migrate")
+	repaired(c)
+	repaired(c) // The second repair shows that the first has written all its tiers.
+	equal(c, "the runs", runsOf(c, "plain"), 1)
+}
+
+func TestAFailedHookDoesNotRunAFailedJobAgain(t *testing.T) {
+	c := begin(t)
+	failPlainJob(c, migrate)
+	c.Release("app", app("1.0.0", "plain: fixed, migrate: fail"))
+	c.Stalled("app", v1alpha1.ReasonHookFailed, "migrate")
+	repaired(c)
+	repaired(c)
+	equal(c, "the runs", runsOf(c, "plain"), 1)
 }

@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/test/internal/harness"
 )
@@ -98,4 +100,42 @@ func TestAnOperatorThatKeepsRestartingStillTimesOut(t *testing.T) {
 		}
 		return hasTimedOut(release)
 	})
+}
+
+func TestAHookThatNeverEndsDoesNotStopRepairs(t *testing.T) {
+	for event, running := range map[string]string{"pre-upgrade": "1", "post-upgrade": "2"} {
+		t.Run(event, func(t *testing.T) {
+			c := begin(t)
+			install(c, "a: 1", settings, job("migrate", "helm.sh/hook: "+event, ""))
+			c.Release("app", app("1.0.0", "a: 2, migrate: hold", "timeout: 2s"))
+			c.Stalled("app", v1alpha1.ReasonTimedOut, "migrate")
+			equal(c, "the repaired value", repaired(c)["a"], running)
+			c.Stalled("app", v1alpha1.ReasonTimedOut, "migrate")
+			letFinish(c, "migrate")
+			c.Ready("app")
+		})
+	}
+}
+
+func TestASlowRollbackThatTheSpecAsksForTurnsReady(t *testing.T) {
+	c := begin(t)
+	const policy = "onFailure: Rollback, timeout: 5s"
+	install(c, "a: 1, restore: hold", settings, seed, job("restore", "helm.sh/hook: post-rollback", ""))
+	c.Release("app", app("1.0.0", "a: 2, restore: hold, seed: hold", policy))
+	c.Condition("app", v1alpha1.ConditionReady, v1alpha1.ReasonProgressing, "rolling back")
+	c.Release("app", app("1.0.0", "a: 1, restore: hold", policy))
+	c.Stalled("app", v1alpha1.ReasonTimedOut, "restore")
+	letFinish(c, "restore")
+	awaitRevision(c, 3)
+	c.Ready("app")
+}
+
+func TestPlanTellsOfATimeoutThatTheOperatorKeeps(t *testing.T) {
+	c := begin(t)
+	o := install(c, "old: true", settings, when(".Values.old", configMap("old", "")))
+	c.Edit("backup", "old", &corev1.ConfigMap{}, "metadata: {finalizers: [example.com/hold]}")
+	spec := app("1.0.0", "old: false", "timeout: 2s")
+	c.Release("app", spec)
+	c.Stalled("app", v1alpha1.ReasonTimedOut, "example.com/hold")
+	c.Contains(c.Plan("app", spec, o.charts...).Failure, "example.com/hold")
 }

@@ -78,6 +78,23 @@ func TestAdviceAboutTheRecreatePolicy(t *testing.T) {
 	p.put(never, "{message: new}")
 	p.stallsWith(v1alpha1.ReasonRecreateForbidden, inOptions)
 	p.advises("the plan", p.plan(), inOptions)
+
+	p.put("name: site, annotations: {refit.dev/options: 'recreate: {policy: Safe}'}", "{message: new}")
+	p.comesToSay("site", "new")
+}
+
+func TestRemovingAnIgnoreRuleFromTheOptionsRepairsTheField(t *testing.T) {
+	p := begin(t)
+	p.scaffold()
+	p.chart("1.0.0", settings(message))
+	p.refit()
+	p.put(`name: site, annotations: {refit.dev/options: 'drift: {ignore: [{kind: ConfigMap, paths: [/data/message]}]}'}`, "{}")
+	p.ready("site")
+	p.tamper("site")
+	p.idles()
+	p.Must(p.says("site", "tampered")())
+	p.put("name: site, annotations: {refit.dev/options: 'drift: {}'}", "{}")
+	p.comesToSay("site", "hello")
 }
 
 func TestAdviceToAdopt(t *testing.T) {

@@ -55,6 +55,10 @@ func (a *applier) apply(ctx context.Context, entry *v1alpha1.Revision) (result l
 	if !lifecycle.UnderWay(entry) {
 		steps, result.Drift = withholdRepairs(steps, a.Release.Spec.Drift.Policy, a.Memory.contests, time.Now())
 	}
+	if latest := a.Status.History().Latest(); latest.Number > entry.Number && lifecycle.UnderWay(latest) {
+		// The later revision has laid its foundation for its hooks.
+		steps = slices.DeleteFunc(slices.Clone(steps), func(step *plan.Step) bool { return step.Action == plan.Update })
+	}
 	if result.Drift != nil {
 		result.Drift.Message = a.Status.Clean(result.Drift.Message)
 	}
@@ -164,7 +168,7 @@ func (a *applier) makeRoom(ctx context.Context, entry *v1alpha1.Revision, made *
 		return nil
 	}
 	for _, step := range stuck {
-		if step.Ref.GroupKind() == object.StatefulSet && a.Status.History().FollowsAbandoned() {
+		if step.Ref.GroupKind() == object.StatefulSet && a.Status.History().FollowsAbandoned(entry.Number) {
 			failed = fault.Worst(failed, handover.Unstick(ctx, a.Target.Client, step.Ref, entry.StartedAt.Time))
 		}
 	}

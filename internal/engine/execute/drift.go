@@ -25,7 +25,7 @@ func inspect(ctx context.Context, env *Env) (lifecycle.Result, error) {
 		summary, err := env.Target.View.Child(ctx, ref)
 		switch {
 		case err == nil && summary == nil && ref.GroupKind() == object.Job && child.Applied != "": // It ran and was deleted.
-		case err != nil || !plan.IntactUnderSameRules(child, summary, env.Release.Owner):
+		case err != nil || !plan.IntactUnder(&env.Release.Spec, child, summary, env.Release.Owner):
 			return lifecycle.Result{}, nil // A plan meets the same error, and reports it.
 		case !summary.Health.Ready():
 			awaited = append(awaited, ref.String()+" ("+summary.Health.Awaited+")")

@@ -92,7 +92,7 @@ func (p planner) hooksFor(event string, content *revision.Revision) []manifest.H
 func (p planner) inventoryFor(task Task) plan.Inventory {
 	inventory := p.Status.Inventory()
 	if task.Edited {
-		inventory.ForgetFailedRuns()
+		inventory.RetryFailedRuns()
 	}
 	p.addUnlisted(inventory, task.Draft.Unlisted)
 	return inventory

@@ -40,6 +40,8 @@ type Predictor struct {
 	planner planner
 	// confirmed is a Draft that repeats the current revision, whose own content may be lost.
 	confirmed *Task
+	// undeleted is the Wait for a dropped object whose deletion has begun.
+	undeleted error
 }
 
 // NewPredictor returns one for a single preview. The local cluster is a user's connection.
@@ -71,6 +73,8 @@ func (p *Predictor) Do(ctx context.Context, task Task) (lifecycle.Result, error)
 		return p.predictWork(ctx, task)
 	case lifecycle.RunHooks, lifecycle.Apply, lifecycle.RepairDrift:
 		return p.predictWork(ctx, task)
+	case lifecycle.Prune:
+		return lifecycle.Result{}, p.undeleted
 	default:
 		return lifecycle.Result{}, nil
 	}
@@ -132,6 +136,7 @@ func (p *Predictor) predict(ctx context.Context, content *revision.Revision, inv
 		}
 	}
 	var unlisted error
+	p.undeleted = nil
 	if lifecycle.Prunes(entry) {
 		unlisted = p.listDropped(ctx, slices.Concat(made.Dropped, p.planner.droppedRuns(entry, content)))
 	}
@@ -156,6 +161,9 @@ func (p *Predictor) listDropped(ctx context.Context, children []v1alpha1.Child) 
 			return fault.Rejected(ref, err)
 		}
 		p.Dropped = append(p.Dropped, Dropped{Ref: ref, Kept: why})
+		if why == "" && live.GetDeletionTimestamp() != nil {
+			p.undeleted = cmp.Or(p.undeleted, awaitDeletion(live))
+		}
 	}
 	return nil
 }

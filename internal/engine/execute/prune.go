@@ -113,14 +113,20 @@ func (p pruner) removeAs(ctx context.Context, client kube.Client, live *unstruct
 	if live.GetDeletionTimestamp() == nil {
 		news = ref.String()
 	}
-	if ref.GroupKind() == object.Namespace {
-		return news, nil // Nothing depends on its deletion, which may take long.
-	}
 	remains, err := client.Get(ctx, ref)
-	if remains != nil {
-		return news, fault.Polling(deletionPoll, "%s to be deleted: %s", ref, health.Of(remains).Awaited)
+	if remains == nil {
+		return news, err
 	}
-	return news, err
+	return news, awaitDeletion(remains)
+}
+
+// awaitDeletion returns a Wait, but not for a namespace: nothing depends on its deletion, which may take long.
+func awaitDeletion(terminating *unstructured.Unstructured) error {
+	ref := object.RefOf(terminating)
+	if ref.GroupKind() == object.Namespace {
+		return nil
+	}
+	return fault.Polling(deletionPoll, "%s to be deleted: %s", ref, health.Of(terminating).Awaited)
 }
 
 // freeHostPorts prunes, ahead of time, the dropped workloads that hold a host port which a new one waits for.

@@ -51,7 +51,7 @@ func (f Facts) attendedSince() time.Time {
 	if f.Failures > 0 {
 		silence += maxBackoff
 	}
-	if f.Now.Sub(f.lastObserved()) > silence {
+	if f.Now.Sub(f.lastObserved()) > silence && f.Now.Sub(f.ReconciledAt) > silence {
 		return f.Now
 	}
 	return f.AttendedSince

@@ -18,8 +18,10 @@ type Facts struct {
 	Now time.Time
 	// AttendedSince is when the operator's process first saw the release. It is zero outside the operator.
 	AttendedSince time.Time
-	Operator      Operator
-	Policy        Policy
+	// ReconciledAt is when the process last reconciled it. A CRD older than the operator may drop that from the status.
+	ReconciledAt time.Time
+	Operator     Operator
+	Policy       Policy
 	// Wording words remedies for the kind of resource.
 	Wording fault.Wording
 	// Preview is true if the actions are only planned. A preview disregards a suspension,

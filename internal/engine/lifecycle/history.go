@@ -42,9 +42,10 @@ func (h History) RenderedFrom(request string) bool {
 	return h.Latest() != nil && h.Latest().Inputs.Request == request
 }
 
-// FollowsAbandoned reports whether the latest revision replaces one that was given up after it began to apply.
-func (h History) FollowsAbandoned() bool {
-	return len(h) > 1 && h[1].Phase == v1alpha1.PhaseAbandoned
+// FollowsAbandoned reports whether a revision replaces one that was given up after it began to apply.
+func (h History) FollowsAbandoned(number int32) bool {
+	replaced := h.AppliedBefore(number)
+	return replaced != nil && replaced.Phase == v1alpha1.PhaseAbandoned
 }
 
 // AheadOf reports whether h has progress that saved lacks, and that a write must not get ahead of.
@@ -66,7 +67,7 @@ func (h History) find(match func(*v1alpha1.Revision) bool) *v1alpha1.Revision {
 }
 
 // push makes revision the latest. However old they are, the last good revision
-// stays for a rollback, and the last applied one for drift repair.
+// stays for a rollback, and the one that it replaces for drift repair and for planning.
 func (h History) push(revision v1alpha1.Revision) History {
 	previous := h.Latest()
 	if previous != nil && previous.Phase != v1alpha1.PhaseDeployed && gotPastPreHooks(previous) {
@@ -74,7 +75,7 @@ func (h History) push(revision v1alpha1.Revision) History {
 	}
 	h = slices.Insert(h, 0, revision)
 	for i := len(h) - 1; len(h) > maxHistory; i-- {
-		if &h[i] != h.Deployed() && &h[i] != h.Applied() {
+		if &h[i] != h.Deployed() && &h[i] != h.AppliedBefore(revision.Number) {
 			h = slices.Delete(h, i, i+1)
 		}
 	}
@@ -106,7 +107,10 @@ func rollingBack(r *v1alpha1.Revision) bool {
 	return UnderWay(r) && r.Operation == v1alpha1.OperationRollback
 }
 
-// gaveUp reports whether the same chart and values would fail the same way again.
-func gaveUp(r *v1alpha1.Revision) bool {
-	return HookFailed(r) || (r.Failure != nil && r.Operation == v1alpha1.OperationRollback)
+// undoesFailure is false for a rollback whose content the spec has since come to ask for.
+func undoesFailure(r *v1alpha1.Revision) bool {
+	return r.Failure != nil && r.Failure.Reason == v1alpha1.ReasonRolledBack
 }
+
+// gaveUp reports whether the same chart and values would fail the same way again.
+func gaveUp(r *v1alpha1.Revision) bool { return HookFailed(r) || undoesFailure(r) }

@@ -35,7 +35,9 @@ func stagesOf(state State) []stage {
 		return []stage{standBy}
 	case StateAbsent:
 		return []stage{connect, change}
-	case StatePreHooks, StateApplying, StatePostHooks, StateFinishing:
+	case StatePreHooks, StatePostHooks:
+		return []stage{connect, change, advance, rollBack, repairPastTimeout}
+	case StateApplying, StateFinishing:
 		return []stage{connect, change, advance, rollBack}
 	case StatePreHookFailed, StatePostHookFailed:
 		return []stage{connect, change, advance, rollBack, repair, sweep}
@@ -140,6 +142,15 @@ func repair(f Facts, _ State) Decision {
 	default:
 		return f.onceFor(RepairDrift, applied, "objects may differ from the last applied revision")
 	}
+}
+
+// repairPastTimeout ends the pause in repairs that hooks get, as they may change objects on purpose.
+func repairPastTimeout(f Facts, _ State) Decision {
+	applied := f.History.Applied()
+	if applied == nil || !f.overdue() {
+		return Decision{}
+	}
+	return f.onceFor(RepairDrift, applied, "a hook has outlasted the timeout")
 }
 
 func sweep(f Facts, _ State) Decision {

@@ -100,11 +100,13 @@ func TestEveryCombination(t *testing.T) {
 		{func(c s) bool { return c.in(preHooks) && c.hookFailed() && c.good }, StatePreHookFailed, []Action{CleanUpHooks, RepairDrift}},
 		{func(c s) bool { return c.in(preHooks) && c.hookFailed() }, StatePreHookFailed, []Action{CleanUpHooks, Sweep}},
 		{func(c s) bool { return c.in(preHooks) && c.rollsBack() }, StatePreHooks, []Action{RunHooks, RollBack, Apply}},
+		{func(c s) bool { return c.in(preHooks) && c.failure != "" && c.good }, StatePreHooks, []Action{RunHooks, RepairDrift}},
 		{func(c s) bool { return c.in(preHooks) }, StatePreHooks, []Action{RunHooks}},
 
 		{func(c s) bool { return c.in(postHooks) && c.hookFailed() && c.rollsBack() }, StatePostHookFailed, []Action{CleanUpHooks, RollBack, Apply}},
 		{func(c s) bool { return c.in(postHooks) && c.hookFailed() }, StatePostHookFailed, []Action{CleanUpHooks, RepairDrift}},
 		{func(c s) bool { return c.in(postHooks) && c.rollsBack() }, StatePostHooks, []Action{RunHooks, RollBack, Apply}},
+		{func(c s) bool { return c.in(postHooks) && c.failure != "" }, StatePostHooks, []Action{RunHooks, RepairDrift}},
 		{func(c s) bool { return c.in(postHooks) }, StatePostHooks, []Action{RunHooks}},
 
 		{func(c s) bool { return c.in(applying) && c.rollsBack() }, StateApplying, []Action{Apply, RollBack, Apply}},

@@ -111,3 +111,17 @@ func TestOnlyAttendedTimeCountsTowardTheTimeout(t *testing.T) {
 		}
 	}
 }
+
+func TestARevisionTimesOutUnderACRDThatDropsTheHeartbeat(t *testing.T) {
+	f := factsOf(revisionOf(2, v1alpha1.PhaseFinishing), revisionOf(1, v1alpha1.PhaseDeployed))
+	for f.Saved.History[0].Failure == nil {
+		if f.Now.After(noon.Add(2 * timeout)) {
+			t.Fatalf("no failure after twice the timeout: it now started at %s", f.Saved.History[0].StartedAt)
+		}
+		last, _ := reconcile(t, f, script{Apply: ends(Waiting)}.answer)
+		summary := Summarize(last)
+		f.Saved = summary.Status.DeepCopy()
+		f.Saved.History[0].LastObservedAt = nil
+		f.ReconciledAt, f.Now = f.Now, f.Now.Add(max(summary.RequeueAfter, time.Second))
+	}
+}

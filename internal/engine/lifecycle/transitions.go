@@ -116,7 +116,7 @@ func (f *Facts) markDeployed() {
 	}
 	latest := f.History.Latest()
 	latest.Phase, latest.LastObservedAt = v1alpha1.PhaseDeployed, nil
-	if latest.Operation != v1alpha1.OperationRollback {
+	if !undoesFailure(latest) {
 		latest.Failure = nil
 	}
 }

@@ -84,9 +84,9 @@ func (g *Goal) comparePresent(step *Step, o *Observation) {
 	case terminating:
 		step.Action = Await
 	case g.changes(o):
-		step.Action, step.rules = Update, g.rulesFor(o.Ref)
+		step.Action, step.rules = Update, rulesFor(g.Spec, o.Ref)
 	default:
-		step.Action, step.rules, step.Drift = Keep, g.rulesFor(o.Ref), o.Drift
+		step.Action, step.rules, step.Drift = Keep, rulesFor(g.Spec, o.Ref), o.Drift
 		// An ignored field may have kept a value that is ours, but no longer the chart's.
 		earlierRules, _ := splitApplied(g.Inventory[o.Ref.Key()].Applied)
 		if o.Drift.Unowned || (earlierRules != "" && earlierRules != step.rules) {
@@ -121,8 +121,8 @@ func (g *Goal) staysForeign(ref object.Ref) bool {
 }
 
 // rulesFor returns a digest of the ignore rules for an object, or "" if it has none.
-func (g *Goal) rulesFor(ref object.Ref) string {
-	paths := ssa.IgnoredPaths(g.Spec.Drift.Ignore, ref)
+func rulesFor(spec *v1alpha1.ChartReleaseSpec, ref object.Ref) string {
+	paths := ssa.IgnoredPaths(spec.Drift.Ignore, ref)
 	if len(paths) == 0 {
 		return ""
 	}

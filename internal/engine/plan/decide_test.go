@@ -145,7 +145,7 @@ func TestStepOfOneObject(t *testing.T) {
 		"a newer chart's CRD":     {crd, []fact{exists, changed, newerChart}, Leave, ""},
 		"a Job that ran and went": {job, []fact{listedAs("fields-")}, Keep, ""},
 		"a Job that failed":       {job, []fact{listedAs(failedRun)}, Keep, ""},
-		"a Job to try again":      {job, []fact{listedAs(failedRun), func(g *Goal, _ *Observation) { g.Inventory.ForgetFailedRuns() }}, Create, ""},
+		"a Job to try again":      {job, []fact{listedAs(failedRun), func(g *Goal, _ *Observation) { g.Inventory.RetryFailedRuns() }}, Create, ""},
 	} {
 		goal := newGoal()
 		step := Decide(goal, []*Observation{observe(t, goal, c.object, c.facts...)}).Steps[0]

@@ -49,12 +49,12 @@ func (i Inventory) Note(steps []*Step, owner object.Owner) {
 	for _, step := range steps {
 		ranAndGone := step.Action == Keep && step.Summary == nil
 		if step.resource != nil && !ranAndGone && (step.Action != Reject || i.Has(step.Ref)) {
-			i[step.Ref.Key()] = step.child(owner)
+			i[step.Ref.Key()] = step.child(owner, i[step.Ref.Key()])
 		}
 	}
 }
 
-func (s *Step) child(owner object.Owner) v1alpha1.Child {
+func (s *Step) child(owner object.Owner, listed v1alpha1.Child) v1alpha1.Child {
 	child := v1alpha1.Child{ObjectReference: v1alpha1.ObjectReference(s.Ref)}
 	if s.Summary != nil && s.Summary.Owner == owner {
 		child.UID = string(s.Summary.UID)
@@ -62,6 +62,8 @@ func (s *Step) child(owner object.Owner) v1alpha1.Child {
 	switch {
 	case s.Action == Leave:
 		child.Role = v1alpha1.ChildForeign
+	case s.Action != Keep && s.Ref.GroupKind() == object.Job:
+		child.Applied = listed.Applied // The step may never be run, and the last run must not be repeated then.
 	case s.Action != Keep:
 	case !s.Summary.Health.Failed && s.rules != "":
 		child.Applied = s.rules + rulesSeparator + applied(s.Ref, s.Summary)
@@ -99,8 +101,9 @@ func Intact(listed v1alpha1.Child, summary *kube.Summary, owner object.Owner) bo
 		listed.Applied != "" && listed.Applied == applied(RefOf(listed), summary)
 }
 
-// IntactUnderSameRules is Intact for a caller who knows that the spec has not changed since the child was listed.
-func IntactUnderSameRules(listed v1alpha1.Child, summary *kube.Summary, owner object.Owner) bool {
-	_, listed.Applied = splitApplied(listed.Applied)
-	return Intact(listed, summary, owner)
+// IntactUnder is Intact for a child that was listed under the same ignore rules as the spec has now.
+func IntactUnder(spec *v1alpha1.ChartReleaseSpec, listed v1alpha1.Child, summary *kube.Summary, owner object.Owner) bool {
+	rules, applied := splitApplied(listed.Applied)
+	listed.Applied = applied
+	return rules == rulesFor(spec, RefOf(listed)) && Intact(listed, summary, owner)
 }

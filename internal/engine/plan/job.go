@@ -14,8 +14,11 @@ import (
 	"github.com/refit-operator/refit/internal/kube/object"
 )
 
-// failedRun begins the Applied of a Job that was seen to fail. The hash of its intent follows.
-const failedRun = "failed-"
+// These begin the Applied of a Job that was seen to fail, and of one that may then run again. The hash of its intent follows.
+const (
+	failedRun  = "failed-"
+	retriedRun = "retried-"
+)
 
 // hasRun reports whether a Job that is deleted, or being deleted, ran to its end as the chart has it now.
 func (g *Goal) hasRun(o *Observation) bool {
@@ -23,7 +26,9 @@ func (g *Goal) hasRun(o *Observation) bool {
 		return false
 	}
 	_, expires := fields.Pointer{"spec", "ttlSecondsAfterFinished"}.Get(o.Intent.Object)
-	return strings.HasSuffix(g.Inventory[o.Ref.Key()].Applied, "-"+o.Hash()) && (expires || g.Settled) && lastHealth(o.Live).Finished
+	applied := g.Inventory[o.Ref.Key()].Applied
+	runsAgain := !g.Settled && (!expires || strings.HasPrefix(applied, retriedRun))
+	return strings.HasSuffix(applied, "-"+o.Hash()) && !runsAgain && lastHealth(o.Live).Finished
 }
 
 // keepRun does not run such a Job again. If it failed, it goes on counting as failed.
@@ -49,11 +54,11 @@ func lastHealth(job *unstructured.Unstructured) health.Health {
 	return health.Of(job)
 }
 
-// ForgetFailedRuns lets the Jobs that failed and were deleted run again.
-func (i Inventory) ForgetFailedRuns() {
+// RetryFailedRuns lets a revision that is under way run again the Jobs that failed and were deleted.
+func (i Inventory) RetryFailedRuns() {
 	for key, child := range i {
-		if strings.HasPrefix(child.Applied, failedRun) {
-			child.Applied = ""
+		if intent, failed := strings.CutPrefix(child.Applied, failedRun); failed {
+			child.Applied = retriedRun + intent
 			i[key] = child
 		}
 	}
