@@ -238,9 +238,9 @@ spec:
                 type: string
               serviceAccountName:
                 description: |-
-                  ServiceAccountName is the account in this namespace whose rights the
+                  ServiceAccountName is the ServiceAccount in this namespace whose permissions the
                   release has. Omitted, it has the edit role in this namespace, or the
-                  operator's rights if the operator trusts this namespace.
+                  operator's permissions if the operator trusts this namespace.
                 maxLength: 253
                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                 type: string
@@ -370,6 +370,11 @@ spec:
                 description: |-
                   AvailableVersion is a newer chart version that the release does not move
                   to by itself.
+                type: string
+              awaitedRollout:
+                description: |-
+                  AwaitedRollout identifies the fleet rollout in which the release waits for
+                  its turn, while UpToDate has the reason RolloutQueued or RolloutHalted.
                 type: string
               conditions:
                 description: |-
@@ -564,6 +569,12 @@ spec:
                       - operator
                       - request
                       type: object
+                    lastObservedAt:
+                      description: |-
+                        LastObservedAt is when an operator last noted that it was working on the
+                        revision. It does that about ten times within the timeout.
+                      format: date-time
+                      type: string
                     number:
                       description: Number is what templates saw as .Release.Revision.
                       format: int32
@@ -589,7 +600,9 @@ spec:
                         chart's NOTES.txt.
                       type: string
                     startedAt:
-                      description: StartedAt is when work on the revision began.
+                      description: |-
+                        StartedAt is when work on the revision began. The timeout counts from it,
+                        so it moves forward after a suspension, and by the time in which no operator ran.
                       format: date-time
                       type: string
                   required:
@@ -672,6 +685,39 @@ spec:
                   ReconciledVersion is operatorVersion-generation of the last reconcile that
                   ran to its end: applied, ready and pruned. Split it at the last dash.
                 type: string
+              warningSources:
+                description: |-
+                  WarningSources says which object each of the warnings is about, if it is
+                  about one. Such a warning stays until that object is written again.
+                items:
+                  description: WarningSource links a warning to its object.
+                  properties:
+                    apiVersion:
+                      description: APIVersion is the object's group and version.
+                      type: string
+                    index:
+                      description: Index is the warning's position in status.warnings,
+                        from 0.
+                      format: int32
+                      type: integer
+                    kind:
+                      description: Kind is the object's kind.
+                      type: string
+                    name:
+                      description: Name is the object's name.
+                      type: string
+                    namespace:
+                      description: Namespace is empty for a cluster-scoped object.
+                      type: string
+                  required:
+                  - apiVersion
+                  - index
+                  - kind
+                  - name
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-type: atomic
               warnings:
                 description: Warnings lists what was left out of the chart's objects,
                   or left to others.

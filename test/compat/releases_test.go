@@ -80,7 +80,7 @@ func (r *release) cached(t *testing.T, name string, create func(path string)) st
 		return path
 	}
 	must(t, os.MkdirAll(filepath.Dir(path), 0o750))
-	staging, err := os.MkdirTemp(filepath.Dir(path), "staging-")
+	staging, err := os.MkdirTemp(filepath.Dir(path), "staging-") //nolint:usetesting // A rename cannot cross file systems.
 	must(t, err)
 	defer func() { must(t, os.RemoveAll(staging)) }()
 	create(filepath.Join(staging, name))

@@ -30,7 +30,7 @@ type scene struct {
 }
 
 func newScene(t *testing.T, upgrade *takeover, arrive func()) *scene {
-	s := &scene{Case: upgrade.system.Env.Case(t), upgrade: upgrade, arrive: arrive}
+	s := &scene{Case: upgrade.system.Case(t), upgrade: upgrade, arrive: arrive}
 	s.Patience = 5 * time.Minute // All scenarios run at once.
 	return s
 }

@@ -169,14 +169,14 @@ func (w *world) act(f Facts, decision Decision) Result {
 }
 
 func (w *world) outcome(action Action) Outcome {
-	switch {
+	switch mishap := w.random.IntN(100); {
 	case action == RunHooks && w.chance(w.hookLuck):
 		return Outcome{Kind: Stalled, Reason: v1alpha1.ReasonHookFailed, Message: "a hook failed"}
-	case action == Apply && w.chance(0.7), action == Uninstall && w.chance(0.5), w.chance(0.03):
+	case action == Apply && w.chance(0.7), action == Uninstall && w.chance(0.5), mishap < 3:
 		return Outcome{Kind: Waiting, Message: "a wait", Inconclusive: w.chance(0.3)}
-	case w.chance(0.03):
+	case mishap < 6:
 		return Outcome{Kind: Stalled, Reason: []string{v1alpha1.ReasonObjectRefused, v1alpha1.ReasonReferenceNotFound}[w.random.IntN(2)], Message: "a stall"}
-	case w.chance(0.03):
+	case mishap < 9:
 		return Outcome{Kind: Transient, Message: "an error", After: time.Duration(w.random.IntN(2)) * time.Millisecond}
 	default:
 		return Outcome{Kind: Done}
