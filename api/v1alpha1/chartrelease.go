@@ -144,7 +144,7 @@ type ChartReleaseSpec struct {
 	Adopt AdoptPolicy `json:"adopt,omitempty"`
 
 	// DeletionPolicy says what deleting the release does to its objects. Delete,
-	// the default, removes all but CRDs, volumes, claims and what the chart
+	// the default, removes all but CRDs, what holds data and what the chart
 	// keeps. Orphan leaves everything running.
 	// +optional
 	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
@@ -234,7 +234,8 @@ type Recreate struct {
 	Policy RecreatePolicy `json:"policy,omitempty"`
 
 	// Allow consents to recreating these objects although data or an address may
-	// be lost with them. Remove an entry once its upgrade is done.
+	// be lost with them, and to these workloads starting on empty volumes.
+	// Remove an entry once its upgrade is done.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=128

@@ -39,7 +39,8 @@ type ChartReleaseStatus struct {
 	// +kubebuilder:validation:MaxItems=32
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
-	// Warnings lists what was left out of the chart's objects, or left to others.
+	// Warnings lists what was left out of the chart's objects, or left to others,
+	// and the resizes of PVCs that have not finished.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=32
@@ -75,6 +76,11 @@ type WarningSource struct {
 
 	// Index is the warning's position in status.warnings, from 0.
 	Index int32 `json:"index"`
+
+	// Size is set if the warning is about the resize of a PVC. It stays until the
+	// PVC has this capacity.
+	// +optional
+	Size string `json:"size,omitempty"`
 }
 
 // ObservedState identifies a deployed chart.
@@ -138,7 +144,8 @@ type Revision struct {
 	// chart's NOTES.txt.
 	Secret string `json:"secret"`
 
-	// Digest identifies the Secret's content. Other content is never applied.
+	// Digest identifies the Secret's content. Other content is never applied. It is
+	// empty for a restored revision that could not be rendered again.
 	Digest string `json:"digest"`
 
 	// Inputs identifies what the revision was last rendered from.
@@ -234,6 +241,11 @@ type Child struct {
 	// its owner. It is empty for any other.
 	// +optional
 	Role ChildRole `json:"role,omitempty"`
+
+	// Replicas is the size that a Deployment or StatefulSet was last seen with.
+	// If it is deleted, it is put back with that.
+	// +optional
+	Replicas *int32 `json:"replicas,omitempty"`
 }
 
 // ChildRole marks an object that the release does not keep in repair.

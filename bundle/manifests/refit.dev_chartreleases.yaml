@@ -116,7 +116,7 @@ spec:
               deletionPolicy:
                 description: |-
                   DeletionPolicy says what deleting the release does to its objects. Delete,
-                  the default, removes all but CRDs, volumes, claims and what the chart
+                  the default, removes all but CRDs, what holds data and what the chart
                   keeps. Orphan leaves everything running.
                 enum:
                 - Delete
@@ -194,7 +194,8 @@ spec:
                   allow:
                     description: |-
                       Allow consents to recreating these objects although data or an address may
-                      be lost with them. Remove an entry once its upgrade is done.
+                      be lost with them, and to these workloads starting on empty volumes.
+                      Remove an entry once its upgrade is done.
                     items:
                       description: Consent names one object of the release.
                       properties:
@@ -520,8 +521,9 @@ spec:
                       description: ChartName is the name of the chart that was rendered.
                       type: string
                     digest:
-                      description: Digest identifies the Secret's content. Other content
-                        is never applied.
+                      description: |-
+                        Digest identifies the Secret's content. Other content is never applied. It is
+                        empty for a restored revision that could not be rendered again.
                       type: string
                     failure:
                       description: Failure says why the revision failed or is overdue.
@@ -642,6 +644,12 @@ spec:
                     namespace:
                       description: Namespace is empty for a cluster-scoped object.
                       type: string
+                    replicas:
+                      description: |-
+                        Replicas is the size that a Deployment or StatefulSet was last seen with.
+                        If it is deleted, it is put back with that.
+                      format: int32
+                      type: integer
                     role:
                       description: |-
                         Role is Hook for a hook's object, and Foreign for a CRD that is left to
@@ -709,6 +717,11 @@ spec:
                     namespace:
                       description: Namespace is empty for a cluster-scoped object.
                       type: string
+                    size:
+                      description: |-
+                        Size is set if the warning is about the resize of a PVC. It stays until the
+                        PVC has this capacity.
+                      type: string
                   required:
                   - apiVersion
                   - index
@@ -719,8 +732,9 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               warnings:
-                description: Warnings lists what was left out of the chart's objects,
-                  or left to others.
+                description: |-
+                  Warnings lists what was left out of the chart's objects, or left to others,
+                  and the resizes of PVCs that have not finished.
                 items:
                   type: string
                 maxItems: 32

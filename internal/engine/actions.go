@@ -27,6 +27,18 @@ func (r *reconcile) whyStandBy(f lifecycle.Facts) error {
 	}
 }
 
+// restore leaves the storing of what it has rendered again to an executor.
+func (r *reconcile) restore(ctx context.Context, f lifecycle.Facts, decision lifecycle.Decision,
+	do func(context.Context, execute.Task) (lifecycle.Result, error),
+) (lifecycle.Result, error) {
+	backup, err := r.resolver.Restore(ctx, f)
+	if backup == nil {
+		return lifecycle.Result{}, err
+	}
+	r.memory.presumedHalt = presumedHalt{rollout: backup.HaltedRollout, until: f.Now.Add(restorePatience)}
+	return do(ctx, execute.Task{Decision: decision, Backup: backup})
+}
+
 func (r *reconcile) resolve(ctx context.Context, f lifecycle.Facts) (lifecycle.Result, error) {
 	found, err := r.resolver.Resolve(ctx, f)
 	result := lifecycle.Result{ChartUnavailable: found.ChartUnavailable}

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/refit-operator/refit/internal/chart/source"
 	"github.com/refit-operator/refit/internal/engine/execute"
 	"github.com/refit-operator/refit/internal/engine/lifecycle"
@@ -41,6 +43,9 @@ type Engine struct {
 // Reconcile returns when to requeue the release if no watch enqueues it sooner, or zero.
 // An error is transient, and free of Secret values.
 func (e *Engine) Reconcile(ctx context.Context, r *release.Release, resource status.Resource) (time.Duration, error) {
+	if err := e.noteKindDeleted(ctx, r); err != nil {
+		return 0, err
+	}
 	rec := e.newReconcile(r, resource)
 	defer rec.target.Close()
 	facts := rec.run(ctx, lifecycle.Start(rec.gather()), operate{rec, execute.NewExecutor(rec.env)})
@@ -57,6 +62,14 @@ func (e *Engine) Reconcile(ctx context.Context, r *release.Release, resource sta
 		return 0, errors.New(summary.Error)
 	}
 	return summary.RequeueAfter, nil
+}
+
+// noteKindDeleted tells a release that is deleted with its CRD from one that somebody asked to uninstall.
+func (e *Engine) noteKindDeleted(ctx context.Context, r *release.Release) (err error) {
+	if r.Deleting && !lifecycle.Uninstalling(lifecycle.History(r.Status.History).Latest()) {
+		r.KindDeleted, err = e.Local.IsTerminating(ctx, schema.GroupKind{Group: r.Owner.Group, Kind: r.Owner.Kind})
+	}
+	return err
 }
 
 // Forget drops all that is kept for a release which is gone, or is no longer this operator's.

@@ -28,10 +28,11 @@ type memory struct {
 	inventoryNumber int32
 
 	// stalls says when each stall of the last reconcile was first seen.
-	stalls    map[stall]time.Time
-	rejection rejection
-	queued    queuedChange
-	execute   execute.Memory
+	stalls       map[stall]time.Time
+	rejection    rejection
+	queued       queuedChange
+	presumedHalt presumedHalt
+	execute      execute.Memory
 }
 
 type stall struct {
@@ -45,6 +46,18 @@ type queuedChange struct {
 	inputs     v1alpha1.Inputs
 	generation int64
 	turn       lifecycle.Turn
+}
+
+const (
+	// restorePatience is how long a restore may take to bring back the releases whose failures had halted a rollout.
+	restorePatience = 5 * time.Minute
+	haltPoll        = 5 * time.Second
+)
+
+// presumedHalt is a rollout that had halted when the release was backed up. The fleet learns that only from the failed releases.
+type presumedHalt struct {
+	rollout string
+	until   time.Time
 }
 
 func (e *Engine) memoryOf(r *release.Release) *memory {

@@ -23,6 +23,8 @@ func (o operate) do(ctx context.Context, f lifecycle.Facts, decision lifecycle.D
 		return lifecycle.Result{}, o.whyStandBy(f)
 	case lifecycle.Connect:
 		return lifecycle.Result{}, o.connect(ctx, f)
+	case lifecycle.Restore:
+		return o.restore(ctx, f, decision, o.executor.Do)
 	case lifecycle.Resolve:
 		return o.resolve(ctx, f)
 	case lifecycle.Render:
@@ -38,6 +40,7 @@ func (o operate) do(ctx context.Context, f lifecycle.Facts, decision lifecycle.D
 }
 
 func (o operate) connect(ctx context.Context, f lifecycle.Facts) error {
+	o.status.Revisions = &o.env.Revisions.Store // Not before: a release that stands by has no watch on them.
 	if err := o.target.Connect(ctx); err != nil || f.Deleting || f.History.Latest() == nil {
 		return err
 	}
@@ -57,8 +60,13 @@ func (o operate) execute(ctx context.Context, f lifecycle.Facts, decision lifecy
 }
 
 func (o operate) askForTurn(f lifecycle.Facts, rollout string) lifecycle.Turn {
-	admitted, progress := o.engine.Fleet.Admit(o.release.Owner, rollout)
 	queued := &o.memory.queued
+	if presumed := o.memory.presumedHalt; presumed.rollout == rollout && f.Now.Before(presumed.until) && !o.engine.Fleet.HasHalted(rollout) {
+		*queued = queuedChange{rollout: rollout, inputs: f.Inputs.Inputs, generation: f.Generation, turn: lifecycle.Turn{Queued: true, QueuedAt: f.Now}}
+		return lifecycle.Turn{Queued: true, Halted: true, Recheck: haltPoll}
+	}
+	o.memory.presumedHalt = presumedHalt{}
+	admitted, progress := o.engine.Fleet.Admit(o.release.Owner, rollout)
 	if admitted {
 		*queued = queuedChange{}
 		return lifecycle.Turn{}

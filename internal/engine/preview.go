@@ -87,6 +87,8 @@ func (p *predict) do(ctx context.Context, f lifecycle.Facts, decision lifecycle.
 		err = p.whyStandBy(f)
 	case lifecycle.Connect:
 		err = p.connect(ctx)
+	case lifecycle.Restore:
+		result, err = p.restore(ctx, f, decision, p.predictor.Do)
 	case lifecycle.Resolve:
 		result, err = p.resolve(ctx, f)
 	case lifecycle.Render:

@@ -62,7 +62,8 @@ func (r *reconcile) gather() lifecycle.Facts {
 	}
 	return r.refresh(lifecycle.Facts{
 		Operator: r.engine.Operator, Policy: policy, Wording: r.release.Wording,
-		Generation: r.release.Generation, Deleting: r.release.Deleting, Suspended: spec.Suspend, Unreadable: r.release.Undecodable != nil,
+		Generation: r.release.Generation, Deleting: r.release.Deleting, KindDeleted: r.release.KindDeleted,
+		Suspended: spec.Suspend, Unreadable: r.release.Undecodable != nil,
 		AttendedSince: r.memory.since, ReconciledAt: r.memory.reconciledAt, Failures: r.memory.failures, RenderedAt: r.memory.renderedAt,
 	})
 }

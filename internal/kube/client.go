@@ -120,9 +120,9 @@ type PatchMetadata struct {
 	Labels          map[string]*string          `json:"labels,omitempty"`
 	Annotations     map[string]*string          `json:"annotations,omitempty"`
 	ManagedFields   []metav1.ManagedFieldsEntry `json:"managedFields,omitempty"`
-	OwnerReferences []metav1.OwnerReference     `json:"ownerReferences,omitempty"`
-	// Finalizers replace the object's, unless they are nil.
-	Finalizers []string `json:"finalizers,omitzero"`
+	// OwnerReferences and Finalizers replace the object's, unless they are nil.
+	OwnerReferences []metav1.OwnerReference `json:"ownerReferences,omitzero"`
+	Finalizers      []string                `json:"finalizers,omitzero"`
 }
 
 // Patch changes some fields of live, which ref locates.

@@ -16,6 +16,8 @@ type Summary struct {
 	// ObjectMeta has only the name, namespace, UID, resourceVersion and timestamps.
 	metav1.ObjectMeta
 	State
+	// History is the annotation of that name, which only a revision's Secret has.
+	History string
 }
 
 // State is the part of a Summary whose change can call for work.
@@ -26,6 +28,9 @@ type State struct {
 	// Fields is the fingerprint of the fields that Refit owns.
 	Fields string
 	Health health.Health
+	// Replicas is the size of an object that is Scalable: a Deployment or a StatefulSet.
+	Replicas int32
+	Scalable bool
 	// content changes with every edit. It matters to drift that is only reported.
 	content string
 }
@@ -41,14 +46,24 @@ func Summarize(obj metav1.Object) *Summary {
 			Owner: object.OwnerOf(obj), Intent: obj.GetAnnotations()[object.AnnotationIntent],
 			Fields: fields.Fingerprint(obj), content: obj.GetResourceVersion(),
 		},
+		History: obj.GetAnnotations()[object.AnnotationHistory],
 	}
 	if generation := obj.GetGeneration(); generation > 0 {
 		summary.content = string(obj.GetUID()) + strconv.FormatInt(generation, 10)
 	}
 	if whole, ok := obj.(*unstructured.Unstructured); ok {
 		summary.Health = health.Of(whole)
+		summary.Replicas, summary.Scalable = replicasOf(whole)
 	} else if obj.GetDeletionTimestamp() != nil {
 		summary.Health.Awaited = "being deleted"
 	}
 	return summary
+}
+
+func replicasOf(obj *unstructured.Unstructured) (replicas int32, scalable bool) {
+	if !object.IsScalable(obj.GroupVersionKind().GroupKind()) {
+		return 0, false
+	}
+	count, _, _ := unstructured.NestedInt64(obj.Object, "spec", "replicas")
+	return int32(count), true
 }

@@ -6,6 +6,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/refit-operator/refit/internal/analysis/rbac"
+	"github.com/refit-operator/refit/internal/kube/object"
 )
 
 // needs are permissions, in a release's namespace or beyond it.
@@ -81,14 +82,18 @@ func (r *release) derivePermissions() error {
 }
 
 func (r *release) operatorNeeds() needs {
+	// To leave the releases running when the CRD is deleted.
+	ownCRD := rule(object.CRD.Group, "customresourcedefinitions", "get")
+	ownCRD.ResourceNames = []string{r.API.Plural + "." + r.API.Group}
 	return needs{
 		Namespaced: []rbacv1.PolicyRule{
 			rule(r.API.Group, r.API.Plural, "get", "list", "watch", "patch"),
 			rule(r.API.Group, r.API.Plural+"/status", "patch"),
-			rule("", "secrets", "get", "list", "watch", "create", "delete"),
+			rule("", "secrets", "get", "list", "watch", "create", "patch", "delete"),
 			rule("", "events", "create", "patch"),
 		},
 		Cluster: []rbacv1.PolicyRule{
+			ownCRD,
 			// To skip delete hooks in a namespace that is being deleted.
 			rule("", "namespaces", "get"),
 			rule("authentication.k8s.io", "tokenreviews", "create"),

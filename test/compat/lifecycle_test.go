@@ -29,6 +29,8 @@ var lifecycleScenarios = []scenario{
 	{"failed hook", failedHook},
 	{"running hook", runningHookIsNotRepeated},
 	{"uninstalling", uninstalling},
+	{"restored", restored},
+	{"restored after a failed hook", restoredAfterAFailedHook},
 	{"halted rollout", haltedRollout},
 	{"vendor's kind", vendorsKind},
 	{"JSON output", jsonOutput},
@@ -190,4 +192,41 @@ func uninstalling(s *scene) {
 	letFinish()
 	s.Gone(web)
 	s.awaitEmpty()
+}
+
+// restore takes the release's status, which the released operator does not see.
+func (s *scene) restore() {
+	s.T.Helper()
+	s.stopAt(harness.After(0))()
+	s.Restore(s.BackUp("secrets,chartreleases"))
+}
+
+func restored(s *scene) {
+	s.Deploy(web, shop(onePod, "hook: pre-upgrade"))
+	s.Deploy(web, shop(onePod, "hook: pre-upgrade", "message: next"))
+	before := s.snapshot(nil)
+	s.restore()
+	s.takeOver()
+	s.historyIs(s.ReconciledBy(web, nextVersion).Status.History, "Upgrade Deployed")
+	s.same("after the restore", before, s.snapshot(nil))
+	s.awaitMessage("next")
+}
+
+// restoredAfterAFailedHook has records that do not say what failed. The objects show that the upgrade is still to be made.
+func restoredAfterAFailedHook(s *scene) {
+	s.Deploy(web, shop(onePod))
+	generated := s.generated(web)
+	s.Release(web, shop(onePod, "message: next", "hook: pre-upgrade", failingHook))
+	s.Stalled(web, v1alpha1.ReasonHookFailed)
+	s.restore()
+	s.takeOver()
+	s.Await(web, "to fail again", func(release *v1alpha1.ChartRelease) error {
+		if history := release.Status.History; len(history) == 0 || history[0].Failure == nil {
+			return fmt.Errorf("its history is %+v", history)
+		}
+		return nil
+	})
+	s.awaitMessage("hello")
+	s.Deploy(web, shop(onePod, "message: next", "hook: pre-upgrade"))
+	s.same("the generated values", generated, s.generated(web))
 }

@@ -61,13 +61,15 @@ func (s *scene) stopAt(limit harness.Limit) (stopped func()) {
 	}
 }
 
-// writes returns what the checkout's operator has written in the namespace, other than to releases and events.
+// writes returns what the checkout's operator has written in the namespace, other than to releases, to events,
+// and to the annotations of stored revisions, whose content is immutable.
 func (s *scene) writes() (writes []string) {
 	s.T.Helper()
 	operators := *s.upgrade.system
 	operators.T = s.T
 	for _, write := range operators.ChildWrites(s.upgrade.at) {
-		if write.Namespace == s.Namespace && write.Group != vendorGroup {
+		notesProgress := write.Verb == "patch" && write.Resource == "secrets" && strings.HasPrefix(write.Name, "refit.")
+		if write.Namespace == s.Namespace && write.Group != vendorGroup && !notesProgress {
 			writes = append(writes, write.Verb+" "+write.Resource+"/"+write.Name)
 		}
 	}

@@ -1,93 +1,28 @@
 package helm
 
 import (
-	"bytes"
 	"crypto/tls"
 	"crypto/x509"
 	"io/fs"
-	"log/slog"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
 
-	"helm.sh/helm/v4/pkg/action"
-	chart "helm.sh/helm/v4/pkg/chart/v2"
-	"helm.sh/helm/v4/pkg/chart/v2/loader"
-	"helm.sh/helm/v4/pkg/kube"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/cli-runtime/pkg/genericclioptions"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
-	"github.com/refit-operator/refit/pkg/render"
 	"github.com/refit-operator/refit/test/internal/harness"
+	"github.com/refit-operator/refit/test/internal/helmlib"
 )
 
-// helm is Helm's own code, at work on the release app. Like any binary that
-// embeds Helm, it writes under the name of its binary, not as "helm".
-type helm struct {
-	c      *harness.Case
-	config *action.Configuration
-	// serverSide applies as Helm 4 does. Without it, it creates and patches as Helm 3 does.
-	serverSide bool
-}
-
-func newHelm(c *harness.Case, serverSide bool) helm {
-	flags := genericclioptions.NewConfigFlags(true).WithDiscoveryQPS(-1)
-	flags.KubeConfig, flags.Namespace, flags.CacheDir = &c.Kubeconfig, &c.Namespace, new(c.T.TempDir())
-	config := action.NewConfiguration(action.ConfigurationSetLogger(slog.DiscardHandler))
-	c.Must(config.Init(flags, c.Namespace, "secret"))
-	return helm{c, config, serverSide}
-}
-
-func (h helm) load(tree fs.FS, values string) (*chart.Chart, map[string]any) {
-	packed, err := render.LoadFS(tree, "app")
-	h.c.Must(err)
-	loaded, err := loader.LoadArchive(bytes.NewReader(packed.Archive()))
-	h.c.Must(err)
-	parsed, err := loader.LoadValues(strings.NewReader("{" + values + "}"))
-	h.c.Must(err)
-	return loaded, parsed
-}
-
-func (h helm) install(tree fs.FS, values string) {
-	h.c.T.Helper()
-	h.installLoaded(h.load(tree, values))
-}
-
-func (h helm) installLoaded(loaded *chart.Chart, values map[string]any) {
-	h.c.T.Helper()
-	install := action.NewInstall(h.config)
-	install.ReleaseName, install.Namespace, install.ServerSideApply = "app", h.c.Namespace, h.serverSide
-	install.WaitStrategy, install.Timeout, install.DisableOpenAPIValidation = kube.HookOnlyStrategy, h.c.Patience, true
-	_, err := install.Run(loaded, values)
-	h.c.Must(err)
-}
-
-func (h helm) upgrade(tree fs.FS, values string) error {
-	upgrade := action.NewUpgrade(h.config)
-	upgrade.Namespace, upgrade.ServerSideApply = h.c.Namespace, strconv.FormatBool(h.serverSide)
-	upgrade.WaitStrategy, upgrade.Timeout, upgrade.DisableOpenAPIValidation = kube.HookOnlyStrategy, h.c.Patience, true
-	loaded, parsed := h.load(tree, values)
-	_, err := upgrade.Run("app", loaded, parsed)
-	return err
-}
-
-func (h helm) records() int {
-	var records corev1.SecretList
-	h.c.List(&records, client.MatchingLabels{"owner": "helm"})
-	return len(records.Items)
-}
-
-func forEachHelm(t *testing.T, test func(*harness.Case, helm)) {
+func forEachHelm(t *testing.T, test func(*harness.Case, helmlib.Helm)) {
 	t.Parallel()
 	for name, serverSide := range map[string]bool{"client-side": false, "server-side": true} {
 		t.Run(name, func(t *testing.T) {
 			c := begin(t)
-			test(c, newHelm(c, serverSide))
+			test(c, helmlib.New(c, c, serverSide))
 		})
 	}
 }
@@ -150,10 +85,10 @@ func wantOldFieldsGone(c *harness.Case) {
 }
 
 func TestAdoptHelmRelease(t *testing.T) {
-	forEachHelm(t, func(c *harness.Case, h helm) {
-		h.install(shop("1.0.0"), "old: true")
-		if h.serverSide {
-			c.Must(h.upgrade(shop("1.0.0"), "old: true"))
+	forEachHelm(t, func(c *harness.Case, h helmlib.Helm) {
+		h.Install(shop("1.0.0"), "old: true")
+		if h.ServerSide {
+			c.Must(h.Upgrade(shop("1.0.0"), "old: true"))
 		}
 		c.Edit("other-writer", "web", &appsv1.Deployment{}, "metadata: {labels: {team: blue}}")
 		pods, passwords, service := awaitRollout(c), secrets(c), harness.Get[corev1.Service](c, "web").Spec
@@ -168,7 +103,7 @@ func TestAdoptHelmRelease(t *testing.T) {
 		equal(c, "the passwords", secrets(c), passwords)
 		equal(c, "the Service", harness.Get[corev1.Service](c, "web").Spec, service)
 		equal(c, "the hooks run", created(c, "configmaps"), nil)
-		equal(c, "Helm's records", h.records(), 0)
+		equal(c, "Helm's records", h.Records(), 0)
 		equal(c, "Helm's annotation", web(c).Annotations["meta.helm.sh/release-name"], "")
 		o.upgradeWritesNothing()
 
@@ -192,9 +127,9 @@ func TestAdoptHelmRelease(t *testing.T) {
 }
 
 func TestAdoptAndUpgradeAtOnce(t *testing.T) {
-	forEachHelm(t, func(c *harness.Case, h helm) {
+	forEachHelm(t, func(c *harness.Case, h helmlib.Helm) {
 		k := kindOf(c)
-		h.install(shop("1.0.0", k.crd("", "size", "v1")), "old: true")
+		h.Install(shop("1.0.0", k.crd("", "size", "v1")), "old: true")
 		passwords := secrets(c)
 		run(c, shop("1.1.0", k.crd("", "size weight", "v1")))
 		release := c.Deploy("app", app("1.1.0", "", "adopt: HelmRelease"))
@@ -202,30 +137,30 @@ func TestAdoptAndUpgradeAtOnce(t *testing.T) {
 		wantOldFieldsGone(c)
 		equal(c, "the passwords", secrets(c), passwords)
 		equal(c, "the CRD's fields", k.fields(), 2)
-		equal(c, "Helm's records", h.records(), 0)
+		equal(c, "Helm's records", h.Records(), 0)
 	})
 }
 
 func TestAdoptAfterHelmFailed(t *testing.T) {
 	c := begin(t)
-	h := newHelm(c, false)
+	h := helmlib.New(c, c, false)
 	first := harness.Chart("app", "1.0.0", deployment("", ""))
 	second := harness.Chart("app", "2.0.0", strings.ReplaceAll(deployment("", ""), "app: web", "name: web"))
-	h.install(first, "")
-	if err := h.upgrade(second, ""); err == nil || !strings.Contains(err.Error(), "field is immutable") {
+	h.Install(first, "")
+	if err := h.Upgrade(second, ""); err == nil || !strings.Contains(err.Error(), "field is immutable") {
 		t.Fatalf("Helm did not fail on the selector: %v", err)
 	}
 	run(c, first, second)
 	c.Deploy("app", app("2.0.0", "", "adopt: HelmRelease"))
 	equal(c, "the selector", web(c).Spec.Selector.MatchLabels, map[string]string{"name": "web"})
-	equal(c, "Helm's records", h.records(), 0)
+	equal(c, "Helm's records", h.Records(), 0)
 }
 
 // Helm 3 stored such lists as they were rendered.
 func TestAdoptRepeatedListItems(t *testing.T) {
 	c := begin(t)
 	tree := harness.Chart("app", "1.0.0", deployment("", `env: [{name: A, value: first}, {name: A, value: "{{ .Values.a }}"}]`))
-	newHelm(c, false).install(tree, "a: 1")
+	helmlib.New(c, c, false).Install(tree, "a: 1")
 	pods := awaitRollout(c)
 	o := run(c, tree)
 	c.Deploy("app", app("1.0.0", "a: 1", "adopt: HelmRelease"))

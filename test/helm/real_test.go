@@ -16,6 +16,7 @@ import (
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/pkg/render"
 	"github.com/refit-operator/refit/test/internal/harness"
+	"github.com/refit-operator/refit/test/internal/helmlib"
 )
 
 // TestAdoptRealCharts adopts the first archive of some of the charts under CHARTS:
@@ -68,7 +69,7 @@ func installArchive(c *harness.Case, dir string, values []byte) {
 	c.Must(err)
 	parsed, err := render.ParseValues(values)
 	c.Must(err)
-	newHelm(c, false).installLoaded(loaded, parsed)
+	helmlib.New(c, c, false).InstallLoaded(loaded, parsed)
 }
 
 // running returns, as JSON, what an adoption must not change: pod templates and the charts' Secrets.

@@ -20,6 +20,18 @@ type store struct {
 	Image    string `json:"image"`
 	Labels   labels `json:"labels"`
 	LogLevel string `json:"logLevel"`
+	// Name is the StatefulSet's, and store if it is empty.
+	Name string `json:"name"`
+}
+
+// newStore puts etcd's image into the registry.
+func newStore(c *harness.Case) store {
+	c.T.Helper()
+	binary, err := cluster.Tool(c.T.Context(), "etcd")
+	c.Must(err)
+	image, err := c.Node.Registry.PushBinary(c.T.Context(), binary)
+	c.Must(err)
+	return store{Image: image, Labels: changedValue.from, LogLevel: "warn"}
 }
 
 // entry is a key, a key with its value, or a range of keys, in etcd's JSON API.
@@ -77,11 +89,8 @@ func awaitWrites(c *harness.Case, writes *load.Generator) {
 func TestAcknowledgedWritesSurviveAHandover(t *testing.T) {
 	t.Parallel()
 	c := begin(t)
-	binary, err := cluster.Tool(t.Context(), "etcd")
-	c.Must(err)
-	image, err := c.Node.Registry.PushBinary(t.Context(), binary)
-	c.Must(err)
-	c.Deploy("store", specOf(c, "etcd", store{image, changedValue.from, "warn"}))
+	values := newStore(c)
+	c.Deploy("store", specOf(c, "etcd", values))
 	set, pvc, pods := harness.Get[appsv1.StatefulSet](c, "store"), harness.Get[corev1.PersistentVolumeClaim](c, "data-store-0"), c.Pods()
 	url := serviceURL(c, "store")
 	if stored := readAll(c, url); len(stored) > 0 {
@@ -90,7 +99,8 @@ func TestAcknowledgedWritesSurviveAHandover(t *testing.T) {
 	writes := load.Start(t.Context(), c.NodeClient(), post(url+"/v3/kv/put", entryOf))
 	awaitWrites(c, writes)
 
-	c.Deploy("store", specOf(c, "etcd", store{image, changedValue.to, "error"}))
+	values.Labels, values.LogLevel = changedValue.to, "error"
+	c.Deploy("store", specOf(c, "etcd", values))
 	awaitGone(c, pods)
 	awaitWrites(c, writes)
 	results, stored := writes.Stop(), readAll(c, url)

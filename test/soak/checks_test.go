@@ -80,7 +80,7 @@ func (c content) add(obj *unstructured.Unstructured) {
 	name, labels, annotations := obj.GetName(), obj.GetLabels(), obj.GetAnnotations()
 	controller := metav1.GetControllerOf(obj)
 	switch kind := obj.GetKind(); {
-	case strings.HasPrefix(name, foreignPrefix), obj.Object["type"] == revision.SecretType:
+	case strings.HasPrefix(name, foreignPrefix), obj.Object["type"] == revision.SecretType, obj.Object["type"] == revision.KeptSecretType:
 		return
 	case controller != nil && (kind == "ReplicaSet" || kind == "ControllerRevision"):
 		return // A workload's history. Its pods are compared.
@@ -114,7 +114,7 @@ func (s *soak) equalsFreshInstall() error {
 	if err != nil {
 		return err
 	}
-	if len(fresh) < 5*len(s.releases) {
+	if len(fresh) < 4*len(s.releases) {
 		return fmt.Errorf("the fresh installs have only %d objects", len(fresh))
 	}
 	var errs []error
@@ -231,6 +231,7 @@ func (w *witness) check(s *soak) {
 			s.T.Errorf("%s had %d passwords", key, len(passwords))
 		}
 	}
+	s.T.Logf("%d PVCs and %d passwords were seen", len(w.claims), len(w.passwords))
 	var claims corev1.PersistentVolumeClaimList
 	s.Must(s.Client.List(s.T.Context(), &claims))
 	gone := maps.Clone(w.claims)

@@ -58,9 +58,10 @@ type soak struct {
 	replicas []*replica
 	releases []*release
 	foreign  []*corev1.ConfigMap
-	edits    int
-	logs     string
-	diary    *os.File
+	// reinstalls counts the uninstalls that left PVCs.
+	edits, reinstalls, restores int
+	logs                        string
+	diary                       *os.File
 }
 
 func TestReleasesSurviveFaults(t *testing.T) {
@@ -293,7 +294,11 @@ func (s *soak) checkFootprint() {
 
 func (s *soak) checkFaults(long bool) {
 	byKind, total := s.proxy.tally()
-	s.T.Logf("%d edits; %d faults in %d requests: %v", s.edits, total, s.proxy.requests.Load(), byKind)
+	s.T.Logf("%d edits, with %d reinstalls over PVCs and %d restores; %d faults in %d requests: %v",
+		s.edits, s.reinstalls, s.restores, total, s.proxy.requests.Load(), byKind)
+	if s.reinstalls == 0 || s.restores == 0 {
+		s.T.Error("no release was reinstalled over its PVCs, or none was restored")
+	}
 	for _, kind := range writeFaults {
 		if byKind[kind] == 0 {
 			s.T.Errorf("no %s was injected", kind)

@@ -15,20 +15,6 @@ import (
 	"github.com/refit-operator/refit/test/internal/harness"
 )
 
-// backUp exports a namespace as backup tools do: without status and what the server assigns.
-func backUp(c *harness.Case) []unstructured.Unstructured {
-	c.T.Helper()
-	var list unstructured.UnstructuredList
-	c.Must(list.UnmarshalJSON([]byte(c.Kubectl("get", "secrets,configmaps,deployments,chartreleases", "--field-selector=metadata.name!=kube-root-ca.crt", "-o=json"))))
-	for _, obj := range list.Items {
-		delete(obj.Object, "status")
-		for _, field := range []string{"uid", "resourceVersion", "generation", "creationTimestamp"} {
-			unstructured.RemoveNestedField(obj.Object, "metadata", field)
-		}
-	}
-	return list.Items
-}
-
 func versionsOfApp(versions ...string) (trees []fs.FS) {
 	for _, version := range versions {
 		trees = append(trees, harness.Chart("app", version, generatedSecret+workload("Deployment")+hookJob("pre-install,pre-upgrade")+
@@ -56,9 +42,9 @@ func TestRestoreIntoAnotherCluster(t *testing.T) {
 			c.Must(err)
 			restored := other.CaseIn(t, c.Namespace)
 			var deployment types.UID
-			for _, obj := range backUp(c) {
-				if restores(&obj) {
-					c.Must(restored.Client.Create(t.Context(), &obj))
+			for _, obj := range c.BackUp("secrets,configmaps,deployments,chartreleases") {
+				if obj := harness.ExportOf(&obj); restores(obj) {
+					c.Must(restored.Client.Create(t.Context(), obj))
 					if obj.GetKind() == "Deployment" {
 						deployment = obj.GetUID()
 					}

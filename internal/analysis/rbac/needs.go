@@ -15,6 +15,7 @@ import (
 	"github.com/refit-operator/refit/internal/engine/revision"
 	"github.com/refit-operator/refit/internal/kube"
 	"github.com/refit-operator/refit/internal/kube/object"
+	"github.com/refit-operator/refit/internal/kube/storage"
 	"github.com/refit-operator/refit/internal/recreate/handover"
 	"github.com/refit-operator/refit/internal/recreate/immutable"
 )
@@ -122,6 +123,9 @@ func (n *Needs) addByContent(obj manifest.Object, all []manifest.Object, isHook 
 	release, operator := handover.Permissions(content)
 	if n.grant(release...); n.Operator {
 		n.grant(operator...)
+	}
+	if n.Operator && storage.MountsPVCs(content) {
+		n.grant(kube.PermissionsFor(n.resource(object.PVC), obj.Ref.Namespace, "", "list")...) // To see what holds data.
 	}
 	// A handover is safer where it can see who else selects its pods.
 	n.grant(kube.PermissionsFor(n.resource(object.DaemonSet), obj.Ref.Namespace, "", "list")...)

@@ -1,6 +1,7 @@
 package rbac
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -33,6 +34,7 @@ func (n *Needs) AddRelease(ctx context.Context, renderer *offline.Renderer, rele
 	}
 	if adopt := release.Spec.Adopt; adopt != "" && adopt != v1alpha1.AdoptNever {
 		n.AddAdoption(namespace)
+		n.AddAdoption(cmp.Or(release.Namespace, namespace)) // Where Flux keeps Helm's records.
 	}
 	return nil
 }

@@ -30,8 +30,18 @@ const (
 	maxRecordSize = 128 << 20
 )
 
+// The annotations by which Helm says whose an object is.
+const (
+	AnnotationName      = "meta.helm.sh/release-name"
+	AnnotationNamespace = "meta.helm.sh/release-namespace"
+)
+
 // Release is the part of Helm's record that adoption needs.
 type Release struct {
+	// Namespace is the one that its objects went to. Flux may keep the record in another, StorageNamespace.
+	Namespace        string `json:"namespace"`
+	StorageNamespace string `json:"-"`
+
 	Revision int `json:"version"`
 	Chart    struct {
 		Metadata struct {
@@ -62,7 +72,7 @@ func (r *Release) HasValues(values map[string]any) bool {
 
 // Of returns the Helm release that obj is annotated as belonging to.
 func Of(obj metav1.Object) (name, namespace string) {
-	return obj.GetAnnotations()["meta.helm.sh/release-name"], obj.GetAnnotations()["meta.helm.sh/release-namespace"]
+	return obj.GetAnnotations()[AnnotationName], obj.GetAnnotations()[AnnotationNamespace]
 }
 
 // IsHook reports whether obj was rendered as a hook. Helm does not annotate those with their release.
@@ -90,7 +100,7 @@ func Find(ctx context.Context, client kube.Client, namespace, name string) (*Rel
 		return nil, fault.Stalled(v1alpha1.ReasonOwnershipConflict,
 			"Helm's record in Secret %s/%s cannot be read (%w): delete it to adopt the objects without it", namespace, best.Name, err)
 	}
-	release.Controller = metav1.GetControllerOf(best)
+	release.Namespace, release.StorageNamespace, release.Controller = cmp.Or(release.Namespace, namespace), namespace, metav1.GetControllerOf(best)
 	return release, nil
 }
 

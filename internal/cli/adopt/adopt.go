@@ -40,6 +40,9 @@ func (r Request) Objects(helm *helmstorage.Release) ([]runtime.Object, error) {
 			Version: helm.Chart.Metadata.Version, ServiceAccountName: r.ServiceAccount, Adopt: v1alpha1.AdoptHelmRelease,
 		},
 	}
+	if helm.Namespace != r.Namespace {
+		release.Spec.Target = &v1alpha1.Target{Namespace: helm.Namespace}
+	}
 	if len(helm.Values) == 0 {
 		return []runtime.Object{release}, nil
 	}
@@ -75,7 +78,7 @@ func (r Request) Warnings(helm *helmstorage.Release) (warnings []string) {
 	} else if r.ValuesSecret == "" && hasSecrets && len(helm.Values) > 0 {
 		warnings = append(warnings, "the chart creates Secrets: if the values contain passwords, pass --values-secret to keep them out of the ChartRelease")
 	}
-	if r.ServiceAccount == "" && slices.ContainsFunc(helm.Objects(), r.isBeyondEdit) {
+	if r.ServiceAccount == "" && (helm.Namespace != r.Namespace || slices.ContainsFunc(helm.Objects(), r.isBeyondEdit)) {
 		warnings = append(warnings, "the chart needs more than the edit role: unless the operator trusts this namespace, give it the ServiceAccount that `refit rbac` prints")
 	}
 	return warnings

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"k8s.io/client-go/kubernetes/scheme"
 
@@ -49,6 +50,8 @@ func describe(r *release.Release, preview *engine.Preview) Release {
 		change := Change{Action: Prune, Ref: dropped.Ref}
 		if dropped.Kept != "" {
 			change.Action, change.Note = Orphan, "the chart no longer has it, but it stays because "+dropped.Kept
+		} else if len(dropped.PVCs) > 0 {
+			change.Note = "its PVCs stay: " + strings.Join(dropped.PVCs, ", ")
 		}
 		planned.Changes = append(planned.Changes, change)
 	}
@@ -161,6 +164,8 @@ func noteOf(step *plan.Step, word fault.Wording) string {
 		return "the server can validate it only once other objects or hooks of this plan are in place"
 	case step.Action == plan.Await:
 		return "it is being deleted, and is made again once it is gone"
+	case len(step.KeptPVCs) > 0:
+		return "it is scaled down, and its PVCs stay: " + strings.Join(step.KeptPVCs, ", ")
 	case step.Drift.Found():
 		return "drift: " + step.Drift.String()
 	case step.Relabel:

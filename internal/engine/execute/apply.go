@@ -71,7 +71,7 @@ func (a *applier) apply(ctx context.Context, entry *v1alpha1.Revision) (result l
 	if err := a.makeRoom(ctx, entry, made.Plan); err != nil {
 		return result, err
 	}
-	if err := a.planner.handovers.finish(ctx, made.handover); err != nil {
+	if err := fault.Worst(a.planner.handovers.finish(ctx, made.handover), noteResizes(ctx, a.Env, made.Steps)); err != nil {
 		return result, err
 	}
 	result.Written, a.dropped = true, slices.Concat(made.Dropped, a.planner.droppedRuns(entry, content))
@@ -100,7 +100,7 @@ func (a *applier) runnablePlan(ctx context.Context, entry *v1alpha1.Revision, co
 	if left := time.Until(a.Memory.settleUntil); left > 0 {
 		return made, fault.Postponed(left, prerequisites)
 	}
-	if a.preflight.number == entry.Number && a.preflight.phase == entry.Phase && a.Status.Next.Handover == nil {
+	if a.preflight.number == entry.Number && a.preflight.phase == entry.Phase && !a.planner.handovers.isUnderWay() {
 		made.Plan = a.preflight.Plan
 	} else {
 		made, err = a.planner.plan(ctx, entry, content, a.Status.Inventory())

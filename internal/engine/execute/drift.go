@@ -17,7 +17,7 @@ import (
 // and without a request. If all is intact, it returns a Wait for what is not ready.
 func inspect(ctx context.Context, env *Env) (lifecycle.Result, error) {
 	var awaited []string
-	for _, child := range env.Status.Next.Inventory {
+	for i, child := range env.Status.Next.Inventory {
 		if child.Role != "" {
 			continue
 		}
@@ -30,14 +30,20 @@ func inspect(ctx context.Context, env *Env) (lifecycle.Result, error) {
 		case !summary.Health.Ready():
 			awaited = append(awaited, ref.String()+" ("+summary.Health.Awaited+")")
 		}
+		if summary != nil && summary.Scalable {
+			env.Status.Next.Inventory[i].Replicas = new(summary.Replicas)
+		}
 	}
-	return lifecycle.Result{Intact: true}, awaiting(awaited)
+	return lifecycle.Result{Intact: true}, fault.Worst(followResizes(ctx, env), awaiting(awaited))
 }
 
 // unready returns a Wait that names the objects which are not ready, or nil.
 func unready(steps []*plan.Step) error {
 	var awaited []string
 	for _, step := range steps {
+		if step.Interim && step.Action == plan.Keep {
+			return fault.Polling(time.Second, "%s to scale down, and keep its PVCs", step.Ref)
+		}
 		if step.Summary != nil && step.Action != plan.Leave && !step.Summary.Health.Ready() {
 			awaited = append(awaited, step.Ref.String()+" ("+step.Summary.Health.Awaited+")")
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/refit-operator/refit/internal/engine/revision"
 	"github.com/refit-operator/refit/internal/engine/status"
 	"github.com/refit-operator/refit/internal/engine/target"
+	"github.com/refit-operator/refit/internal/kube/storage"
 )
 
 // Env is what the actions of one reconcile work with.
@@ -21,6 +22,8 @@ type Env struct {
 	Revisions revision.Reader
 	Status    *status.Writer
 	Memory    *Memory
+
+	guard storage.Guard
 }
 
 // Task is an action to carry out.
@@ -28,6 +31,8 @@ type Task struct {
 	lifecycle.Decision
 	// Draft is the rendering that Confirm and Begin are about.
 	Draft *resolve.Draft
+	// Backup is what Restore is about.
+	Backup *resolve.Backup
 	// Edited is true if the user asks for something else than the latest revision was rendered from.
 	Edited bool
 }
@@ -55,6 +60,8 @@ func NewExecutor(env *Env) *Executor {
 func (x *Executor) Do(ctx context.Context, task Task) (lifecycle.Result, error) {
 	entry := &task.Revision
 	switch task.Action {
+	case lifecycle.Restore:
+		return x.revisions.restore(ctx, task.Backup)
 	case lifecycle.CheckStored:
 		return x.revisions.checkStored(ctx, entry)
 	case lifecycle.Confirm:

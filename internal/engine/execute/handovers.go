@@ -31,7 +31,11 @@ type handovers struct {
 	*Env
 	// journal is nil until it is loaded.
 	journal *handover.Journal
+	// lost is true if the status names a journal that cannot be read. unsaved is true while journal has moves that were only recovered.
+	lost, unsaved bool
 }
+
+func (h *handovers) isUnderWay() bool { return h.Status.Next.Handover != nil || h.unsaved }
 
 // load reads the journal of the handover under way, or makes an empty one.
 func (h *handovers) load(ctx context.Context) error {
@@ -42,8 +46,8 @@ func (h *handovers) load(ctx context.Context) error {
 	if listed := h.Status.Next.Handover; listed != nil {
 		err := h.Revisions.Store.LoadJournal(ctx, revision.Location{Secret: listed.Secret, Digest: listed.Digest}, journal)
 		if errors.Is(err, revision.ErrLost) {
-			h.Status.Eventf(corev1.EventTypeWarning, "HandoverRecordLost", "%v: pods of the old workloads may be left over", err)
-			h.Status.Next.Handover, journal = nil, &handover.Journal{}
+			h.Status.Eventf(corev1.EventTypeWarning, "HandoverRecordLost", "%v: the handover goes on from the pods that are left", err)
+			h.lost, journal = true, &handover.Journal{}
 		} else if err != nil {
 			return err
 		}
@@ -81,7 +85,7 @@ func (h *handovers) save(ctx context.Context) error {
 		}
 		next.Objects = append(next.Objects, listed)
 	}
-	h.Status.Next.Handover = next
+	h.Status.Next.Handover, h.unsaved = next, false
 	return h.Status.Checkpoint(ctx)
 }
 
@@ -90,7 +94,7 @@ func (h *handovers) enlist(ctx context.Context, made *plan.Plan, salt string) (g
 	if err := h.giveBack(ctx, made); err != nil {
 		return false, err
 	}
-	changed := false
+	changed := h.unsaved
 	for _, step := range made.Where((*plan.Step).HandsOver) {
 		known := h.journal.Records(step.Live)
 		enlisted := h.journal.Enlist(step.Live, step.Changes)
@@ -125,6 +129,7 @@ func (h *handovers) newHandover() *handover.Handover {
 	return &handover.Handover{
 		Client: h.Target.Client, Operator: h.Target.Operator(), Owner: h.Release.Owner, Journal: h.journal, Pace: &h.Memory.pace, Save: h.save,
 		Desired: map[object.Key]*unstructured.Unstructured{},
+		Grown:   func(growth handover.Growth) { noteGrowth(h.Env, growth) },
 		Deleted: func(ref object.Ref, changes []immutable.Change) {
 			h.Status.Metrics.Recreated()
 			h.Status.Eventf(corev1.EventTypeNormal, "Recreating", "%s is recreated to change %s: %s",
@@ -138,26 +143,23 @@ func (h *handovers) resume(ctx context.Context, objects []manifest.Object, inven
 	if err := h.Memory.pace.Settling(); err != nil && h.Status.Next.Handover != nil {
 		return nil, nil, err // A plan made now could not be acted on.
 	}
-	if err := h.load(ctx); err != nil || len(h.journal.Moves) == 0 {
-		return nil, objects, err
+	if err := h.load(ctx); err != nil {
+		return nil, nil, err
 	}
-	underWay, objects := h.newHandover(), slices.Clone(objects)
-	underWay.Earlier = func(ref object.Ref) []*unstructured.Unstructured { return h.sinceDeployed(ctx, ref) }
-	for _, child := range inventory.Sorted() {
-		if ref := plan.RefOf(child); child.Role == "" && handover.SelectsPods(ref.GroupKind()) {
-			underWay.Selecting = append(underWay.Selecting, ref)
-		}
+	suspects := h.suspects(ctx, objects, inventory)
+	if !h.isUnderWay() && len(suspects) == 0 {
+		return nil, objects, nil
 	}
+	objects = slices.Clone(objects)
 	for i := range objects {
-		ref := h.Target.Place(objects[i].Ref)
-		objects[i].Ref = ref
-		if h.journal.Has(ref.Key()) || handover.SelectsPods(ref.GroupKind()) || ref.GroupKind() == object.Deployment {
-			intent, err := objects[i].Intent(h.Release.Owner)
-			if err != nil {
-				return nil, nil, err
-			}
-			underWay.Desired[ref.Key()] = intent
-		}
+		objects[i].Ref = h.Target.Place(objects[i].Ref)
+	}
+	underWay, err := h.handoverFor(ctx, objects, inventory)
+	if err == nil {
+		err = h.recover(ctx, underWay, suspects)
+	}
+	if err != nil || len(h.journal.Moves) == 0 {
+		return nil, objects, err
 	}
 	interims, err := underWay.Interim(ctx)
 	for i, obj := range objects {
@@ -166,6 +168,30 @@ func (h *handovers) resume(ctx context.Context, objects []manifest.Object, inven
 		}
 	}
 	return underWay, objects, err
+}
+
+func (h *handovers) handoverFor(ctx context.Context, objects []manifest.Object, inventory plan.Inventory) (*handover.Handover, error) {
+	underWay := h.newHandover()
+	underWay.Earlier = func(ref object.Ref) []*unstructured.Unstructured { return h.sinceDeployed(ctx, ref) }
+	for _, child := range inventory.Sorted() {
+		if ref := plan.RefOf(child); child.Role == "" && handover.SelectsPods(ref.GroupKind()) {
+			underWay.Selecting = append(underWay.Selecting, ref)
+		}
+	}
+	for _, obj := range objects {
+		if kind := obj.Ref.GroupKind(); !h.journal.Has(obj.Ref.Key()) && !handover.SelectsPods(kind) && !immutable.IsWorkload(kind) {
+			continue
+		}
+		intent, err := obj.Intent(h.Release.Owner)
+		if err != nil {
+			return nil, err
+		}
+		underWay.Desired[obj.Ref.Key()] = intent
+		if handover.SelectsPods(obj.Ref.GroupKind()) && !inventory.Has(obj.Ref) {
+			underWay.Selecting = append(underWay.Selecting, obj.Ref)
+		}
+	}
+	return underWay, nil
 }
 
 // sinceDeployed returns an object as each revision back to the deployed one rendered it.
@@ -218,7 +244,7 @@ func (h *handovers) abandon(ctx context.Context) error {
 		return err
 	}
 	err := h.newHandover().Abandon(ctx)
-	if apierrors.IsForbidden(err) {
+	if apierrors.IsForbidden(err) && !slices.ContainsFunc(h.journal.Moves, func(move *handover.Move) bool { return move.Recovered }) {
 		// The status vouches for the journal, which names only pods of the release's own workloads.
 		asOperator := h.newHandover()
 		asOperator.Client = h.Target.Operator()

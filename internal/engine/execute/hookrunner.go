@@ -10,7 +10,6 @@ import (
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/chart/manifest"
 	"github.com/refit-operator/refit/internal/engine/plan"
-	"github.com/refit-operator/refit/internal/engine/status"
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube/fields"
 	"github.com/refit-operator/refit/internal/kube/health"
@@ -34,7 +33,7 @@ var ttl = fields.Pointer{"spec", "ttlSecondsAfterFinished"}
 // hookRunner runs the hooks of one event without holding a worker: each call starts a hook, or sees how far it is.
 type hookRunner struct {
 	*plan.Observer
-	status *status.Writer
+	env *Env
 	// event is Helm's name for it, such as pre-upgrade.
 	event string
 	// id differs for each revision and event.
@@ -83,13 +82,25 @@ func (r hookRunner) cleanUp(ctx context.Context, hook manifest.Hook, policy stri
 	switch {
 	case err != nil || !r.started(live):
 	case deletes:
-		err = ssa.Remove(ctx, r.Target.Client, live)
+		deletes, err = r.remove(ctx, hook, live)
 	default:
 		if _, given := ttl.Get(live.Object); !given {
 			_, err = ssa.Write(ctx, r.Target.Client, intent, live)
 		}
 	}
 	return deletes && err == nil, fault.Rejected(hook.Ref, err)
+}
+
+// remove deletes a hook's object, unless that holds data.
+func (r hookRunner) remove(ctx context.Context, hook manifest.Hook, live *unstructured.Unstructured) (deleted bool, err error) {
+	verdict, err := r.env.judge(ctx, live)
+	if err != nil {
+		return false, err
+	}
+	if verdict.Stays != "" {
+		r.env.Status.WarnAbout(hook.Object, "it is left in place because "+verdict.Stays)
+	}
+	return verdict.Stays == "", verdict.Delete(ctx, r.Target.Client, live, r.Owner)
 }
 
 func (r hookRunner) read(ctx context.Context, ref object.Ref) (*unstructured.Unstructured, error) {
@@ -116,20 +127,20 @@ func (r hookRunner) start(ctx context.Context, hook manifest.Hook, live *unstruc
 		return nil, err
 	}
 	if left != "" {
-		r.status.WarnAbout(hook.Object, left)
+		r.env.Status.WarnAbout(hook.Object, left)
 		return live, nil
 	}
 	ttl.Remove(intent.Object)
 	if live == nil || (!plan.IsRun(hook.Ref) && live.GetDeletionTimestamp() == nil) {
 		result, err := ssa.Write(ctx, r.Target.Client, intent, live)
 		for _, path := range result.Unknown {
-			r.status.WarnAbout(hook.Object, "the unknown field "+path+" is left out")
+			r.env.Status.WarnAbout(hook.Object, "the unknown field "+path+" is left out")
 		}
 		if live == nil || !apierrors.IsInvalid(err) || immutable.Risk(live) != "" || len(immutable.Suspects(live, intent, err)) == 0 {
 			return result.Object, err
 		}
 	}
-	if err := ssa.Remove(ctx, r.Target.Client, live); err != nil {
+	if _, err := r.remove(ctx, hook, live); err != nil {
 		return nil, err
 	}
 	return nil, fault.Polling(deletionPoll, "the last run of the %s hook %s to be deleted", r.event, hook.Ref)

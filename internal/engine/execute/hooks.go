@@ -46,7 +46,7 @@ func (h hooks) doWith(ctx context.Context, task Task, content *revision.Revision
 	entry := &task.Revision
 	event := lifecycle.HookEvents(entry)[0]
 	runner := hookRunner{
-		Observer: h.applier.planner.observer(entry, content), status: h.Status,
+		Observer: h.applier.planner.observer(entry, content), env: h.Env,
 		event: event, id: object.Hash(entry.Digest, strconv.Itoa(int(entry.Number)), event),
 	}
 	all := h.applier.planner.hooksFor(event, content)

@@ -46,15 +46,23 @@ func (p planner) plan(ctx context.Context, entry *v1alpha1.Revision, content *re
 func (p planner) observer(entry *v1alpha1.Revision, content *revision.Revision) *plan.Observer {
 	goal := &plan.Goal{
 		Owner: p.Release.Owner, Spec: &p.Release.Spec, Namespace: p.Release.Namespace(), ChartVersion: content.Chart.Version,
-		Settled:    !lifecycle.UnderWay(entry),
-		Upgrading:  entry.Operation != v1alpha1.OperationInstall,
-		Thorough:   p.forUser,
-		AfterHooks: entry.Phase == v1alpha1.PhasePreHooks,
+		Settled:        !lifecycle.UnderWay(entry),
+		Upgrading:      entry.Operation != v1alpha1.OperationInstall,
+		Asked:          entry.Operation == v1alpha1.OperationUpgrade && lifecycle.UnderWay(entry),
+		AfterAbandoned: p.followsFailure(entry),
+		Thorough:       p.forUser,
+		AfterHooks:     entry.Phase == v1alpha1.PhasePreHooks,
 	}
 	for _, next := range p.hooksAhead(entry, content) {
 		goal.Hooks = append(goal.Hooks, next.Hook)
 	}
 	return &plan.Observer{Goal: goal, Target: p.Target, ChecksOperator: !p.forUser || p.Release.IsRemote()}
+}
+
+// followsFailure is also true before the revision has begun, when the one that it replaces is not marked Abandoned yet.
+func (p planner) followsFailure(entry *v1alpha1.Revision) bool {
+	previous := p.Status.History().AppliedBefore(entry.Number)
+	return previous != nil && previous.Phase != v1alpha1.PhaseDeployed
 }
 
 // DueHook is a hook, and the event at which it is to run.

@@ -12,7 +12,6 @@ import (
 	"github.com/refit-operator/refit/internal/engine/revision"
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube/object"
-	"github.com/refit-operator/refit/internal/kube/ssa"
 )
 
 // Prediction is the plan for one revision.
@@ -30,6 +29,8 @@ type Dropped struct {
 	Ref object.Ref
 	// Kept says why it would be left in place. If it is empty, the object would be deleted.
 	Kept string
+	// PVCs names those that would outlive it.
+	PVCs []string
 }
 
 // Predictor stands in for an Executor. It only reads and dry-runs, and says how each action would end.
@@ -53,6 +54,10 @@ func NewPredictor(env *Env) *Predictor {
 func (p *Predictor) Do(ctx context.Context, task Task) (lifecycle.Result, error) {
 	entry := &task.Revision
 	switch task.Action {
+	case lifecycle.Restore:
+		return p.planner.restore(task.Backup, func(content *revision.Revision) (revision.Location, error) {
+			return p.planner.Revisions.Store.Remember(content), nil
+		})
 	case lifecycle.CheckStored:
 		content, err := p.planner.Revisions.ContentIfKept(ctx, entry)
 		return lifecycle.Result{Lost: content == nil && err == nil}, err
@@ -156,12 +161,12 @@ func (p *Predictor) listDropped(ctx context.Context, children []v1alpha1.Child) 
 		if live == nil || !target.MayDelete(live) {
 			continue
 		}
-		why, err := ssa.WhyKept(ctx, target.Client, live)
+		verdict, err := p.planner.judgeDropped(ctx, live)
 		if err != nil {
 			return fault.Rejected(ref, err)
 		}
-		p.Dropped = append(p.Dropped, Dropped{Ref: ref, Kept: why})
-		if why == "" && live.GetDeletionTimestamp() != nil {
+		p.Dropped = append(p.Dropped, Dropped{Ref: ref, Kept: verdict.Stays, PVCs: verdict.PVCs()})
+		if verdict.Stays == "" && live.GetDeletionTimestamp() != nil {
 			p.undeleted = cmp.Or(p.undeleted, awaitDeletion(live))
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
@@ -16,7 +17,7 @@ import (
 	"github.com/refit-operator/refit/internal/kube"
 	"github.com/refit-operator/refit/internal/kube/health"
 	"github.com/refit-operator/refit/internal/kube/object"
-	"github.com/refit-operator/refit/internal/kube/ssa"
+	"github.com/refit-operator/refit/internal/kube/storage"
 	"github.com/refit-operator/refit/internal/recreate/handover"
 	"github.com/refit-operator/refit/internal/recreate/immutable"
 )
@@ -44,9 +45,9 @@ func (p pruner) prune(ctx context.Context, children []v1alpha1.Child) error {
 func (p pruner) pruneAtOnce(ctx context.Context, children []v1alpha1.Child) error {
 	var group errgroup.Group
 	group.SetLimit(plan.Parallelism)
-	errs, news := make([]error, len(children)), make([]string, len(children))
+	errs, removals := make([]error, len(children)), make([]removal, len(children))
 	for i, child := range children {
-		group.Go(func() error { news[i], errs[i] = p.remove(ctx, child); return nil })
+		group.Go(func() error { removals[i], errs[i] = p.remove(ctx, child); return nil })
 	}
 	_ = group.Wait() // The errors are in errs.
 	p.Status.EditInventory(func(inventory plan.Inventory) {
@@ -56,68 +57,95 @@ func (p pruner) pruneAtOnce(ctx context.Context, children []v1alpha1.Child) erro
 			}
 		}
 	})
-	news = slices.DeleteFunc(news, func(item string) bool { return item == "" })
-	if len(news) > 0 && !p.Release.Deleting {
-		p.Status.Eventf(corev1.EventTypeNormal, "Pruned", "the chart no longer has %s", fault.List(news, "; ", 10))
-	}
+	p.announce(removals)
 	return fault.Worst(errs...)
 }
 
-// remove deletes one child with the release's permissions. If an uninstall finds those gone, the operator's
-// own serve, but only for the very object that the release made. news is empty unless something was done.
-func (p pruner) remove(ctx context.Context, child v1alpha1.Child) (news string, err error) {
-	if child.Role == v1alpha1.ChildForeign || plan.RefOf(child).GroupKind() == object.CRD {
-		return "", nil
+// removal is what was done to a child. It is zero if nothing was.
+type removal struct {
+	ref object.Ref
+	storage.Verdict
+}
+
+func (p pruner) announce(removals []removal) {
+	var deleted, left []string
+	for _, done := range removals {
+		switch {
+		case done.Stays != "":
+			left = append(left, done.ref.String()+", which is left in place because "+done.Stays)
+		case done.ref.Name != "":
+			deleted = append(deleted, done.ref.String())
+			p.announceKept(done.ref, "deleted", done.PVCs())
+		}
 	}
+	switch {
+	case p.Release.Deleting && len(left) > 0:
+		p.Status.Eventf(corev1.EventTypeNormal, "ObjectsKept", "the uninstall passes over %s", fault.List(left, "; ", 10))
+	case !p.Release.Deleting && len(deleted)+len(left) > 0:
+		p.Status.Eventf(corev1.EventTypeNormal, "Pruned", "the chart no longer has %s", fault.List(slices.Concat(left, deleted), "; ", 10))
+	}
+}
+
+// remove deletes one child with the release's permissions. If an uninstall finds those gone, the
+// operator's own serve, but only for the very object that the release made.
+func (p pruner) remove(ctx context.Context, child v1alpha1.Child) (done removal, err error) {
 	ref := p.Target.APIs().Current(plan.RefOf(child))
+	isCRD := ref.GroupKind() == object.CRD
+	if child.Role == v1alpha1.ChildForeign || (isCRD && p.Release.Deleting) {
+		return done, nil
+	}
 	live, err := p.Target.Client.Get(ctx, ref)
+	if isCRD && apierrors.IsForbidden(err) {
+		return done, nil // It stays in any case.
+	}
 	if live != nil {
-		news, err = p.removeAs(ctx, p.Target.Client, live)
+		done, err = p.removeAs(ctx, p.Target.Client, live)
 	}
 	// An admission policy's rejection is Forbidden too, and must stand.
 	if p.Release.Deleting && fault.ReasonOf(fault.Rejected(ref, err)) == v1alpha1.ReasonPermissionDenied {
-		err = p.removeAsOperator(ctx, ref, child.UID, err)
+		done, err = p.removeAsOperator(ctx, ref, child.UID, err)
 	}
-	return news, fault.Rejected(ref, err)
+	return done, fault.Rejected(ref, err)
 }
 
 // removeAsOperator returns denial for an object that bears the release's marks but
 // has another UID: anybody may have copied the marks.
-func (p pruner) removeAsOperator(ctx context.Context, ref object.Ref, uid string, denial error) error {
+func (p pruner) removeAsOperator(ctx context.Context, ref object.Ref, uid string, denial error) (removal, error) {
 	live, err := p.Target.Operator().Get(ctx, ref)
 	if live == nil || object.OwnerOf(live) != p.Release.Owner {
-		return err
+		return removal{}, err
 	}
 	if string(live.GetUID()) != uid {
-		return denial
+		return removal{}, denial
 	}
-	_, err = p.removeAs(ctx, p.Target.Operator(), live)
-	return err
+	return p.removeAs(ctx, p.Target.Operator(), live)
 }
 
-func (p pruner) removeAs(ctx context.Context, client kube.Client, live *unstructured.Unstructured) (news string, err error) {
+func (p pruner) removeAs(ctx context.Context, client kube.Client, live *unstructured.Unstructured) (done removal, err error) {
 	ref := object.RefOf(live)
 	if !p.Target.MayDelete(live) {
-		return "", nil
+		return done, nil
 	}
-	why, err := ssa.WhyKept(ctx, client, live)
-	if err != nil {
-		return "", err
+	verdict, err := p.judgeDropped(ctx, live)
+	switch {
+	case err != nil:
+		return done, err
+	case verdict.Stays != "" && p.Release.Deleting:
+		return removal{ref, verdict}, nil // Its marks let a reinstall take it back.
+	case verdict.Stays != "":
+		return removal{ref, verdict}, p.disown(ctx, live)
 	}
-	if why != "" {
-		return ref.String() + ", which is left in place because " + why, nil
-	}
-	if err := ssa.Remove(ctx, client, live); err != nil {
-		return "", err
+	if err := verdict.Delete(ctx, client, live, p.Release.Owner); err != nil {
+		return done, err
 	}
 	if live.GetDeletionTimestamp() == nil {
-		news = ref.String()
+		done = removal{ref, verdict}
 	}
 	remains, err := client.Get(ctx, ref)
 	if remains == nil {
-		return news, err
+		return done, err
 	}
-	return news, awaitDeletion(remains)
+	return done, awaitDeletion(remains)
 }
 
 // awaitDeletion returns a Wait, but not for a namespace: nothing depends on its deletion, which may take long.

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
-	"github.com/refit-operator/refit/internal/chart/helmstorage"
 	"github.com/refit-operator/refit/internal/engine/lifecycle"
 	"github.com/refit-operator/refit/internal/engine/plan"
 	"github.com/refit-operator/refit/internal/engine/revision"
@@ -20,7 +19,7 @@ type revisions struct {
 
 // checkStored finds out whether a revision's content is there, after writing it back from memory if need be.
 func (r revisions) checkStored(ctx context.Context, entry *v1alpha1.Revision) (lifecycle.Result, error) {
-	if r.Memory.Lost == entry.Digest {
+	if entry.Digest == "" || entry.Digest == r.Memory.Lost {
 		return lifecycle.Result{Lost: true}, nil
 	}
 	if has, err := r.Revisions.Store.Has(ctx, revision.LocationOf(entry)); has || err != nil {
@@ -30,7 +29,7 @@ func (r revisions) checkStored(ctx context.Context, entry *v1alpha1.Revision) (l
 	if content == nil {
 		return lifecycle.Result{Lost: err == nil}, err
 	}
-	_, err = r.Revisions.Store.Save(ctx, content)
+	_, err = r.Revisions.Store.Save(ctx, content, revision.Progress{})
 	return lifecycle.Result{}, err
 }
 
@@ -39,7 +38,7 @@ func (r revisions) confirm(ctx context.Context, task Task) (lifecycle.Result, er
 	var location revision.Location
 	stored, err := r.Revisions.ContentIfKept(ctx, &task.Revision)
 	if stored == nil && err == nil {
-		location, err = r.Revisions.Store.Save(ctx, task.Draft.Content)
+		location, err = r.Revisions.Store.Save(ctx, task.Draft.Content, revision.Progress{})
 	}
 	if err != nil {
 		return lifecycle.Result{}, err
@@ -58,7 +57,7 @@ func (r revisions) begin(ctx context.Context, task Task) (lifecycle.Result, erro
 	if err := r.Status.Resource.AddFinalizer(ctx); err != nil {
 		return lifecycle.Result{}, err
 	}
-	location, err := r.Revisions.Store.Save(ctx, content)
+	location, err := r.Revisions.Store.Save(ctx, content, revision.ProgressOf(r.Status.History().With(*entry), ""))
 	if err != nil {
 		return lifecycle.Result{}, err
 	}
@@ -98,7 +97,7 @@ func (r revisions) finish(ctx context.Context, entry *v1alpha1.Revision) error {
 	}
 	switch previous := r.Status.History().Deployed(); {
 	case previous == nil && r.Release.Adopts():
-		return helmstorage.Retire(ctx, r.Target.Client, r.Release.Namespace(), r.Release.Name())
+		return r.Target.RetireHelmRelease(ctx)
 	case previous != nil && previous.Secret != entry.Secret:
 		r.Revisions.Store.Uncache(revision.LocationOf(previous))
 	}

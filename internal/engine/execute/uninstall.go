@@ -98,7 +98,7 @@ func (u uninstaller) storeDeleteHooks(ctx context.Context, helm *helmstorage.Rel
 		Number: helm.Revision, ChartName: chart.Name, Chart: v1alpha1.ObservedState{Version: chart.Version}, Hooks: hooks,
 		Seed: revision.Seed{Salt: rand.Text()},
 	}
-	location, err := u.Revisions.Store.Save(ctx, content)
+	location, err := u.Revisions.Store.Save(ctx, content, revision.Progress{})
 	if err != nil {
 		return lifecycle.Result{}, err
 	}
@@ -166,10 +166,13 @@ func (u uninstaller) deleteObjects(ctx context.Context, entry *v1alpha1.Revision
 	ordinary := slices.DeleteFunc(slices.Clone(u.Status.Next.Inventory), func(child v1alpha1.Child) bool {
 		return child.Role == v1alpha1.ChildHook || plan.TierOf(child) == manifest.TierFoundation
 	})
+	if err := u.handovers.recoverForUninstall(ctx); err != nil {
+		return lifecycle.Result{}, err
+	}
 	if err := u.pruner.prune(ctx, ordinary); err != nil {
 		return lifecycle.Result{}, err
 	}
-	if err := u.handovers.abandon(ctx); err != nil {
+	if err := fault.Worst(u.handovers.abandon(ctx), u.keepGeneratedValues(ctx, entry)); err != nil {
 		return lifecycle.Result{}, err
 	}
 	return u.hookEventsOf(ctx, entry)
@@ -182,7 +185,13 @@ func (u uninstaller) finalize(ctx context.Context) error {
 	return u.letGo(ctx)
 }
 
+// letGo keeps the revisions of a release that was deleted only because its CRD was, so that it can be restored.
 func (u uninstaller) letGo(ctx context.Context) error {
+	if u.Release.KindDeleted {
+		u.Status.Eventf(corev1.EventTypeWarning, "Orphaned",
+			"the CRD of %s is being deleted, so the release's objects are left running. Create the release again to take them back", u.Release.Owner.Kind)
+		return u.Status.Resource.RemoveFinalizer(ctx)
+	}
 	if err := u.Revisions.Store.Purge(ctx); err != nil {
 		return err
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/refit-operator/refit/internal/kube/fields"
 	"github.com/refit-operator/refit/internal/kube/ssa"
 	"github.com/refit-operator/refit/internal/recreate/handover"
+	"github.com/refit-operator/refit/internal/recreate/immutable"
 )
 
 // writer runs the steps of a plan. Each that succeeds becomes a Keep.
@@ -63,6 +64,9 @@ func (w writer) write(ctx context.Context, steps []*plan.Step, underWay *handove
 }
 
 func (w writer) recreate(ctx context.Context, step *plan.Step, underWay *handover.Handover) error {
+	if err := w.detachPVCs(ctx, step); err != nil {
+		return fault.Rejected(step.Ref, err)
+	}
 	if err := underWay.Vacate(ctx, step.Live); err != nil {
 		return err
 	}
@@ -70,10 +74,25 @@ func (w writer) recreate(ctx context.Context, step *plan.Step, underWay *handove
 	return w.apply(ctx, step)
 }
 
+// detachPVCs has nothing to do for a workload, whose dependents are orphaned. An object that would stay is recreated only with consent.
+func (w writer) detachPVCs(ctx context.Context, step *plan.Step) error {
+	if immutable.IsWorkload(step.Ref.GroupKind()) {
+		return nil
+	}
+	verdict, err := w.judge(ctx, step.Live)
+	if err != nil {
+		return err
+	}
+	return verdict.Detach(ctx, w.Target.Client, step.Live, w.Release.Owner)
+}
+
 func (w writer) apply(ctx context.Context, step *plan.Step) error {
 	result, err := ssa.Write(ctx, w.Target.Client, step.Intent, step.Live)
 	if err != nil {
 		return fault.Rejected(step.Ref, err)
+	}
+	if step.ContinuesInterim() {
+		step.KeptPVCs = nil // They have been announced.
 	}
 	step.NoteUnknown(result.Unknown)
 	step.Live, step.Summary = result.Object, kube.Summarize(result.Object)
@@ -87,6 +106,7 @@ func (w writer) noteWritten(step *plan.Step) {
 		return
 	}
 	step.Action = plan.Keep
+	w.announceKept(step.Ref, "scaled down", step.KeptPVCs)
 	if step.Drift.Found() && !slices.Contains(step.Drift.Managers, fields.PatchManager) {
 		w.Memory.countRepair(step.Ref.Key(), time.Now())
 		w.Status.Metrics.DriftRepaired()

@@ -20,6 +20,8 @@ const (
 	// Connect reaches the target cluster with the release's permissions.
 	Connect Action = "connect"
 
+	// Restore makes the history again from the stored revisions, for a release that has lost its status.
+	Restore Action = "restore"
 	// Resolve reads the values and chooses the chart version.
 	Resolve Action = "resolve"
 	// CheckStored finds out whether the current revision's content can still be read.
@@ -58,7 +60,7 @@ const (
 	Uninstall Action = "uninstall"
 	// Finalize deletes the remaining objects and the stored revisions, and removes the finalizer.
 	Finalize Action = "finalize"
-	// Orphan deletes the stored revisions and removes the finalizer.
+	// Orphan removes the finalizer, and deletes the stored revisions unless the release is deleted with its CRD.
 	Orphan Action = "orphan"
 )
 
@@ -70,7 +72,7 @@ func (a Action) Writes() bool {
 
 // prepares reports whether the action is a step toward a new revision.
 func (a Action) prepares() bool {
-	return slices.Contains([]Action{Resolve, CheckStored, Render, Confirm, AskForTurn, Begin}, a)
+	return slices.Contains([]Action{Restore, Resolve, CheckStored, Render, Confirm, AskForTurn, Begin}, a)
 }
 
 // Decision is an action and why it is taken.
@@ -131,6 +133,8 @@ type Result struct {
 	Versions *Versions
 	// ChartUnavailable says that Resolve or Render failed for want of the chart.
 	ChartUnavailable bool
+	// Restored comes from Restore. It is empty for a release that is new.
+	Restored History
 	// Lost comes from CheckStored.
 	Lost bool
 	// Draft comes from Render, and from FindObjects if Helm's record has delete hooks.

@@ -181,6 +181,14 @@ func (f Facts) drifted() (condition metav1.Condition, known bool) {
 	}
 }
 
+// HaltedRollout returns the one that a status waits for, if that has halted.
+func HaltedRollout(status *v1alpha1.ChartReleaseStatus) string {
+	if conditionOf(status.Conditions, v1alpha1.ConditionUpToDate).Reason != v1alpha1.ReasonRolloutHalted {
+		return ""
+	}
+	return status.AwaitedRollout
+}
+
 func awaitsRollout(conditions []metav1.Condition) bool {
 	reason := conditionOf(conditions, v1alpha1.ConditionUpToDate).Reason
 	return reason == v1alpha1.ReasonRolloutQueued || reason == v1alpha1.ReasonRolloutHalted

@@ -31,6 +31,8 @@ type Facts struct {
 	Generation int64
 	Deleting   bool
 	Suspended  bool
+	// KindDeleted is true if the release is deleted because its CRD is. It is then orphaned, whatever its spec says.
+	KindDeleted bool
 	// Unreadable is true if the spec cannot be decoded.
 	Unreadable bool
 	// Saved is the status as the cluster has it.

@@ -37,6 +37,8 @@ type Turn struct {
 	// Queued is false if the release may begin.
 	Queued bool
 	Halted bool
+	// Recheck asks for a requeue, where the fleet will not enqueue the release.
+	Recheck time.Duration
 	upgrade.Tally
 	// QueuedAt is when the release was first told to wait, and MovedAt when the rollout was last seen to make progress.
 	QueuedAt, MovedAt time.Time
@@ -61,7 +63,7 @@ func rolloutGate(f Facts) *closed {
 	tally := fmt.Sprintf("%d done, %d under way, %d failed", turn.Succeeded, turn.Running, turn.Failed)
 	switch {
 	case turn.Halted:
-		return &closed{reason: v1alpha1.ReasonRolloutHalted, message: fmt.Sprintf(
+		return &closed{reason: v1alpha1.ReasonRolloutHalted, after: turn.Recheck, message: fmt.Sprintf(
 			"the rollout %s has halted (%s). It goes on once the failed releases, which `refit status -A` shows stalled, are fixed or each annotated with %s=%[1]s",
 			asked.Rollout, tally, v1alpha1.AnnotationResumeRollout)}
 	case awaitsRollout(f.Saved.Conditions), f.Now.Sub(turn.MovedAt) >= standstill, f.Now.Sub(turn.QueuedAt) >= longWait:
@@ -88,7 +90,7 @@ func (f Facts) rollout() string {
 		return ""
 	}
 	last, err := upgrade.ParseStamp(f.Saved.ReconciledVersion)
-	if err != nil || last.Generation != f.Generation {
+	if restored := f.Saved.ReconciledVersion == ""; !restored && (err != nil || last.Generation != f.Generation) {
 		return ""
 	}
 	return id

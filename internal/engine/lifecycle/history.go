@@ -6,7 +6,8 @@ import (
 	"github.com/refit-operator/refit/api/v1alpha1"
 )
 
-const maxHistory = 5
+// MaxHistory is how many revisions are kept.
+const MaxHistory = 5
 
 // History lists revisions, newest first. Its methods return pointers into it, or nil.
 type History []v1alpha1.Revision
@@ -66,6 +67,9 @@ func (h History) find(match func(*v1alpha1.Revision) bool) *v1alpha1.Revision {
 	return nil
 }
 
+// With returns the history as it will be once a revision has begun.
+func (h History) With(revision v1alpha1.Revision) History { return slices.Clone(h).push(revision) }
+
 // push makes revision the latest. However old they are, the last good revision
 // stays for a rollback, and the one that it replaces for drift repair and for planning.
 func (h History) push(revision v1alpha1.Revision) History {
@@ -74,7 +78,7 @@ func (h History) push(revision v1alpha1.Revision) History {
 		previous.Phase = v1alpha1.PhaseAbandoned
 	}
 	h = slices.Insert(h, 0, revision)
-	for i := len(h) - 1; len(h) > maxHistory; i-- {
+	for i := len(h) - 1; len(h) > MaxHistory; i-- {
 		if &h[i] != h.Deployed() && &h[i] != h.AppliedBefore(revision.Number) {
 			h = slices.Delete(h, i, i+1)
 		}

@@ -34,7 +34,7 @@ func stagesOf(state State) []stage {
 	case StateNewerOperator, StateUnreadable, StateSuspended:
 		return []stage{standBy}
 	case StateAbsent:
-		return []stage{connect, change}
+		return []stage{connect, restore, change}
 	case StatePreHooks, StatePostHooks:
 		return []stage{connect, change, advance, rollBack, repairPastTimeout}
 	case StateApplying, StateFinishing:
@@ -86,6 +86,13 @@ func connect(f Facts, _ State) Decision {
 		return end("the cluster is out of reach")
 	}
 	return f.once(Connect, "each action needs the release's permissions")
+}
+
+func restore(f Facts, _ State) Decision {
+	if f.History.Latest() != nil {
+		return Decision{}
+	}
+	return f.once(Restore, "the release may come from a backup, without its status")
 }
 
 // advance takes the latest revision through its phases.

@@ -123,7 +123,7 @@ func TestEveryCombination(t *testing.T) {
 		}
 		used[i] = true
 		last, taken := reconcile(t, c.facts(), waits.answer)
-		taken = slices.DeleteFunc(taken, func(a Action) bool { return a == Connect || a == Resolve || a == CheckStored })
+		taken = slices.DeleteFunc(taken, func(a Action) bool { return a == Connect || a == Restore || a == Resolve || a == CheckStored })
 		if state := StateOf(Start(c.facts())); state != rows[i].state || !slices.Equal(taken, rows[i].actions) {
 			t.Errorf("%+v: got %s and %q, want %s and %q", c, state, taken, rows[i].state, rows[i].actions)
 		}
@@ -192,7 +192,11 @@ func TestWaysToANewRevision(t *testing.T) {
 		f := factsOf(c.history...)
 		f.Saved.ReconciledVersion, f.Saved.ReconciledBy = f.reconciledVersion(), f.Operator.Name
 		_, taken := reconcile(t, f, c.script.answer)
-		if want := append([]Action{Connect, Resolve}, c.want...); !slices.Equal(taken, want) {
+		want := append([]Action{Connect, Resolve}, c.want...)
+		if c.history == nil {
+			want = slices.Insert(want, 1, Restore)
+		}
+		if !slices.Equal(taken, want) {
 			t.Errorf("%s: got %q, want %q", name, taken, want)
 		}
 	}

@@ -137,7 +137,7 @@ func (w *world) save(status v1alpha1.ChartReleaseStatus) {
 	}
 	// A later one may be about to be applied in its place.
 	appliedIsKept := has(w.applied) || int(history.Applied().Number) > w.applied
-	if !has(w.good) || !appliedIsKept || len(history) > maxHistory {
+	if !has(w.good) || !appliedIsKept || len(history) > MaxHistory {
 		w.Fatalf("the last good revision is %d and the last applied %d, but the history is %+v", w.good, w.applied, history)
 	}
 	if conditionOf(status.Conditions, v1alpha1.ConditionReady).Status == "True" && history.Latest().Phase != v1alpha1.PhaseDeployed {

@@ -38,15 +38,17 @@ const (
 
 // StateOf names the state of a release.
 func StateOf(f Facts) State {
-	latest := f.History.Latest()
+	latest, orphaned := f.History.Latest(), f.KindDeleted || (f.Deleting && f.Policy.Orphan)
 	switch {
 	case f.NewerOperator() != "" && !f.Operator.AllowDowngrade:
 		return StateNewerOperator
+	case f.Unreadable && f.KindDeleted:
+		return StateOrphaning
 	case f.Unreadable && (!f.Deleting || latest != nil || f.Policy.Packaged):
 		return StateUnreadable // Only a release that never made anything can be deleted without its spec.
-	case f.Deleting && f.Policy.Orphan && f.Handover && latest != nil && latest.Failure == nil && !Uninstalling(latest):
+	case orphaned && f.Handover && latest != nil && latest.Failure == nil && !Uninstalling(latest):
 		return StateLastHandover
-	case f.Deleting && f.Policy.Orphan:
+	case orphaned:
 		return StateOrphaning
 	case f.Deleting && !Uninstalling(latest):
 		return StateUninstallPending

@@ -41,6 +41,8 @@ func After(f Facts, result Result) Facts {
 func (f *Facts) complete(result Result) {
 	latest := f.History.Latest()
 	switch result.Action {
+	case Restore:
+		f.restore(result.Restored)
 	case Confirm:
 		f.confirm(result)
 		f.RenderedAt = f.Now
@@ -95,6 +97,18 @@ func leaveHooks(r *v1alpha1.Revision, hooks Hooks) {
 	case v1alpha1.PhasePostDelete:
 		r.Failure = nil
 	case v1alpha1.PhaseApplying, v1alpha1.PhaseFinishing, v1alpha1.PhaseDeployed, v1alpha1.PhaseSuperseded, v1alpha1.PhaseAbandoned, v1alpha1.PhaseDeleting:
+	}
+}
+
+// restore gives a revision that was under way its whole timeout again. One that was overdue stays so.
+func (f *Facts) restore(history History) {
+	f.History = slices.Clone(history)
+	for i := range f.History {
+		entry := &f.History[i]
+		entry.StartedAt = timestamp(f.Now)
+		if entry.Failure != nil && !gaveUp(entry) {
+			entry.StartedAt = timestamp(f.Now.Add(-f.Policy.Timeout))
+		}
 	}
 }
 

@@ -12,12 +12,13 @@ import (
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube/object"
 	"github.com/refit-operator/refit/internal/kube/ssa"
+	"github.com/refit-operator/refit/internal/kube/storage"
 	"github.com/refit-operator/refit/internal/recreate/immutable"
 )
 
-// Decide makes the plan for a goal from one observation of each of its objects.
-func Decide(goal *Goal, observed []*Observation) *Plan {
-	plan := &Plan{Dropped: goal.dropped(observed)}
+// Decide makes the plan for a goal from one observation of each of its objects, and one of the workloads' volumes.
+func Decide(goal *Goal, observed []*Observation, volumes storage.Change) *Plan {
+	plan := &Plan{Dropped: goal.dropped(observed), volumes: volumes}
 	for _, o := range observed {
 		step := goal.compare(o)
 		goal.heedDryRun(step, o.DryRun)
@@ -48,7 +49,7 @@ func (g *Goal) dropped(observed []*Observation) []v1alpha1.Child {
 
 // compare returns the step that an object needs, before the server has had its say.
 func (g *Goal) compare(o *Observation) *Step {
-	step := &Step{Object: o.Object, Summary: o.Summary, Live: o.Live, Intent: o.Intent, resource: o.Resource}
+	step := &Step{Object: o.Object, Summary: o.Summary, Live: o.Live, Intent: o.Intent, resource: o.Resource, pods: o.Pods}
 	if o.Repeated {
 		step.Warnings = []string{"it is rendered twice: the last one wins"}
 	}
@@ -64,7 +65,7 @@ func (g *Goal) compare(o *Observation) *Step {
 	case o.Live == nil && g.hasRun(o):
 		g.keepRun(step)
 	case o.Live == nil:
-		step.Action, step.Drift.Deleted = Create, g.Settled
+		step.Action, step.Drift.Deleted = Create, g.Settled && !g.Inventory.IsRestored(o.Ref)
 	default:
 		g.comparePresent(step, o)
 	}
@@ -149,23 +150,24 @@ func (g *Goal) heedDryRun(step *Step, run DryRun) {
 func (g *Goal) judgeRecreation(live *unstructured.Unstructured, recreation *Recreation) error {
 	ref := object.RefOf(live)
 	need := fmt.Sprintf("%s must be recreated to change %s", ref, immutable.Describe(recreation.Changes))
-	consent := v1alpha1.Consent{Kind: ref.Kind, Name: ref.Name}
-	if ref.Namespace != g.Namespace {
-		consent.Namespace = ref.Namespace
-	}
-	needsConsent := func(cause error) error {
-		return &fault.Stall{Reason: v1alpha1.ReasonConsentRequired, Object: ref, Cause: cause, Remedy: fault.Remedy{Kind: fault.GiveConsent, Consent: consent}}
-	}
 	switch risk := immutable.Risk(live); {
 	case g.Spec.Recreate.Policy == v1alpha1.RecreateNever:
 		return &fault.Stall{Reason: v1alpha1.ReasonRecreateForbidden, Object: ref, Cause: errors.New(need), Remedy: fault.Remedy{Kind: fault.AllowRecreate}}
 	case risk != "" && !g.consents(ref):
-		return needsConsent(fmt.Errorf("%s, and %s", need, risk))
+		return g.needsConsent(ref, fmt.Errorf("%s, and %s", need, risk))
 	case fault.ReasonOf(recreation.Obstacle) == v1alpha1.ReasonConsentRequired:
-		return needsConsent(fmt.Errorf("%s, but %w", need, recreation.Obstacle))
+		return g.needsConsent(ref, fmt.Errorf("%s, but %w", need, recreation.Obstacle))
 	default:
 		return recreation.Obstacle
 	}
+}
+
+func (g *Goal) needsConsent(ref object.Ref, cause error) error {
+	consent := v1alpha1.Consent{Kind: ref.Kind, Name: ref.Name}
+	if ref.Namespace != g.Namespace {
+		consent.Namespace = ref.Namespace
+	}
+	return &fault.Stall{Reason: v1alpha1.ReasonConsentRequired, Object: ref, Cause: cause, Remedy: fault.Remedy{Kind: fault.GiveConsent, Consent: consent}}
 }
 
 func (g *Goal) consents(ref object.Ref) bool {

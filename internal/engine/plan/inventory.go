@@ -33,6 +33,17 @@ func (i Inventory) Has(ref object.Ref) bool {
 	return listed
 }
 
+// restored is the Applied of a child that a restored revision names, until it has been written or found in order.
+const restored = "restored"
+
+// Restored returns a child that a restored revision names. If that is missing, it was not restored, which is no drift.
+func Restored(ref object.Ref) v1alpha1.Child {
+	return v1alpha1.Child{ObjectReference: v1alpha1.ObjectReference(ref), Applied: restored}
+}
+
+// IsRestored reports whether a child is still as Restored returned it.
+func (i Inventory) IsRestored(ref object.Ref) bool { return i[ref.Key()].Applied == restored }
+
 // Sorted returns the children in the order in which they are applied.
 func (i Inventory) Sorted() []v1alpha1.Child {
 	return slices.SortedFunc(maps.Values(i), func(a, b v1alpha1.Child) int {
@@ -55,16 +66,21 @@ func (i Inventory) Note(steps []*Step, owner object.Owner) {
 }
 
 func (s *Step) child(owner object.Owner, listed v1alpha1.Child) v1alpha1.Child {
-	child := v1alpha1.Child{ObjectReference: v1alpha1.ObjectReference(s.Ref)}
+	child := v1alpha1.Child{ObjectReference: v1alpha1.ObjectReference(s.Ref), Replicas: listed.Replicas}
+	if s.Action == Keep && s.Summary.Scalable {
+		child.Replicas = new(s.Summary.Replicas)
+	}
 	if s.Summary != nil && s.Summary.Owner == owner {
 		child.UID = string(s.Summary.UID)
 	}
 	switch {
 	case s.Action == Leave:
 		child.Role = v1alpha1.ChildForeign
+	case s.Action != Keep && listed.Applied == restored:
+		child.Applied = restored
 	case s.Action != Keep && s.Ref.GroupKind() == object.Job:
 		child.Applied = listed.Applied // The step may never be run, and the last run must not be repeated then.
-	case s.Action != Keep:
+	case s.Action != Keep, s.Interim:
 	case !s.Summary.Health.Failed && s.rules != "":
 		child.Applied = s.rules + rulesSeparator + applied(s.Ref, s.Summary)
 	case !s.Summary.Health.Failed:

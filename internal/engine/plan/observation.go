@@ -33,6 +33,8 @@ type Observation struct {
 	// Intent is the chart's object, with the fields that are left to others as Live has them.
 	Intent *unstructured.Unstructured
 	Drift  ssa.Drift
+	// Pods has the ordinals of a StatefulSet's pods, if its size or its PVCs depend on them.
+	Pods []int
 
 	DryRun DryRun
 }

@@ -54,7 +54,11 @@ func (r *Observer) Plan(ctx context.Context) (*Plan, error) {
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	plan := Decide(r.Goal, observed)
+	volumes, err := r.observeVolumes(ctx, observed)
+	if err != nil {
+		return nil, err
+	}
+	plan := Decide(r.Goal, observed, volumes)
 	plan.Denied, err = r.checkHandoverPermissions(ctx, plan)
 	return plan, err
 }
@@ -78,6 +82,9 @@ func (r *Observer) consultWatches(ctx context.Context, observed []*Observation) 
 
 func (r *Observer) observe(ctx context.Context, o *Observation) error {
 	action, err := r.read(ctx, o)
+	if err == nil {
+		err = r.observeSize(ctx, o, action)
+	}
 	o.Unreadable, err = splitStall(o.Ref, err)
 	if err != nil || o.Unreadable != nil {
 		return err
@@ -148,7 +155,7 @@ func (r *Observer) successor(ctx context.Context, obj manifest.Object, old *unst
 
 // yield rewrites intent so that it leaves others' fields as live has them. HPAs are listed only if they matter.
 func (r *Observer) yield(ctx context.Context, yield ssa.Yield, intent, live *unstructured.Unstructured) (yielded []fields.Pointer, err error) {
-	yield.Ignore = r.Spec.Drift.Ignore
+	yield.Ignore, yield.MayShrink = r.Spec.Drift.Ignore, r.Asked && !r.AfterAbandoned
 	yield.Scaling = func() (scaling ssa.Scaling) {
 		scaling, err = r.scalingOf(ctx, object.RefOf(intent))
 		return scaling

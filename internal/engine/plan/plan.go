@@ -14,6 +14,7 @@ import (
 	"github.com/refit-operator/refit/internal/kube"
 	"github.com/refit-operator/refit/internal/kube/object"
 	"github.com/refit-operator/refit/internal/kube/ssa"
+	"github.com/refit-operator/refit/internal/kube/storage"
 	"github.com/refit-operator/refit/internal/recreate/handover"
 	"github.com/refit-operator/refit/internal/recreate/immutable"
 )
@@ -36,6 +37,10 @@ type Goal struct {
 	Settled bool
 	// Upgrading has the server validate new objects too, as old ones are at stake.
 	Upgrading bool
+	// Asked is true for an upgrade under way, which unlike a rollback brings changes that somebody chose.
+	Asked bool
+	// AfterAbandoned is true if the previous revision was given up half-way, so that a change from it may be a revert.
+	AfterAbandoned bool
 	// Thorough has it look for flaws in the objects of an install too.
 	Thorough bool
 	// AfterHooks is true if hooks run first, and may make what an object needs.
@@ -86,7 +91,11 @@ type Step struct {
 	Relabel bool
 	// Prerequisite marks a step that a deferred one may be waiting for.
 	Prerequisite bool
-	Warnings     []string
+	// Interim marks a StatefulSet that is written with the policy to retain PVCs, and is written again once it has scaled down.
+	Interim bool
+	// KeptPVCs are those that it would otherwise delete.
+	KeptPVCs []string
+	Warnings []string
 	// Rejection says why the action is Reject, or what a Defer was answered.
 	Rejection error
 
@@ -94,6 +103,8 @@ type Step struct {
 	resource *kube.Resource
 	// rules is a digest of the ignore rules that the decision followed, if any.
 	rules string
+	// pods are the Observation's.
+	pods []int
 }
 
 // Tier returns the step's place in the order of dependencies.
@@ -122,6 +133,9 @@ type Plan struct {
 	Dropped []v1alpha1.Child
 	// Denied is a Stall that lists the permissions which the release lacks. The plan may then have no steps.
 	Denied error
+
+	// volumes is what was observed of the workloads' volumes.
+	volumes storage.Change
 }
 
 // Rejection returns a Stall that says why the plan cannot be run, or nil.

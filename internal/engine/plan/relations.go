@@ -19,6 +19,8 @@ import (
 // relations change steps for the sake of other steps. They run in this order, once each object has its own.
 var relations = []func(*Goal, *Plan){
 	deferDependents,
+	rejectEmptyStarts,
+	retainPVCsOnScaleDown,
 	relabelSelectedPods,
 }
 

@@ -27,6 +27,8 @@ type Release struct {
 	Deleting    bool
 	Spec        v1alpha1.ChartReleaseSpec
 	Status      v1alpha1.ChartReleaseStatus
+	// KindDeleted is true if the resource is deleted because its CRD is.
+	KindDeleted bool
 	// Undecodable says why the resource has no usable Spec, if it has none.
 	Undecodable error
 	// Wording words remedies for the users of this kind of resource.

@@ -7,14 +7,13 @@ import (
 	"github.com/refit-operator/refit/internal/chart/helmstorage"
 	"github.com/refit-operator/refit/internal/engine/lifecycle"
 	"github.com/refit-operator/refit/internal/engine/release"
-	"github.com/refit-operator/refit/internal/engine/revision"
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube/object"
 	"github.com/refit-operator/refit/pkg/render"
 )
 
 // base is what runs now, and so what a new rendering is compared with: the
-// current revision, one found after a restore, or a Helm release. It is zero for an install.
+// current revision, or a Helm release. It is zero for an install.
 type base struct {
 	number             int
 	upgrade            bool
@@ -23,9 +22,8 @@ type base struct {
 	finished bool
 
 	// At most one of these is set. entry's content is loaded only when it is needed.
-	entry    *v1alpha1.Revision
-	restored *revision.Revision
-	helm     *helmstorage.Release
+	entry *v1alpha1.Revision
+	helm  *helmstorage.Release
 }
 
 func baseInHistory(history lifecycle.History) base {
@@ -43,27 +41,45 @@ func (r *Resolver) findBase(ctx context.Context) (base, error) {
 	if r.history.Current() != nil {
 		return baseInHistory(r.history), nil
 	}
-	if r.Release.Adopts() {
-		helm, err := r.Target.HelmRelease(ctx)
-		if err != nil {
-			return base{}, err
-		}
-		if helm != nil {
-			return base{
-				number: helm.Revision, upgrade: helm.Revision > 1, helm: helm,
-				chartName: helm.Chart.Metadata.Name, version: helm.Chart.Metadata.Version, finished: helm.Deployed(),
-			}, checkTakeover(r.Release, helm)
-		}
-	}
-	found, err := r.Revisions.Store.Newest(ctx, 0)
-	// This very resource's first revision, without a status, is from an install that had barely begun.
-	if found == nil || (!found.Inherited && found.Number == 1) {
+	helm, err := r.helmRelease(ctx)
+	if helm == nil {
 		return base{}, err
 	}
-	return base{
-		number: found.Number, upgrade: found.Upgrade, restored: found.Revision,
-		chartName: found.ChartName, version: found.Chart.Version, finished: true,
-	}, nil
+	found := base{
+		number: helm.Revision, upgrade: helm.Revision > 1, helm: helm,
+		chartName: helm.Chart.Metadata.Name, version: helm.Chart.Metadata.Version, finished: helm.Deployed(),
+	}
+	if r.Release.Packaged != nil {
+		return found, checkTakeover(r.Release, helm)
+	}
+	return found, r.checkRuns(ctx, helm)
+}
+
+// helmRelease returns the one that is to be adopted, or nil.
+func (r *Resolver) helmRelease(ctx context.Context) (*helmstorage.Release, error) {
+	if !r.Release.Adopts() {
+		return nil, nil
+	}
+	return r.Target.HelmRelease(ctx)
+}
+
+// checkRuns rejects an adoption that would install a second, empty copy, and delete Helm's record of the first.
+func (r *Resolver) checkRuns(ctx context.Context, helm *helmstorage.Release) error {
+	refs := helm.Objects()
+	for _, ref := range refs {
+		ref = r.Target.Place(r.Target.APIs().Current(ref))
+		live, err := r.Target.Client.Get(ctx, ref)
+		if live != nil || err != nil {
+			return fault.Rejected(ref, err)
+		}
+	}
+	if len(refs) == 0 {
+		return nil
+	}
+	return fault.Stalled(v1alpha1.ReasonOwnershipConflict,
+		"Helm has a record of the release %s/%s, but none of its %d objects exists, such as %s. "+
+			"If it runs in another cluster, create the ChartRelease with that as spec.target. To install it anew, remove spec.adopt",
+		helm.StorageNamespace, r.Release.Name(), len(refs), r.Target.Place(refs[0]))
 }
 
 // installed returns the version of a chart that runs, or "".
@@ -76,14 +92,10 @@ func (b base) installed(chartName string) string {
 
 // unlisted returns the objects of a base that no inventory lists yet.
 func (b base) unlisted() []object.Ref {
-	switch {
-	case b.helm != nil:
-		return b.helm.Objects()
-	case b.restored != nil:
-		return b.restored.Refs()
-	default:
+	if b.helm == nil {
 		return nil
 	}
+	return b.helm.Objects()
 }
 
 // checkTakeover guards a packaged release, which takes a Helm release over unasked:
@@ -94,8 +106,6 @@ func checkTakeover(r *release.Release, helm *helmstorage.Release) error {
 			"the Helm release %s/%s exists and %s: uninstall it, or use another name", r.Namespace(), r.Name(), whose)
 	}
 	switch maker := helm.Controller; {
-	case r.Packaged == nil:
-		return nil
 	case maker == nil && helm.Chart.Metadata.Name != r.Spec.Chart.Name:
 		return conflict("is of the chart " + helm.Chart.Metadata.Name)
 	case maker != nil && maker.Kind != r.Owner.Kind:

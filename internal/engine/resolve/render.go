@@ -16,7 +16,7 @@ import (
 type Draft struct {
 	lifecycle.Draft
 	Content *revision.Revision
-	// Unlisted are objects that may be the release's although no inventory lists them: Helm's, or those of a restored revision.
+	// Unlisted are objects that may be the release's although no inventory lists them: Helm's.
 	Unlisted []object.Ref
 }
 
@@ -30,6 +30,8 @@ type renderer struct {
 	seed   revision.Seed
 	// seeded is false while nothing is known of earlier generated values.
 	seeded bool
+	// kept is what an earlier install left with its PVCs, by namespace.
+	kept map[string]revision.Kept
 }
 
 // Render renders the chart. Unless a retry is wanted, it first renders it as the
@@ -63,7 +65,7 @@ func (r *Resolver) newRenderer(ctx context.Context, chart *render.Chart) (*rende
 	if err != nil {
 		return nil, err
 	}
-	d := &renderer{Resolver: r, inputs: r.inputs, before: r.base.restored}
+	d := &renderer{Resolver: r, inputs: r.inputs}
 	d.inputs.Chart, d.inputs.APIs = r.chartInput(chart.Digest()), ""
 	if r.base.entry != nil {
 		d.before, err = r.Revisions.ContentIfKept(ctx, r.base.entry)
@@ -71,19 +73,23 @@ func (r *Resolver) newRenderer(ctx context.Context, chart *render.Chart) (*rende
 	if err != nil {
 		return nil, err
 	}
-	capabilities := render.Capabilities{KubeVersion: r.Target.APIs().KubeVersion}
+	d.use(chart, values)
+	return d, d.findSeed(ctx)
+}
+
+func (d *renderer) use(chart *render.Chart, values map[string]any) {
+	capabilities := render.Capabilities{KubeVersion: d.Target.APIs().KubeVersion}
 	if chart.UsesCapabilities() {
 		var earlier []string
 		if d.before != nil {
 			earlier = d.before.APIs
 		}
-		apis := r.Target.View.APIs()
+		apis := d.Target.View.APIs()
 		capabilities.KubeVersion, capabilities.APIVersions, d.inputs.APIs = apis.KubeVersion, apis.Names(earlier), apis.Digest
 	}
-	d.drafter = revision.Drafter{Render: r.renderFunc(), Chart: chart, Input: render.Input{
-		Release: render.Release{Name: r.Release.Name(), Namespace: r.Release.Namespace()}, Values: values, Capabilities: capabilities,
+	d.drafter = revision.Drafter{Render: d.renderFunc(len(values) > 0), Chart: chart, Input: render.Input{
+		Release: render.Release{Name: d.Release.Name(), Namespace: d.Release.Namespace()}, Values: values, Capabilities: capabilities,
 	}}
-	return d, d.findSeed(ctx)
 }
 
 func (d *renderer) describe(content *revision.Revision) *Draft {
@@ -106,7 +112,7 @@ func (d *renderer) asNext() revision.Drafter {
 	if latest := d.history.Latest(); latest != nil {
 		last = int(latest.Number)
 	}
-	takesOver := d.base.entry == nil && d.base.number > 0
+	takesOver := d.base.helm != nil
 	return d.as(last+1, d.history.Deployed() != nil || takesOver || d.base.upgrade, nil)
 }
 
@@ -141,6 +147,9 @@ func (d *renderer) isUnseenAPI(api string) bool {
 
 func (d *renderer) render(ctx context.Context, drafter revision.Drafter) (*revision.Revision, error) {
 	content, err := drafter.Draft(ctx, d.seed)
+	if err == nil && !d.seeded {
+		err = d.findKept(ctx, content)
+	}
 	if err == nil && !d.seeded && d.mayHaveAncestors(ctx, content) {
 		d.Revisions.Redactor.AddRevision(content)
 		content, err = d.inherit(ctx, drafter)
@@ -148,7 +157,7 @@ func (d *renderer) render(ctx context.Context, drafter revision.Drafter) (*revis
 	if err != nil {
 		return nil, stallFor(err, "")
 	}
-	content.Private = d.Revisions.Redactor.PrivateIn(content)
+	content.Private, content.Values = d.Revisions.Redactor.PrivateIn(content), encodeValues(drafter.Input.Values)
 	d.Revisions.Redactor.AddRevision(content)
 	return content, nil
 }
@@ -156,7 +165,7 @@ func (d *renderer) render(ctx context.Context, drafter revision.Drafter) (*revis
 func (d *renderer) repeatsBase(again *revision.Revision) bool {
 	switch helm := d.base.helm; {
 	case d.before != nil:
-		return d.before.Same(again) && (d.before.Notes == again.Notes || d.history.Latest() == nil || d.unedited())
+		return d.before.Same(again) && (d.before.Notes == again.Notes || d.unedited())
 	case d.base.entry != nil: // Its content is lost.
 		return d.unedited() && d.chartInput(d.base.entry.Chart.Digest) == d.inputs.Chart
 	case helm == nil || !d.base.finished || !helm.HasValues(d.drafter.Input.Values):

@@ -50,15 +50,7 @@ type Resolution struct {
 
 // Resolve finds out what the release would be rendered from. It downloads a chart only if the status does not say what is in it.
 func (r *Resolver) Resolve(ctx context.Context, f lifecycle.Facts) (found Resolution, err error) {
-	// The operator of a packaged release can seldom watch CRDs, so nothing else tells it of new APIs.
-	if r.Release.Packaged != nil && (!f.Reconciled() || f.RerenderDue()) {
-		if err := r.Target.Local.Discover(discoveryAge); err != nil {
-			return found, err
-		}
-	}
-	r.history = f.History
-	r.request, err = ReadRequest(ctx, r.Release, r.Target.Home.Input, r.Revisions.Redactor)
-	if err != nil {
+	if err := r.readRequest(ctx, f); err != nil {
 		return found, err
 	}
 	r.inputs = v1alpha1.Inputs{Operator: f.Operator.Version, Request: r.request.Digest}
@@ -78,11 +70,23 @@ func (r *Resolver) Resolve(ctx context.Context, f lifecycle.Facts) (found Resolu
 	return found, nil
 }
 
-func (r *Resolver) chooseChart(ctx context.Context) (*Choice, error) {
+func (r *Resolver) readRequest(ctx context.Context, f lifecycle.Facts) (err error) {
+	// The operator of a packaged release can seldom watch CRDs, so nothing else tells it of new APIs.
+	if r.Release.Packaged != nil && (!f.Reconciled() || f.RerenderDue()) {
+		if err := r.Target.Local.Discover(discoveryAge); err != nil {
+			return err
+		}
+	}
+	r.history = f.History
+	r.request, err = ReadRequest(ctx, r.Release, r.Target.Home.Input, r.Revisions.Redactor)
+	return err
+}
+
+func (r *Resolver) openSource(ctx context.Context) error {
 	chart, subscriber := r.Release.Spec.Chart, r.Release.Owner.String()
 	charts, credentials, err := OpenSource(ctx, r.Release, r.Target.Home.Input, r.Repositories)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if chart.Repository == "" {
 		r.Repositories.Unsubscribe(subscriber)
@@ -90,7 +94,14 @@ func (r *Resolver) chooseChart(ctx context.Context) (*Choice, error) {
 		r.Repositories.Subscribe(subscriber, chart.Repository, credentials, chart.Name)
 	}
 	r.charts = impatientSource{charts, chart.Repository}
-	choice, err := ChooseVersion(ctx, r.Release, r.charts, r.base.installed(chart.Name))
+	return nil
+}
+
+func (r *Resolver) chooseChart(ctx context.Context) (*Choice, error) {
+	if err := r.openSource(ctx); err != nil {
+		return nil, err
+	}
+	choice, err := ChooseVersion(ctx, r.Release, r.charts, r.base.installed(r.Release.Spec.Chart.Name))
 	if err != nil {
 		return choice, err
 	}
@@ -108,7 +119,7 @@ func (r *Resolver) chartDigest(ctx context.Context) (string, error) {
 		if digest, known := r.Release.Catalog.Digest(name, r.version); known {
 			return digest, nil
 		}
-	case !r.unedited() || !upgrade.SameVersion(latest.Chart.Version, r.version):
+	case !r.unedited() || latest.Inputs.Chart == "" || !upgrade.SameVersion(latest.Chart.Version, r.version):
 	case latest.Operation == v1alpha1.OperationRollback:
 		return latest.Chart.Digest, nil // Its inputs are those that failed.
 	default:
@@ -143,8 +154,8 @@ func (r *Resolver) Chart(ctx context.Context) (*render.Chart, error) {
 
 // renderFunc isolates charts from repositories, and a tenant's values, which
 // reach tpl and until: a template cannot be interrupted in process.
-func (r *Resolver) renderFunc() revision.RenderFunc {
-	if r.Release.Spec.Chart.Repository == "" && (r.Release.Trusted || len(r.request.files) == 0) {
+func (r *Resolver) renderFunc(hasValues bool) revision.RenderFunc {
+	if r.Release.Spec.Chart.Repository == "" && (r.Release.Trusted || !hasValues) {
 		return render.Render
 	}
 	return r.RenderUntrusted

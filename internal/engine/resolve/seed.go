@@ -1,12 +1,14 @@
 package resolve
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/chart/manifest"
@@ -42,14 +44,39 @@ func (d *renderer) newestContent(ctx context.Context) (*revision.Revision, error
 		return nil, err
 	case found != nil:
 		return found.Revision, nil
+	case latest != nil && latest.Digest == "": // It was restored, and could not be rendered again.
+		found, err = d.Revisions.Store.Find(ctx, latest.Secret)
+		return cmp.Or(found, &revision.Found{}).Revision, err
 	default:
 		return d.Revisions.ContentIfKept(ctx, latest)
 	}
 }
 
+// findKept takes up the generated values that an earlier install left with its PVCs, unless new ones are asked for.
+func (d *renderer) findKept(ctx context.Context, content *revision.Revision) error {
+	if d.kept != nil || len(content.Seed.Generated) == 0 {
+		return nil
+	}
+	namespaces := sets.New(d.Release.Namespace())
+	for _, ref := range content.Refs() {
+		namespaces.Insert(d.Target.Place(ref).Namespace)
+	}
+	d.kept = map[string]revision.Kept{}
+	for _, namespace := range sets.List(namespaces.Delete("")) {
+		kept, err := revision.LoadKept(ctx, d.Target.Client, revision.KeptRef(namespace, d.Release.Name(), content.ChartName))
+		if err != nil {
+			return err
+		}
+		if seed := kept.Seed(); !kept.IsEmpty() && (d.seed.Renewal == "" || d.seed.Renewal == seed.Renewal) {
+			d.kept[namespace], d.seed.Generated, d.seed.Pins = kept, seed.Generated, seed.Pins
+		}
+	}
+	return nil
+}
+
 // mayHaveAncestors reports whether running objects may hold values that no revision remembers.
 func (d *renderer) mayHaveAncestors(ctx context.Context, content *revision.Revision) bool {
-	if d.Release.Adopts() || d.history.Latest() != nil {
+	if d.Release.Adopts() || d.history.Latest() != nil || len(d.kept) > 0 {
 		return true
 	}
 	return len(content.Seed.Generated) > 0 && slices.ContainsFunc(content.Objects, func(obj manifest.Object) bool {
@@ -69,13 +96,16 @@ func (d *renderer) inherit(ctx context.Context, drafter revision.Drafter) (*revi
 }
 
 func (d *renderer) ancestor(ctx context.Context, ref object.Ref) (*unstructured.Unstructured, error) {
-	live, err := d.Target.Client.Get(ctx, d.Target.Place(ref))
+	ref = d.Target.Place(ref)
+	live, err := d.Target.Client.Get(ctx, ref)
 	if apierrors.IsForbidden(err) {
 		return nil, nil // The plan lists the missing permissions, and nothing is written.
 	}
 	if live == nil || (object.OwnerOf(live) != d.Release.Owner && !d.Target.MayAdopt(ctx, live)) {
-		return nil, err
+		live = d.kept[ref.Namespace].Secret(ref)
 	}
-	d.Revisions.Redactor.AddObject(live.Object)
-	return live, nil
+	if live != nil {
+		d.Revisions.Redactor.AddObject(live.Object)
+	}
+	return live, err
 }

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/engine/release"
@@ -151,4 +152,19 @@ func (r *Request) Values() (map[string]any, error) {
 		merged = render.MergeValues(merged, values)
 	}
 	return merged, nil
+}
+
+// encodeValues gives the same text for the same values.
+func encodeValues(values map[string]any) string {
+	encoded, _ := json.Marshal(values) // They were decoded from JSON or YAML.
+	return string(encoded)
+}
+
+// decodeValues reverses encodeValues, with the types of numbers that Values gives, and the operator's overrides.
+func (r *Request) decodeValues(encoded string) (values map[string]any, err error) {
+	if r.packaged == nil {
+		return render.ParseValues([]byte(encoded))
+	}
+	err = utiljson.Unmarshal([]byte(encoded), &values)
+	return render.MergeValues(values, r.packaged.Overrides), err
 }

@@ -31,7 +31,7 @@ type LiveFunc func(context.Context, object.Ref) (*unstructured.Unstructured, err
 
 // Inherit returns a seed by which the chart renders the passwords and
 // certificates that running objects have, although Refit has no record of them:
-// Helm made them, or the revisions were lost.
+// Helm made them, or the revisions were lost. What seed holds stays, unless the running objects differ.
 //
 // A generated text that can be read out of a live field takes the place of the
 // fresh one, wherever the chart uses it. Each field that then still differs
@@ -41,16 +41,20 @@ func (d Drafter) Inherit(ctx context.Context, seed Seed, live LiveFunc) (Seed, e
 	if err != nil {
 		return seed, err
 	}
-	running := map[object.Key]*unstructured.Unstructured{}
-	for _, obj := range withHooks(fresh) {
-		if ref := object.RefOf(obj.Content); ref.GroupKind() != object.CRD {
-			if running[ref.Key()], err = live(ctx, ref); err != nil {
-				return seed, err
-			}
-		}
+	running, err := readRunning(ctx, withHooks(fresh), live)
+	if err != nil {
+		return seed, err
 	}
-	traced := trace(fresh, running)
-	first, _, err := d.render(ctx, traced)
+	// A chart that finds its password by lookup generates none. It must get the same one if that Secret is ever missing.
+	blind, err := d.renderOtherwise(ctx, nil)
+	if err != nil {
+		return seed, err
+	}
+	traced, known := trace(blind, running), render.Generated{}
+	maps.Copy(traced, trace(fresh, running))
+	maps.Copy(known, seed.Generated)
+	maps.Copy(known, traced)
+	first, _, err := d.render(ctx, known)
 	if err != nil {
 		return seed, err
 	}
@@ -58,8 +62,26 @@ func (d Drafter) Inherit(ctx context.Context, seed Seed, live LiveFunc) (Seed, e
 	if err != nil {
 		return seed, err
 	}
-	seed.Generated, seed.Pins = first.Generated, pinVarying(withHooks(first), withHooks(second), running)
+	pins := pinVarying(withHooks(first), withHooks(second), running)
+	earlier := slices.DeleteFunc(slices.Clone(seed.Pins), func(pin Pin) bool { return running[pin.Object] != nil })
+	seed.Generated, seed.Pins = first.Generated, append(earlier, pins...)
 	return seed, nil
+}
+
+func readRunning(ctx context.Context, objects []render.Object, live LiveFunc) (map[object.Key]*unstructured.Unstructured, error) {
+	running := map[object.Key]*unstructured.Unstructured{}
+	for _, obj := range objects {
+		ref := object.RefOf(obj.Content)
+		if ref.GroupKind() == object.CRD {
+			continue
+		}
+		found, err := live(ctx, ref)
+		if err != nil {
+			return nil, err
+		}
+		running[ref.Key()] = found
+	}
+	return running, nil
 }
 
 // renderOtherwise renders without lookups if the chart allows it, as a checksum

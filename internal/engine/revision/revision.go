@@ -31,6 +31,8 @@ type Revision struct {
 	// Private lists values from other Secrets that the objects hold, so that messages can hide them.
 	Private []string `json:"private,omitempty"`
 	Seed    Seed     `json:"seed"`
+	// Values is the JSON of those that the chart was given, so that a restore can render it again. 0.1.0 did not store them.
+	Values string `json:"values,omitempty"`
 }
 
 // Seed passes from each revision to the next what must not be made anew.

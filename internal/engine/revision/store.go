@@ -1,7 +1,6 @@
 package revision
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -51,10 +50,10 @@ type Store struct {
 	Cache  *Cache
 }
 
-// Save stores a revision.
-func (s Store) Save(ctx context.Context, revision *Revision) (Location, error) {
+// Save stores a revision, and with it the release's progress.
+func (s Store) Save(ctx context.Context, revision *Revision, progress Progress) (Location, error) {
 	notes := revision.Notes[:min(len(revision.Notes), maxNotes)]
-	location, size, err := s.put(ctx, "v"+strconv.Itoa(revision.Number), revision, notes)
+	location, size, err := s.put(ctx, "v"+strconv.Itoa(revision.Number), revision, notes, progress)
 	if err == nil {
 		s.Cache.put(s.cacheKey(location.Secret), cacheEntry{revision, location.Digest, size})
 	}
@@ -76,6 +75,13 @@ func (s Store) Load(ctx context.Context, location Location) (*Revision, error) {
 	return revision, nil
 }
 
+// Remember lets Load find a revision that is not stored, for a preview.
+func (s Store) Remember(revision *Revision) Location {
+	location := Location{Secret: s.prefix() + "v" + strconv.Itoa(revision.Number), Digest: "unsaved"}
+	s.Cache.put(s.cacheKey(location.Secret), cacheEntry{revision: revision, digest: location.Digest})
+	return location
+}
+
 // Uncache frees the memory of a revision that is unlikely to be read again.
 func (s Store) Uncache(location Location) { s.Cache.drop(s.cacheKey(location.Secret)) }
 
@@ -83,7 +89,7 @@ func (s Store) cacheKey(secret string) string { return s.Owner.String() + "/" + 
 
 // SaveJournal stores the journal of a handover.
 func (s Store) SaveJournal(ctx context.Context, journal any) (Location, error) {
-	location, _, err := s.put(ctx, journalLabel, journal, "")
+	location, _, err := s.put(ctx, journalLabel, journal, "", Progress{})
 	return location, err
 }
 
@@ -101,38 +107,6 @@ func (s Store) Has(ctx context.Context, location Location) (bool, error) {
 	}
 	live, err := s.Client.Get(ctx, s.ref(location.Secret)) // The watch may trail a recent write.
 	return live != nil, err
-}
-
-// Found is a revision that status does not vouch for. A tenant may have written
-// it, so it is never applied: it only tells what to render again.
-type Found struct {
-	*Revision
-	// Inherited is true if another object with this name made it, as after a restore.
-	Inherited bool
-}
-
-// Newest returns the readable revision with the highest number above after, or nil.
-func (s Store) Newest(ctx context.Context, after int) (*Found, error) {
-	records, err := s.records(ctx)
-	if err != nil {
-		return nil, err
-	}
-	slices.SortFunc(records, func(a, b *kube.Summary) int {
-		return cmp.Or(s.numberOf(b.Name)-s.numberOf(a.Name), b.CreationTimestamp.Compare(a.CreationTimestamp.Time))
-	})
-	for _, record := range records {
-		if s.numberOf(record.Name) <= after {
-			break
-		}
-		content, head, err := s.read(ctx, record.Name)
-		if err != nil && !errors.Is(err, ErrLost) {
-			return nil, err
-		}
-		if found := decodeUnvouched(content); found != nil {
-			return &Found{Revision: found, Inherited: head.Annotations[annotationUID] != string(s.UID)}, nil
-		}
-	}
-	return nil, nil
 }
 
 // Sweep deletes the release's records but those named in keep.
@@ -206,7 +180,7 @@ func partName(first string, part int) string {
 }
 
 // put writes the first Secret last, so that a record whose first Secret exists is whole.
-func (s Store) put(ctx context.Context, label string, record any, notes string) (Location, int, error) {
+func (s Store) put(ctx context.Context, label string, record any, notes string, progress Progress) (Location, int, error) {
 	content, err := json.Marshal(record)
 	if err != nil {
 		return Location{}, 0, fmt.Errorf("encoding a record: %w", err)
@@ -218,29 +192,35 @@ func (s Store) put(ctx context.Context, label string, record any, notes string) 
 	location := Location{Secret: s.prefix() + label + "." + digest[len(digest)-10:], Digest: digest}
 	parts := slices.Collect(slices.Chunk(compress(content), partSize))
 	for i, part := range slices.Backward(parts) {
-		data := map[string][]byte{"content": part}
+		secret := &corev1.Secret{Type: SecretType, Immutable: new(true), Data: map[string][]byte{"content": part}}
 		if i == 0 {
-			data["parts"], data[NotesKey] = []byte(strconv.Itoa(len(parts))), []byte(notes)
+			secret.Data["parts"], secret.Data[NotesKey] = []byte(strconv.Itoa(len(parts))), []byte(notes)
 		}
-		if err := s.create(ctx, partName(location.Secret, i), data); err != nil {
+		if annotation := progress.encode(location.Secret); i == 0 && annotation != "" {
+			object.SetAnnotation(secret, object.AnnotationHistory, annotation)
+		}
+		if err := s.create(ctx, partName(location.Secret, i), secret); err != nil {
 			return Location{}, 0, err
 		}
 	}
 	return location, len(content), nil
 }
 
-func (s Store) create(ctx context.Context, name string, data map[string][]byte) error {
+func (s Store) create(ctx context.Context, name string, secret *corev1.Secret) error {
 	if existing, err := s.View.Child(ctx, s.ref(name)); existing != nil || err != nil {
 		return err
 	}
-	secret := &corev1.Secret{Type: SecretType, Immutable: new(true), Data: data}
 	s.Owner.Mark(secret)
 	object.SetAnnotation(secret, annotationUID, string(s.UID))
 	content, err := object.From(s.ref(name), secret)
 	if err != nil {
 		return err
 	}
-	if _, err = s.Client.Create(ctx, content); apierrors.IsAlreadyExists(err) {
+	created, err := s.Client.Create(ctx, content)
+	if err == nil {
+		s.View.Wrote(ctx, s.ref(name), kube.Summarize(created))
+	}
+	if apierrors.IsAlreadyExists(err) {
 		return nil
 	}
 	return fault.Rejected(s.ref(name), err)

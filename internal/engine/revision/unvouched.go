@@ -2,11 +2,78 @@ package revision
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/refit-operator/refit/internal/kube"
+	"github.com/refit-operator/refit/internal/kube/object"
 )
 
 // maxEntries is several times what a release of 5,000 objects has outside its objects' bodies.
 const maxEntries = 500_000
+
+// Found is a revision that status does not vouch for. A tenant may have written
+// it, so it is never applied: it only tells what to render again.
+type Found struct {
+	*Revision
+	Secret string
+	// UID is that of the resource which stored it. After a restore, that is another one.
+	UID      types.UID
+	Progress Progress
+}
+
+// Newest returns the readable revision with the highest number above after, or nil.
+func (s Store) Newest(ctx context.Context, after int) (*Found, error) {
+	names, err := s.Names(ctx)
+	for _, name := range names {
+		if s.numberOf(name) <= after {
+			break
+		}
+		if found, err := s.Find(ctx, name); found != nil || err != nil {
+			return found, err
+		}
+	}
+	return nil, err
+}
+
+// Names lists the first Secret of each revision, newest first.
+func (s Store) Names(ctx context.Context) (names []string, err error) {
+	records, err := s.records(ctx)
+	slices.SortFunc(records, func(a, b *kube.Summary) int {
+		return cmp.Or(s.numberOf(b.Name)-s.numberOf(a.Name), b.CreationTimestamp.Compare(a.CreationTimestamp.Time))
+	})
+	for _, record := range records {
+		if s.numberOf(record.Name) > 0 {
+			names = append(names, record.Name)
+		}
+	}
+	return names, err
+}
+
+// Find returns the revision in one of the release's Secrets, or nil if there is none that can be read.
+func (s Store) Find(ctx context.Context, name string) (*Found, error) {
+	if !strings.HasPrefix(name, s.prefix()) {
+		return nil, nil
+	}
+	content, first, err := s.read(ctx, name)
+	if err != nil && !errors.Is(err, ErrLost) {
+		return nil, err
+	}
+	decoded := decodeUnvouched(content)
+	if decoded == nil {
+		return nil, nil
+	}
+	return &Found{
+		Revision: decoded, Secret: name, UID: types.UID(first.Annotations[annotationUID]),
+		Progress: decodeProgress(first.Annotations[object.AnnotationHistory], name),
+	}, nil
+}
 
 // decodeUnvouched decodes a revision that a tenant may have written, or returns nil.
 // Three bytes of JSON can decode to hundreds, so its entries are counted first.

@@ -163,6 +163,13 @@ func (f *Fleet) progress(id string) Progress {
 	return progress
 }
 
+// HasHalted reports whether the releases that are known have failed often enough to halt a rollout.
+func (f *Fleet) HasHalted(id string) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.progress(id).Halted
+}
+
 // Rollouts describes every rollout that a release has had a part in, or waits for.
 func (f *Fleet) Rollouts() (all []Progress) {
 	f.mu.Lock()

@@ -20,45 +20,47 @@ const (
 // Warn lists warnings that each rendering raises again, and sends an event for each that is new.
 func (w *Writer) Warn(warnings ...string) {
 	for _, warning := range warnings {
-		w.add(warning)
+		w.add("ChartWarning", warning)
 	}
 }
 
 // WarnAbout is Warn for what came of writing an object.
 func (w *Writer) WarnAbout(obj manifest.Object, warnings ...string) {
 	for _, warning := range warnings {
-		if w.add(fmt.Sprintf("%s of %s: %s", obj.Ref, obj.Template, warning)) {
-			w.noteSource(obj.Ref)
+		if w.add("ChartWarning", fmt.Sprintf("%s of %s: %s", obj.Ref, obj.Template, warning)) {
+			w.noteSource(obj.Ref, "")
 		}
 	}
 }
 
 // KeepWarnings drops all warnings but those about the objects that a new
-// revision leaves as they are. Only a write would raise them again.
+// revision leaves as they are. Only a write would raise them again. Those about resizes stay too.
 func (w *Writer) KeepWarnings(unchanged func(object.Ref) bool) {
 	warnings, sources := w.Next.Warnings, w.Next.WarningSources
 	w.Next.Warnings, w.Next.WarningSources = nil, nil
 	for _, source := range sources {
-		if ref := object.Ref(source.ObjectReference); unchanged(ref) && source.Index >= 0 && int(source.Index) < len(warnings) {
+		if ref := object.Ref(source.ObjectReference); (unchanged(ref) || source.Size != "") && source.Index >= 0 && int(source.Index) < len(warnings) {
 			w.Next.Warnings = append(w.Next.Warnings, warnings[source.Index])
-			w.noteSource(ref)
+			w.noteSource(ref, source.Size)
 		}
 	}
 }
 
-func (w *Writer) add(warning string) (added bool) {
-	warning = fault.Truncate(w.Clean(warning), maxWarning)
+func (w *Writer) add(reason, warning string) (added bool) {
+	warning = w.fit(warning)
 	if len(w.Next.Warnings) >= maxWarnings || slices.Contains(w.Next.Warnings, warning) {
 		return false
 	}
 	w.Next.Warnings = append(w.Next.Warnings, warning)
-	w.Resource.Event(corev1.EventTypeWarning, "ChartWarning", warning)
+	w.Resource.Event(corev1.EventTypeWarning, reason, warning)
 	return true
 }
 
+func (w *Writer) fit(warning string) string { return fault.Truncate(w.Clean(warning), maxWarning) }
+
 // noteSource says that the last warning is about ref.
-func (w *Writer) noteSource(ref object.Ref) {
+func (w *Writer) noteSource(ref object.Ref, size string) {
 	w.Next.WarningSources = append(w.Next.WarningSources, v1alpha1.WarningSource{
-		ObjectReference: v1alpha1.ObjectReference(ref), Index: int32(len(w.Next.Warnings) - 1),
+		ObjectReference: v1alpha1.ObjectReference(ref), Index: int32(len(w.Next.Warnings) - 1), Size: size,
 	})
 }

@@ -46,6 +46,8 @@ type Writer struct {
 	// Saved is the status as the cluster has it, and Next the one being made.
 	Saved *v1alpha1.ChartReleaseStatus
 	Next  v1alpha1.ChartReleaseStatus
+	// Revisions, if it is set, gets the release's progress before each save, for a restore.
+	Revisions *revision.Store
 }
 
 // History returns that of the next status. Only the lifecycle changes it.
@@ -68,6 +70,11 @@ func (w *Writer) Checkpoint(ctx context.Context) error {
 
 // Save writes the next status, and sends an event for each milestone that it is the first to show.
 func (w *Writer) Save(ctx context.Context) error {
+	if latest := w.History().Latest(); w.Revisions != nil && latest != nil && !lifecycle.Uninstalling(latest) {
+		if err := w.Revisions.NoteProgress(ctx, w.History(), lifecycle.HaltedRollout(&w.Next)); err != nil {
+			return err
+		}
+	}
 	if err := w.Resource.Save(ctx, &w.Next); err != nil {
 		return err
 	}

@@ -36,3 +36,6 @@ var (
 	PriorityClass      = schema.GroupKind{Group: "scheduling.k8s.io", Kind: "PriorityClass"}
 	StorageClass       = schema.GroupKind{Group: "storage.k8s.io", Kind: "StorageClass"}
 )
+
+// IsScalable is true for the workloads that have a number of replicas.
+func IsScalable(kind schema.GroupKind) bool { return kind == Deployment || kind == StatefulSet }

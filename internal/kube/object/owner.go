@@ -8,8 +8,14 @@ import (
 	"github.com/refit-operator/refit/api/v1alpha1"
 )
 
-// AnnotationIntent holds the hash of what was last applied to a child.
-const AnnotationIntent = "refit.dev/intent"
+const (
+	// AnnotationIntent holds the hash of what was last applied to a child.
+	AnnotationIntent = "refit.dev/intent"
+	// AnnotationFormerOwner names the release that left an object in place, and may take it back.
+	AnnotationFormerOwner = "refit.dev/former-owner"
+	// AnnotationHistory is on a revision's Secret, and says how far the release had come.
+	AnnotationHistory = "refit.dev/history"
+)
 
 // Owner identifies a release. It holds no UID, so that it outlives a restore
 // from backup and means something in a remote cluster.
@@ -36,6 +42,11 @@ func OwnerOf(obj metav1.Object) Owner {
 		return Owner{}
 	}
 	return ParseOwner(obj.GetAnnotations()[v1alpha1.AnnotationOwner])
+}
+
+// FormerOwnerOf returns the release that left obj in place, or the zero Owner.
+func FormerOwnerOf(obj metav1.Object) Owner {
+	return ParseOwner(obj.GetAnnotations()[AnnotationFormerOwner])
 }
 
 // ParseOwner reverses String. It returns the zero Owner for any other text.

@@ -13,7 +13,6 @@ import (
 
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/fault"
-	"github.com/refit-operator/refit/internal/kube"
 	"github.com/refit-operator/refit/internal/kube/fields"
 	"github.com/refit-operator/refit/internal/kube/object"
 )
@@ -202,17 +201,5 @@ func TestAbsorbs(t *testing.T) {
 	}
 	if owner.Mark(live); !reflect.DeepEqual(absorbed(intent), []string{fields.PatchManager}) {
 		t.Errorf("a later write absorbs %q", absorbed(intent))
-	}
-}
-
-func TestWhyKept(t *testing.T) {
-	for content, kept := range map[string]bool{
-		configMap: false, "apiVersion: v1, kind: PersistentVolumeClaim": true, "apiVersion: refit.test/v1, kind: PersistentVolumeClaim": false,
-		configMap + ", metadata: {annotations: {helm.sh/resource-policy: Keep}}":   true,
-		configMap + ", metadata: {annotations: {helm.sh/resource-policy: delete}}": false,
-	} {
-		if why, err := WhyKept(t.Context(), kube.Client{}, parse(t, content, "")); err != nil || (why != "") != kept {
-			t.Errorf("%s: got %q, %v", content, why, err)
-		}
 	}
 }

@@ -1,5 +1,4 @@
-// Package ssa writes children by server-side apply, decides which of their
-// fields are left to others, and removes them.
+// Package ssa writes children by server-side apply, and decides which of their fields are left to others.
 package ssa
 
 import (

@@ -58,6 +58,8 @@ type Yield struct {
 	Scaling func() Scaling
 	// Successor is true if the intent makes a new object in the place of live.
 	Successor bool
+	// MayShrink is true if the user asks for the change from Previous, so that a smaller size of a volume is meant.
+	MayShrink bool
 }
 
 // To rewrites intent so that applying it keeps those fields of live, and returns them.
@@ -79,7 +81,7 @@ func (y Yield) To(intent, live *unstructured.Unstructured) []fields.Pointer {
 	if intent.GroupVersionKind().GroupKind() == object.ServiceAccount {
 		yielded = append(yielded, y.keepPullSecrets(intent, live, ownership)...)
 	}
-	return yielded
+	return append(yielded, y.keepLargerSizes(intent, live)...)
 }
 
 // IgnoredPaths returns the paths of the rules that are for an object.

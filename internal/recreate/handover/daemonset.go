@@ -6,6 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/refit-operator/refit/internal/fault"
@@ -46,7 +47,11 @@ func (h *Handover) orphan(ctx context.Context, m *mover) error {
 }
 
 func (h *Handover) listRevisions(ctx context.Context, m *mover) ([]unstructured.Unstructured, error) {
-	list, err := h.Operator.List(ctx, m.ref(object.ControllerRevision, ""), asSelector(m.was.Selector))
+	selector := asSelector(m.was.Selector)
+	if m.Recovered {
+		selector = labels.Everything() // Its selector was made of labels that only pods have.
+	}
+	list, err := h.Operator.List(ctx, m.ref(object.ControllerRevision, ""), selector)
 	if err != nil {
 		return nil, fault.Rejected(m.Ref, err)
 	}

@@ -39,6 +39,8 @@ type Handover struct {
 	Save func(context.Context) error
 	// Deleted is told of each object that is deleted to be recreated.
 	Deleted func(object.Ref, []immutable.Change)
+	// Grown is told of each PVC of a recreated StatefulSet, perhaps more than once.
+	Grown func(Growth)
 
 	movers []*mover
 	// awaited says what an object that is kept in an interim form waits for.
@@ -116,7 +118,12 @@ func (h *Handover) finish(ctx context.Context, m *mover) (err error) {
 	case m.vacant():
 		return fault.Polling(quickPoll, "%s to be recreated", m.Ref)
 	}
-	if m.live, err = GiveBack(ctx, h.Client, m.Old, m.live, m.next); err != nil {
+	if m.Recovered {
+		err = h.clearRemains(ctx, m)
+	} else {
+		m.live, err = GiveBack(ctx, h.Client, m.Old, m.live, m.next)
+	}
+	if err != nil {
 		return err
 	}
 	return m.strategy().finish(ctx, h, m)

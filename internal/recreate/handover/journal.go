@@ -36,6 +36,8 @@ type Move struct {
 	ReplicaSets []ReplicaSet `json:"replicaSets,omitempty"`
 	// Contested is true if another Deployment would adopt those if they ever had no owner.
 	Contested bool `json:"contested,omitempty"`
+	// Recovered is true if the move was inferred from the pods that were left. Old is then not what ran, but a description of those.
+	Recovered bool `json:"recovered,omitempty"`
 }
 
 // ReplicaSet is what is needed to make a stand-in for one.

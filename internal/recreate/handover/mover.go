@@ -92,6 +92,9 @@ func (h *Handover) read(ctx context.Context, m *mover) (err error) {
 	if m.next != nil {
 		m.will = specOf(m.next)
 		m.relabels = h.relabelsFor(m)
+		if m.Recovered && m.Ref.GroupKind() == object.Deployment && !m.vacant() {
+			clear(m.relabels) // A ReplicaSet that it has not adopted would replace each pod that is relabelled.
+		}
 		selectors = append(selectors, asSelector(m.will.Selector))
 	}
 	if m.Ref.GroupKind() == object.Deployment {
@@ -125,7 +128,7 @@ func (m *mover) hasPod(pod *corev1.Pod) bool {
 		return false
 	}
 	if m.Ref.GroupKind() == object.Deployment {
-		return strings.HasPrefix(pod.GenerateName, m.Ref.Name+"-") && m.recordOf(pod) != nil
+		return strings.HasPrefix(pod.GenerateName, m.Ref.Name+"-") && (m.recordOf(pod) != nil || (m.Recovered && isNamedAfter(pod, m.Ref)))
 	}
 	return pod.GenerateName == m.Ref.Name+"-"
 }

@@ -26,6 +26,10 @@ const (
 	bridgePrefix = "handover.refit.dev/"
 )
 
+func isTemporaryLabel(key string) bool {
+	return key == LabelHandover || strings.HasPrefix(key, bridgePrefix)
+}
+
 // relabelsFor returns the labels that old pods must share with the new template:
 // those that the workload or another object selects on. A label that neither
 // template has, such as a database's role, belongs to someone else and stays.
@@ -152,7 +156,7 @@ func (h *Handover) unmark(ctx context.Context, movers []*mover) error {
 func (m *mover) tidying(pod *corev1.Pod) map[string]*string {
 	changes, wanted := map[string]*string{}, m.will.Template.Labels
 	for key := range pod.Labels {
-		if key == LabelHandover || strings.HasPrefix(key, bridgePrefix) {
+		if isTemporaryLabel(key) {
 			changes[key] = nil
 		}
 	}

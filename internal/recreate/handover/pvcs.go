@@ -2,18 +2,18 @@ package handover
 
 import (
 	"context"
-	"fmt"
-	"regexp"
+	"errors"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube"
 	"github.com/refit-operator/refit/internal/kube/object"
+	"github.com/refit-operator/refit/internal/kube/storage"
 	"github.com/refit-operator/refit/internal/recreate/immutable"
 )
 
@@ -56,35 +56,68 @@ func volumeOf(workload *unstructured.Unstructured, name string) (corev1.Volume, 
 	return corev1.Volume{}, false
 }
 
-// growPVCs expands the bound PVCs of set that are smaller than their template.
-func growPVCs(ctx context.Context, client kube.Client, set *unstructured.Unstructured) error {
+// Growth is what became of one PVC when its StatefulSet's template was applied to it.
+type Growth struct {
+	PVC  *corev1.PersistentVolumeClaim
+	Size resource.Quantity
+	// Rejection says why the PVC does not ask for Size, if it does not.
+	Rejection error
+}
+
+var errUnbound = errors.New("only a bound PVC can be resized")
+
+// growPVCs expands the PVCs of set that are smaller than their template, and describes each of its PVCs.
+func growPVCs(ctx context.Context, client kube.Client, set *unstructured.Unstructured) (all []Growth, failed error) {
 	templates := immutable.ClaimTemplatesOf(set)
 	if len(templates) == 0 {
-		return nil
+		return nil, nil
 	}
-	// PVCs have the labels of whichever selector they were created under, so they are found by name.
-	pvcs, failed := kube.ListAs[corev1.PersistentVolumeClaim](ctx, client, object.PVC, set.GetNamespace(), labels.Everything())
+	pvcs, failed := storage.ListPVCs(ctx, client, set.GetNamespace())
 	for _, template := range templates {
-		own := regexp.MustCompile(fmt.Sprintf(`^%s-%s-\d+$`, regexp.QuoteMeta(template.Name), regexp.QuoteMeta(set.GetName())))
-		size := template.Spec.Resources.Requests.Storage()
-		for _, existing := range pvcs {
-			if own.MatchString(existing.Name) && existing.Status.Phase == corev1.ClaimBound && existing.Spec.Resources.Requests.Storage().Cmp(*size) < 0 {
-				failed = fault.Worst(failed, grow(ctx, client, existing, size.String()))
+		for _, pvc := range pvcs {
+			if storage.IsMadeFrom(pvc.Name, template.Name, set.GetName()) {
+				growth, err := grow(ctx, client, pvc, *template.Spec.Resources.Requests.Storage())
+				all, failed = append(all, growth), fault.Worst(failed, err)
 			}
 		}
 	}
-	return failed
+	return all, failed
 }
 
-func grow(ctx context.Context, client kube.Client, existing *corev1.PersistentVolumeClaim, size string) error {
-	ref := object.NewRef(object.PVC, existing.Namespace, existing.Name)
-	spec := map[string]any{"resources": map[string]any{"requests": map[string]any{"storage": size}}}
-	_, err := patchDependent(ctx, client, ref, existing, kube.Patch{Spec: spec})
-	if fault.ReasonOf(fault.Rejected(ref, err)) == v1alpha1.ReasonObjectRefused {
-		return needsConsent("%s cannot grow from %s to %s (%v); existing PVCs would keep their size",
-			ref, existing.Spec.Resources.Requests.Storage(), size, err)
+func grow(ctx context.Context, client kube.Client, pvc *corev1.PersistentVolumeClaim, size resource.Quantity) (Growth, error) {
+	ref, growth := object.NewRef(object.PVC, pvc.Namespace, pvc.Name), Growth{PVC: pvc, Size: size}
+	switch {
+	case pvc.Spec.Resources.Requests.Storage().Cmp(size) >= 0:
+		return growth, nil
+	case pvc.Status.Phase != corev1.ClaimBound:
+		growth.Rejection = errUnbound
+		return growth, nil
 	}
-	return fault.Rejected(ref, err)
+	spec := map[string]any{"resources": map[string]any{"requests": map[string]any{"storage": size.String()}}}
+	_, err := patchDependent(ctx, client, ref, pvc, kube.Patch{Spec: spec})
+	switch {
+	case err == nil:
+		pvc.Spec.Resources.Requests[corev1.ResourceStorage] = size
+	case fault.ReasonOf(fault.Rejected(ref, err)) != "":
+		growth.Rejection, err = err, nil
+	}
+	return growth, err
+}
+
+// checkGrowth rejects a template that an existing PVC cannot grow to.
+func checkGrowth(ctx context.Context, client kube.Client, set *unstructured.Unstructured) error {
+	all, failed := growPVCs(ctx, client.DryRun(), set)
+	for _, growth := range all {
+		ref := object.NewRef(object.PVC, growth.PVC.Namespace, growth.PVC.Name)
+		switch fault.ReasonOf(fault.Rejected(ref, growth.Rejection)) {
+		case v1alpha1.ReasonObjectRefused:
+			return needsConsent("%s cannot grow from %s to %s (%v); existing PVCs would keep their size",
+				ref, growth.PVC.Spec.Resources.Requests.Storage(), &growth.Size, growth.Rejection)
+		case v1alpha1.ReasonPermissionDenied:
+			return fault.Rejected(ref, growth.Rejection)
+		}
+	}
+	return failed
 }
 
 func needsConsent(format string, args ...any) error {

@@ -27,7 +27,7 @@ func (statefulSet) check(ctx context.Context, client kube.Client, old, next *uns
 	if err := checkClaimTemplates(old, next); err != nil {
 		return err
 	}
-	return growPVCs(ctx, client.DryRun(), next)
+	return checkGrowth(ctx, client, next)
 }
 
 func (s statefulSet) vacate(ctx context.Context, h *Handover, m *mover) error {
@@ -39,10 +39,15 @@ func (s statefulSet) vacate(ctx context.Context, h *Handover, m *mover) error {
 	return s.daemonSet.vacate(ctx, h, m)
 }
 
-// growWhatCan ignores a rejection: check has found it, and the user has consented.
+// growWhatCan reports a rejection and goes on. The user has consented to it, or no dry run could
+// show it, as when a quota has room for each PVC but not for all.
 func (h *Handover) growWhatCan(ctx context.Context, m *mover) error {
-	if err := growPVCs(ctx, h.Client, m.next); fault.ReasonOf(err) == "" {
-		return err
+	all, err := growPVCs(ctx, h.Client, m.next)
+	if err != nil {
+		return fault.Rejected(m.Ref, err)
+	}
+	for _, growth := range all {
+		h.Grown(growth)
 	}
 	return nil
 }
@@ -62,7 +67,7 @@ func (statefulSet) finish(ctx context.Context, h *Handover, m *mover) error {
 		misfit = slices.IndexFunc(pods, func(pod *corev1.Pod) bool { return pod.Spec.Subdomain != set.Spec.ServiceName })
 	}
 	if misfit < 0 {
-		if err := h.awaitRollout(ctx, m); err != nil || len(m.Changes) == 0 {
+		if err := h.awaitRollout(ctx, m); err != nil || (len(m.Changes) == 0 && !m.Recovered) {
 			return err
 		}
 		return h.growWhatCan(ctx, m) // A PVC may have been bound, or the chart changed, since the old StatefulSet was deleted.

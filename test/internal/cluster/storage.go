@@ -62,6 +62,8 @@ func (p provisioner) syncClaim(ctx context.Context, claim *corev1.PersistentVolu
 	case claim.Spec.VolumeName == "":
 		_, err := p.PersistentVolumes().Create(ctx, volumeFor(claim), metav1.CreateOptions{})
 		return err
+	case claim.Annotations[BehaviourAnnotation] == Hold:
+		return nil // Its resize stays pending.
 	case claim.Status.Phase == corev1.ClaimBound && claim.Spec.Resources.Requests.Storage().Cmp(*claim.Status.Capacity.Storage()) > 0:
 		return p.expand(ctx, claim.DeepCopy())
 	}

@@ -204,6 +204,20 @@ func (c *Case) Pods() map[string]types.UID {
 	return uids
 }
 
+// PVCs returns the UIDs of the namespace's PVCs that are not being deleted, by name.
+func (c *Case) PVCs() map[string]types.UID {
+	c.T.Helper()
+	var pvcs corev1.PersistentVolumeClaimList
+	c.List(&pvcs)
+	uids := map[string]types.UID{}
+	for _, pvc := range pvcs.Items {
+		if pvc.DeletionTimestamp == nil {
+			uids[pvc.Name] = pvc.UID
+		}
+	}
+	return uids
+}
+
 // Contains fails the test unless text has every one of parts.
 func (c *Case) Contains(text string, parts ...string) {
 	c.T.Helper()

@@ -5,3 +5,7 @@
 {app: {{ .Release.Name }}, tier: {{ .Values.selector }}}
 {{- end -}}
 {{- end -}}
+
+{{- define "labels" -}}
+{{ set (include "selector" . | fromYaml) "part" .Values.part | toJson }}
+{{- end -}}

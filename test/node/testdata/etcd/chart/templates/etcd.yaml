@@ -1,4 +1,10 @@
 apiVersion: v1
+kind: Secret
+metadata: {name: store}
+stringData:
+  password: {{ randAlphaNum 20 | quote }}
+---
+apiVersion: v1
 kind: Service
 metadata: {name: store}
 spec:
@@ -7,7 +13,7 @@ spec:
 ---
 apiVersion: apps/v1
 kind: StatefulSet
-metadata: {name: store}
+metadata: {name: {{ .Values.name | default "store" }}}
 spec:
   # Under this policy, a careless deletion of the StatefulSet takes the data along.
   persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}

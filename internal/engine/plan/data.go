@@ -1,0 +1,138 @@
+package plan
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/refit-operator/refit/internal/fault"
+	"github.com/refit-operator/refit/internal/kube/object"
+	"github.com/refit-operator/refit/internal/kube/storage"
+	"github.com/refit-operator/refit/internal/recreate/immutable"
+)
+
+const maxPVCsListed = 5
+
+// interimIntent begins the intent annotation of an object that has yet to be written as the chart has it.
+const interimIntent = "interim-"
+
+// retainPVCsOnScaleDown has a StatefulSet with whenScaled: Delete retain its PVCs for as long as it has surplus pods.
+func retainPVCsOnScaleDown(_ *Goal, plan *Plan) {
+	for _, step := range plan.Where((*Step).Writes) {
+		step.KeptPVCs, step.Interim = storage.ScaleDown(step.Live, step.Intent, step.pods)
+		if step.Interim {
+			storage.RetainWhenScaled(step.Intent)
+			object.SetAnnotation(step.Intent, object.AnnotationIntent, interimIntent+step.Hash())
+		}
+	}
+}
+
+// ContinuesInterim reports whether the object has been written in its interim form before.
+func (s *Step) ContinuesInterim() bool {
+	return s.Summary != nil && s.Summary.Intent == interimIntent+s.Hash()
+}
+
+// rejectEmptyStarts asks for consent before a workload starts on empty volumes in the place of those with the data.
+func rejectEmptyStarts(goal *Goal, plan *Plan) {
+	for _, start := range plan.volumes.EmptyStarts() {
+		if goal.consents(start.Workload) || goal.consents(start.Former) {
+			continue
+		}
+		for _, step := range plan.Where(func(s *Step) bool { return s.Ref.Key() == start.Workload.Key() && s.Action != Reject }) {
+			step.reject(goal.needsConsent(step.Ref, errors.New(describeEmptyStart(start))))
+		}
+	}
+}
+
+func describeEmptyStart(start storage.EmptyStart) string {
+	var ways []string
+	if start.Workload.Name != start.Former.Name {
+		ways = append(ways, "keep the name "+start.Former.Name+" (many charts have the value fullnameOverride)")
+	}
+	ways = append(ways, "have it mount "+start.OldPVCs[0]+" (many charts have the value persistence.existingClaim)")
+	if len(start.NewPVCs) > 0 {
+		ways = append(ways, "first create "+fault.List(start.NewPVCs, ", ", maxPVCsListed)+" with the data, by spec.dataSource or a copy")
+	}
+	return fmt.Sprintf("%s would start with the volume %s empty, while the data of %s stays in the PVCs %s. To keep using the data, %s",
+		start.Workload, start.Volume, start.Former, fault.List(start.OldPVCs, ", ", maxPVCsListed), strings.Join(ways, ", or "))
+}
+
+// observeVolumes reads what rejectEmptyStarts depends on. That costs no request unless a workload is dropped, or a PVC is no longer mounted.
+func (r *Observer) observeVolumes(ctx context.Context, observed []*Observation) (change storage.Change, err error) {
+	if !r.Asked {
+		return change, nil
+	}
+	for _, o := range observed {
+		if immutable.IsWorkload(o.Ref.GroupKind()) && o.Intent != nil {
+			change.Before, change.Written = append(change.Before, o.Live), append(change.Written, o.Intent)
+		}
+	}
+	if len(change.Written) == 0 {
+		return storage.Change{}, nil
+	}
+	dropped, err := r.readDroppedWorkloads(ctx, observed)
+	if err != nil {
+		return change, err
+	}
+	change.Before = append(change.Before, dropped...)
+	change.After, err = decodeWhere(observed, immutable.IsWorkload)
+	if err != nil {
+		return change, err
+	}
+	change.PVCs, err = decodeWhere(observed, func(kind schema.GroupKind) bool { return kind == object.PVC })
+	if err != nil {
+		return change, err
+	}
+	change.Existing, err = r.existingPVCs(ctx, change.Namespaces())
+	return change, err
+}
+
+func (r *Observer) readDroppedWorkloads(ctx context.Context, observed []*Observation) (dropped []*unstructured.Unstructured, err error) {
+	for _, child := range r.dropped(observed) {
+		if !immutable.IsWorkload(RefOf(child).GroupKind()) {
+			continue
+		}
+		live, err := r.Target.Client.Get(ctx, RefOf(child))
+		if err != nil {
+			return nil, fault.Rejected(RefOf(child), err)
+		}
+		if live != nil && r.Target.MayDelete(live) {
+			dropped = append(dropped, live)
+		}
+	}
+	return dropped, nil
+}
+
+func decodeWhere(observed []*Observation, match func(schema.GroupKind) bool) (decoded []*unstructured.Unstructured, err error) {
+	for _, o := range observed {
+		if !match(o.Ref.GroupKind()) {
+			continue
+		}
+		content, err := o.Decode()
+		if err != nil {
+			return nil, err
+		}
+		decoded = append(decoded, content)
+	}
+	return decoded, nil
+}
+
+func (r *Observer) existingPVCs(ctx context.Context, namespaces []string) (sets.Set[object.Key], error) {
+	existing := sets.New[object.Key]()
+	for _, namespace := range namespaces {
+		pvcs, err := storage.ListPVCs(ctx, r.Target.Operator(), namespace)
+		if err != nil && !apierrors.IsForbidden(err) {
+			return nil, err
+		}
+		for _, pvc := range pvcs {
+			existing.Insert(object.NewRef(object.PVC, namespace, pvc.Name).Key())
+		}
+	}
+	return existing, nil
+}

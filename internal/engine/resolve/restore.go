@@ -1,0 +1,188 @@
+package resolve
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/chart/manifest"
+	"github.com/refit-operator/refit/internal/engine/lifecycle"
+	"github.com/refit-operator/refit/internal/engine/revision"
+	"github.com/refit-operator/refit/internal/fault"
+	"github.com/refit-operator/refit/internal/kube/object"
+	"github.com/refit-operator/refit/pkg/upgrade"
+)
+
+// editedRequest stands for a request other than the one that the release makes now.
+const editedRequest = "restored"
+
+// Backup is what the stored revisions say of a release that has no status. A tenant may have
+// written them, so their objects are never applied: each is rendered again, from the release's own chart.
+type Backup struct {
+	revision.Progress
+	// UID is that of the resource which was backed up.
+	UID types.UID
+	// Rendered has the revisions by the Secret that History names. It lacks one whose chart is gone, or renders something else.
+	Rendered map[string]*revision.Revision
+	// Objects and Hooks are those that the revisions name.
+	Objects, Hooks []object.Ref
+}
+
+// Restore returns nil for a release that has no stored revision to go on from.
+func (r *Resolver) Restore(ctx context.Context, f lifecycle.Facts) (*Backup, error) {
+	newest, err := r.Revisions.Store.Newest(ctx, 0)
+	// This very resource's first revision, without a status, is from an install that had barely begun.
+	if newest == nil || (newest.UID == r.Release.UID && newest.Number == 1) {
+		return nil, err
+	}
+	if helm, err := r.helmRelease(ctx); helm != nil || err != nil {
+		return nil, err // Its adoption had not finished, and begins again.
+	}
+	if err := r.readRequest(ctx, f); err != nil {
+		return nil, err
+	}
+	backup := &Backup{Progress: newest.Progress, UID: newest.UID, Rendered: map[string]*revision.Revision{}}
+	if len(backup.History) == 0 {
+		backup.History, err = r.inferHistory(ctx, newest)
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range backup.History {
+		if err := r.restoreRevision(ctx, backup, entry.Secret); err != nil {
+			return nil, err
+		}
+	}
+	latest := backup.History.Latest()
+	if r.isUnedited(latest, newest, backup.Rendered[newest.Secret] != nil) {
+		latest.Inputs.Request = r.request.Digest
+	} else {
+		latest.Inputs.Request = editedRequest
+	}
+	return backup, nil
+}
+
+// inferHistory is for revisions without a Progress. That means that the newest is deployed, unless 0.1.0 stored it, which
+// noted nothing. Then the objects tell: the deployed one is the newest that they all agree with.
+func (r *Resolver) inferHistory(ctx context.Context, newest *revision.Found) (lifecycle.History, error) {
+	if newest.Values != "" {
+		return historyOf(newest, v1alpha1.PhaseDeployed), nil
+	}
+	names, err := r.Revisions.Store.Names(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range names {
+		found, err := r.Revisions.Store.Find(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		if found != nil && r.isApplied(ctx, found.Revision) {
+			return historyOf(found, v1alpha1.PhaseDeployed), nil
+		}
+	}
+	return historyOf(newest, v1alpha1.PhaseApplying), nil
+}
+
+func historyOf(found *revision.Found, phase v1alpha1.Phase) lifecycle.History {
+	entry := v1alpha1.Revision{
+		Number: int32(found.Number), Operation: v1alpha1.OperationInstall, Phase: phase, ChartName: found.ChartName, Chart: found.Chart, Secret: found.Secret,
+	}
+	if found.Upgrade {
+		entry.Operation = v1alpha1.OperationUpgrade
+	}
+	return lifecycle.History{entry}
+}
+
+// isApplied reports whether each of a revision's objects that exists was last written from it.
+func (r *Resolver) isApplied(ctx context.Context, content *revision.Revision) bool {
+	return !slices.ContainsFunc(content.Objects, func(obj manifest.Object) bool {
+		last, _ := content.Find(obj.Ref)                                // It may be rendered twice.
+		summary, _ := r.Target.View.Child(ctx, r.Target.Place(obj.Ref)) // The plan meets the same error, and reports it.
+		return summary != nil && summary.Owner == r.Release.Owner && summary.Intent != last.Hash() && obj.Ref.GroupKind() != object.CRD
+	})
+}
+
+func (r *Resolver) restoreRevision(ctx context.Context, backup *Backup, secret string) error {
+	found, err := r.Revisions.Store.Find(ctx, secret)
+	if found == nil || backup.Rendered[secret] != nil {
+		return err
+	}
+	backup.Objects = append(backup.Objects, found.Refs()...)
+	for _, hook := range found.Hooks {
+		backup.Hooks = append(backup.Hooks, hook.Ref)
+	}
+	again, err := r.renderAgain(ctx, found.Revision)
+	if slices.Contains(lastingReasons, fault.ReasonOf(err)) {
+		return nil // The release goes on without, as when a revision's Secret is lost.
+	}
+	if again != nil {
+		backup.Rendered[secret] = again
+	}
+	return err
+}
+
+// lastingReasons say that a revision cannot be rendered again however long one waits.
+var lastingReasons = []string{
+	v1alpha1.ReasonChartNotFound, v1alpha1.ReasonVersionNotFound, v1alpha1.ReasonInvalidValues, v1alpha1.ReasonRenderFailed, v1alpha1.ReasonLimitExceeded,
+}
+
+// renderAgain returns nil if it cannot be sure that the result stands for found.
+func (r *Resolver) renderAgain(ctx context.Context, found *revision.Revision) (*revision.Revision, error) {
+	if found.ChartName != r.Release.Spec.Chart.Name {
+		return nil, nil
+	}
+	if err := r.openSource(ctx); err != nil {
+		return nil, err
+	}
+	chart, err := r.charts.Chart(ctx, found.ChartName, found.Chart.Version)
+	if err != nil {
+		return nil, err
+	}
+	values, err := r.valuesOf(found)
+	if err != nil {
+		return nil, stallFor(err, v1alpha1.ReasonInvalidValues)
+	}
+	d := &renderer{Resolver: r, before: found, seed: found.Seed, seeded: true}
+	d.use(chart, values)
+	again, err := d.render(ctx, d.asBase())
+	if err != nil {
+		return nil, err
+	}
+	// The same chart and values may render otherwise in another cluster, by lookup or its capabilities.
+	sameInputs := again.Values == found.Values && again.Chart.Digest == found.Chart.Digest
+	if !sameInputs && !found.Same(again) {
+		return nil, nil
+	}
+	again.Private = sets.List(sets.New(again.Private...).Insert(found.Private...))
+	return again, nil
+}
+
+// valuesOf guesses that a revision which has none stored had those of today.
+func (r *Resolver) valuesOf(found *revision.Revision) (map[string]any, error) {
+	if found.Values == "" {
+		return r.request.Values()
+	}
+	return r.request.decodeValues(found.Values)
+}
+
+// isUnedited reports whether the release asks for what it last tried, which is newest. rendered is true if that could be rendered again.
+func (r *Resolver) isUnedited(latest *v1alpha1.Revision, newest *revision.Found, rendered bool) bool {
+	spec := r.Release.Spec
+	// The digest of a values file is not the same after a restore, as it is salted with a UID.
+	if recorded := latest.Inputs.Request; recorded == r.request.Digest || (recorded != "" && len(spec.ValuesFrom) == 0) {
+		return recorded == r.request.Digest
+	}
+	if spec.Chart.Name != newest.ChartName || (spec.Version != "" && !upgrade.SameVersion(spec.Version, newest.Chart.Version)) {
+		return false
+	}
+	if newest.Values == "" {
+		return rendered
+	}
+	asked, errAsked := r.request.Values()
+	tried, errTried := r.valuesOf(newest.Revision)
+	return errAsked == nil && errTried == nil && encodeValues(asked) == encodeValues(tried)
+}

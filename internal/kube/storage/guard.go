@@ -1,0 +1,167 @@
+package storage
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/refit-operator/refit/internal/fault"
+	"github.com/refit-operator/refit/internal/kube"
+	"github.com/refit-operator/refit/internal/kube/object"
+)
+
+// maxOwners bounds a chain of owners, which may be a circle.
+const maxOwners = 5
+
+// Guard keeps the deletions of one reconcile from costing data. The zero value is ready, and safe for concurrent use.
+type Guard struct {
+	mu sync.Mutex
+	// pvcs has those of each namespace that was listed.
+	pvcs map[string][]*corev1.PersistentVolumeClaim
+}
+
+// Verdict says what is to become of an object's data if the object is to be deleted.
+type Verdict struct {
+	// Stays says why the object itself is left in place. It is empty if the object may be deleted.
+	Stays string
+	// pvcs outlive the object, once they are detached from it.
+	pvcs []*corev1.PersistentVolumeClaim
+}
+
+// PVCs names those that outlive the object.
+func (v Verdict) PVCs() (names []string) {
+	for _, pvc := range v.pvcs {
+		names = append(names, pvc.Name)
+	}
+	return names
+}
+
+// Judge only reads.
+func (g *Guard) Judge(ctx context.Context, reader kube.Client, live *unstructured.Unstructured) (Verdict, error) {
+	switch kind := live.GroupVersionKind().GroupKind(); {
+	case kind == object.CRD:
+		return Verdict{Stays: "its objects would be deleted with it"}, nil
+	case kind == object.PVC, kind == object.PV:
+		return Verdict{Stays: "it holds data"}, nil
+	case kind == object.Namespace:
+		return judgeNamespace(ctx, reader, live.GetName())
+	case kind == object.StatefulSet:
+		return judgeStatefulSet(ctx, reader, live)
+	case !scheme.Scheme.IsGroupRegistered(kind.Group) && kind != object.APIService:
+		return g.judgeCustomResource(ctx, reader, live)
+	case live.GetNamespace() == "":
+		return Verdict{}, nil
+	default:
+		pvcs, err := g.list(ctx, reader, live.GetNamespace())
+		return Verdict{pvcs: slices.DeleteFunc(pvcs, func(pvc *corev1.PersistentVolumeClaim) bool { return !isOwnedBy(pvc, live.GetUID()) })}, err
+	}
+}
+
+func judgeNamespace(ctx context.Context, reader kube.Client, name string) (Verdict, error) {
+	pvcs, err := ListPVCs(ctx, reader, name)
+	if len(pvcs) == 0 {
+		return Verdict{}, err
+	}
+	return Verdict{Stays: "it contains PVCs"}, nil
+}
+
+// judgeStatefulSet lists anew, as the controller changes the owners of PVCs.
+func judgeStatefulSet(ctx context.Context, reader kube.Client, live *unstructured.Unstructured) (Verdict, error) {
+	set := setOf(live)
+	pvcs, err := ListPVCs(ctx, reader, set.Namespace)
+	if apierrors.IsForbidden(err) && !set.deletesPVCs() {
+		err = nil
+	}
+	return Verdict{pvcs: slices.DeleteFunc(pvcs, func(pvc *corev1.PersistentVolumeClaim) bool {
+		return !set.hasPVC(pvc.Name) && !isOwnedBy(pvc, set.UID)
+	})}, err
+}
+
+func (s statefulSet) deletesPVCs() bool {
+	return s.policy().WhenDeleted == deletePVCs || s.policy().WhenScaled == deletePVCs
+}
+
+// judgeCustomResource leaves one that owns PVCs. Detaching them would not do: its controller may attach or delete them.
+func (g *Guard) judgeCustomResource(ctx context.Context, reader kube.Client, live *unstructured.Unstructured) (Verdict, error) {
+	pvcs, err := g.list(ctx, reader, live.GetNamespace())
+	if err != nil {
+		return Verdict{}, err
+	}
+	var owned []string
+	for _, pvc := range pvcs {
+		descends, err := descendsFrom(ctx, reader, pvc, live.GetUID(), maxOwners)
+		if err != nil {
+			return Verdict{}, err
+		}
+		if descends {
+			owned = append(owned, pvc.Name)
+		}
+	}
+	if len(owned) == 0 {
+		return Verdict{}, nil
+	}
+	return Verdict{Stays: "these PVCs would be deleted with it: " + fault.List(owned, ", ", 10)}, nil
+}
+
+func descendsFrom(ctx context.Context, reader kube.Client, obj metav1.Object, ancestor types.UID, depth int) (bool, error) {
+	if isOwnedBy(obj, ancestor) || depth == 0 {
+		return isOwnedBy(obj, ancestor), nil
+	}
+	for _, reference := range obj.GetOwnerReferences() {
+		if isPod(reference) {
+			continue
+		}
+		owner, err := reader.Get(ctx, object.Ref{APIVersion: reference.APIVersion, Kind: reference.Kind, Namespace: obj.GetNamespace(), Name: reference.Name})
+		if err != nil && !apierrors.IsForbidden(err) {
+			return false, err
+		}
+		if owner == nil {
+			continue
+		}
+		if descends, err := descendsFrom(ctx, reader, owner, ancestor, depth-1); descends || err != nil {
+			return descends, err
+		}
+	}
+	return false, nil
+}
+
+// isOwnedBy is false for a pod: the PVC of its ephemeral volume is meant to end with it.
+func isOwnedBy(obj metav1.Object, owner types.UID) bool {
+	return slices.ContainsFunc(obj.GetOwnerReferences(), func(reference metav1.OwnerReference) bool { return reference.UID == owner && !isPod(reference) })
+}
+
+func isPod(reference metav1.OwnerReference) bool {
+	return reference.APIVersion == "v1" && reference.Kind == object.Pod.Kind
+}
+
+// list finds nothing where it is forbidden. An operator whose chart has no storage need not be allowed to see PVCs.
+func (g *Guard) list(ctx context.Context, reader kube.Client, namespace string) ([]*corev1.PersistentVolumeClaim, error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if pvcs, listed := g.pvcs[namespace]; listed {
+		return slices.Clone(pvcs), nil
+	}
+	pvcs, err := ListPVCs(ctx, reader, namespace)
+	if err != nil && !apierrors.IsForbidden(err) {
+		return nil, err
+	}
+	if g.pvcs == nil {
+		g.pvcs = map[string][]*corev1.PersistentVolumeClaim{}
+	}
+	g.pvcs[namespace] = pvcs
+	return slices.Clone(pvcs), nil
+}
+
+// ListPVCs returns those of a namespace that are not being deleted.
+func ListPVCs(ctx context.Context, client kube.Client, namespace string) ([]*corev1.PersistentVolumeClaim, error) {
+	pvcs, err := kube.ListAs[corev1.PersistentVolumeClaim](ctx, client, object.PVC, namespace, labels.Everything())
+	return slices.DeleteFunc(pvcs, func(pvc *corev1.PersistentVolumeClaim) bool { return pvc.DeletionTimestamp != nil }), err
+}
