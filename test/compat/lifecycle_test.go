@@ -220,13 +220,8 @@ func restoredAfterAFailedHook(s *scene) {
 	s.Stalled(web, v1alpha1.ReasonHookFailed)
 	s.restore()
 	s.takeOver()
-	s.Await(web, "to fail again", func(release *v1alpha1.ChartRelease) error {
-		if history := release.Status.History; len(history) == 0 || history[0].Failure == nil {
-			return fmt.Errorf("its history is %+v", history)
-		}
-		return nil
-	})
+	s.Stalled(web, v1alpha1.ReasonHookFailed)
 	s.awaitMessage("hello")
-	s.Deploy(web, shop(onePod, "message: next", "hook: pre-upgrade"))
+	s.Deploy(web, shop(onePod, "message: next", "hook: pre-upgrade", "hookBehaviour: succeed"))
 	s.same("the generated values", generated, s.generated(web))
 }

@@ -3,6 +3,7 @@ package compat
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -205,7 +207,9 @@ func (s *scene) awaitEmpty() {
 	s.Eventually("the namespace to be empty", func() error {
 		var left []string
 		for _, obj := range s.objects("Secret", "Service", "PodDisruptionBudget", "Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ControllerRevision", "Pod") {
-			if _, ofHook := obj.GetLabels()[batchv1.JobNameLabel]; !ofHook { // As with Helm, a hook's Job stays.
+			_, ofHook := obj.GetLabels()[batchv1.JobNameLabel] // As with Helm, a hook's Job stays.
+			ofPVC := slices.ContainsFunc(obj.GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return owner.Kind == "PersistentVolumeClaim" })
+			if !ofHook && !ofPVC {
 				left = append(left, obj.GetKind()+"/"+obj.GetName())
 			}
 		}

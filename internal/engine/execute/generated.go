@@ -19,7 +19,7 @@ import (
 
 // keepGeneratedValues leaves what a reinstall needs to use the release's data, in each namespace where PVCs of it stay.
 func (u uninstaller) keepGeneratedValues(ctx context.Context, entry *v1alpha1.Revision) error {
-	content, err := u.lastContent(ctx, entry)
+	content, vouched, err := u.lastContent(ctx, entry)
 	if content == nil {
 		return err
 	}
@@ -30,26 +30,27 @@ func (u uninstaller) keepGeneratedValues(ctx context.Context, entry *v1alpha1.Re
 		}
 	}
 	for namespace, objects := range byNamespace {
-		if err := u.keepIn(ctx, namespace, content, objects); err != nil {
+		if err := u.keepIn(ctx, namespace, content, objects, vouched); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// lastContent returns nil if no revision can be read. An unvouched one will do, as nothing of it is applied.
-func (u uninstaller) lastContent(ctx context.Context, entry *v1alpha1.Revision) (*revision.Revision, error) {
+// lastContent returns nil if no revision can be read.
+func (u uninstaller) lastContent(ctx context.Context, entry *v1alpha1.Revision) (content *revision.Revision, vouched bool, err error) {
 	if content, err := u.content(ctx, entry); err != nil || content.Seed.Salt != "" {
-		return content, err
+		return content, true, err
 	}
 	found, err := u.Revisions.Store.Newest(ctx, 0)
 	if found == nil {
-		return nil, err
+		return nil, false, err
 	}
-	return found.Revision, nil
+	return found.Revision, false, nil
 }
 
-func (u uninstaller) keepIn(ctx context.Context, namespace string, content *revision.Revision, objects []manifest.Object) error {
+// keepIn writes with the operator's permissions if the release has lost its own, but only what the status vouches for.
+func (u uninstaller) keepIn(ctx context.Context, namespace string, content *revision.Revision, objects []manifest.Object, vouched bool) error {
 	hookSecrets, err := u.hookSecrets(ctx, namespace)
 	if err != nil {
 		return err
@@ -63,7 +64,10 @@ func (u uninstaller) keepIn(ctx context.Context, namespace string, content *revi
 		return err
 	}
 	ref := revision.KeptRef(namespace, u.Release.Name(), content.ChartName)
-	err = kept.Save(ctx, u.Target.Operator(), ref, pvcs)
+	err = kept.Save(ctx, u.Target.Client, ref, pvcs)
+	if fault.LacksPermission(err) && vouched {
+		err = kept.Save(ctx, u.Target.Operator(), ref, pvcs)
+	}
 	if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
 		return nil // The PVCs are deleted with it.
 	}
@@ -99,7 +103,7 @@ func (u uninstaller) hookSecrets(ctx context.Context, namespace string) (secrets
 
 // remainingPVCs returns those that the release made, or that its workloads mounted.
 func (u uninstaller) remainingPVCs(ctx context.Context, namespace string, objects []manifest.Object) ([]*corev1.PersistentVolumeClaim, error) {
-	pvcs, err := storage.ListPVCs(ctx, u.Target.Operator(), namespace)
+	pvcs, err := u.Target.Storage().PVCs(ctx, namespace)
 	if err != nil && !apierrors.IsForbidden(err) {
 		return nil, err
 	}

@@ -17,9 +17,9 @@ import (
 
 const maxPVCsListed = 10
 
-// judge says what deleting an object would mean for data. Listing PVCs takes a permission that a release need not have.
+// judge says what deleting an object would mean for data.
 func (e *Env) judge(ctx context.Context, live *unstructured.Unstructured) (storage.Verdict, error) {
-	return e.guard.Judge(ctx, e.Target.Operator(), live)
+	return e.guard.Judge(ctx, e.Target.Storage(), live)
 }
 
 // judgeDropped is judge for a child that leaves the release, which the chart may want kept.

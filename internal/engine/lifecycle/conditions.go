@@ -76,6 +76,8 @@ func (f Facts) readiness(verdict Result) readiness {
 			"nothing is written or checked while the release is suspended. " + f.Wording(fault.Remedy{Kind: fault.Resume})}
 	case f.Deleting && verdict.Action != StandBy:
 		return f.uninstallReadiness(verdict)
+	case verdict.Action == RepairDrift && verdict.Reason == v1alpha1.ReasonRevisionLost && HookFailed(latest):
+		return stalled(latest.Failure.Reason, latest.Failure.Message+". Meanwhile nothing is repaired: "+verdict.Message)
 	case verdict.Kind == Stalled:
 		return stalled(verdict.Reason, verdict.Message)
 	case f.inconclusive() && f.stillHolds(wasStalled):

@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
 )
@@ -213,6 +214,38 @@ func TestAReleaseThatIsNotToBeTouchedOnlyStandsBy(t *testing.T) {
 		last, taken := reconcile(t, f, script{}.answer)
 		if StateOf(last) != want || !slices.Equal(taken, []Action{StandBy}) {
 			t.Errorf("got %s and %q, want %s and only %q", StateOf(last), taken, want, StandBy)
+		}
+	}
+}
+
+func TestARestoredReleaseGoesOnWhereItWas(t *testing.T) {
+	deployed := revisionOf(1, v1alpha1.PhaseDeployed)
+	for name, c := range map[string]struct {
+		restored History
+		state    State
+		reason   string
+	}{
+		"deployed":      {History{deployed}, StateDeployed, v1alpha1.ReasonDeployed},
+		"a failed hook": {History{failed(revisionOf(2, v1alpha1.PhasePreHooks), v1alpha1.ReasonHookFailed), deployed}, StatePreHookFailed, v1alpha1.ReasonHookFailed},
+		"overdue":       {History{failed(revisionOf(2, v1alpha1.PhaseFinishing), v1alpha1.ReasonTimedOut), deployed}, StateFinishing, v1alpha1.ReasonTimedOut},
+		"under way":     {History{revisionOf(2, v1alpha1.PhaseFinishing), deployed}, StateFinishing, v1alpha1.ReasonProgressing},
+	} {
+		f := factsOf()
+		f.Now = noon.Add(time.Hour)
+		last, taken := reconcile(t, f, script{Restore: {Outcome: Outcome{Kind: Done}, Restored: c.restored}, Apply: ends(Waiting)}.answer)
+		ready := conditionOf(Summarize(last).Status.Conditions, v1alpha1.ConditionReady)
+		if StateOf(last) != c.state || ready.Reason != c.reason || slices.Contains(taken, Begin) {
+			t.Errorf("%s: got %s and %s after %q", name, StateOf(last), ready.Reason, taken)
+		}
+	}
+}
+
+func TestAReleaseThatIsDeletedWithItsCRDIsOrphaned(t *testing.T) {
+	for _, unreadable := range []bool{false, true} {
+		f := factsOf(revisionOf(1, v1alpha1.PhaseDeployed))
+		f.Deleting, f.KindDeleted, f.Unreadable = true, true, unreadable
+		if _, taken := reconcile(t, f, script{}.answer); !slices.Equal(taken, []Action{Orphan}) {
+			t.Errorf("unreadable: %t: got %q", unreadable, taken)
 		}
 	}
 }

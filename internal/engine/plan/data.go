@@ -126,7 +126,7 @@ func decodeWhere(observed []*Observation, match func(schema.GroupKind) bool) (de
 func (r *Observer) existingPVCs(ctx context.Context, namespaces []string) (sets.Set[object.Key], error) {
 	existing := sets.New[object.Key]()
 	for _, namespace := range namespaces {
-		pvcs, err := storage.ListPVCs(ctx, r.Target.Operator(), namespace)
+		pvcs, err := r.Target.Storage().PVCs(ctx, namespace)
 		if err != nil && !apierrors.IsForbidden(err) {
 			return nil, err
 		}

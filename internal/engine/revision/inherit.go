@@ -50,10 +50,10 @@ func (d Drafter) Inherit(ctx context.Context, seed Seed, live LiveFunc) (Seed, e
 	if err != nil {
 		return seed, err
 	}
-	traced, known := trace(blind, running), render.Generated{}
-	maps.Copy(traced, trace(fresh, running))
-	maps.Copy(known, seed.Generated)
-	maps.Copy(known, traced)
+	traced, known := trace(fresh, running), render.Generated{}
+	for _, values := range []render.Generated{seed.Generated, trace(blind, running), traced} {
+		maps.Copy(known, values)
+	}
 	first, _, err := d.render(ctx, known)
 	if err != nil {
 		return seed, err

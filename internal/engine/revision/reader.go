@@ -24,6 +24,11 @@ func LocationOf(entry *v1alpha1.Revision) Location {
 
 // Content returns a revision's content. If that is lost, the error is a Stall and ErrLost.
 func (r Reader) Content(ctx context.Context, entry *v1alpha1.Revision) (*Revision, error) {
+	if entry.Digest == "" {
+		return nil, fault.Stalled(v1alpha1.ReasonRevisionLost,
+			"revision %d of the backup cannot be used: %w, or %s %s is unavailable or renders something else. Upgrade the release, or annotate it with %s",
+			entry.Number, ErrLost, entry.ChartName, entry.Chart.Version, v1alpha1.AnnotationRetry)
+	}
 	content, err := r.Store.Load(ctx, LocationOf(entry))
 	if errors.Is(err, ErrLost) {
 		return nil, fault.Stalled(v1alpha1.ReasonRevisionLost,
@@ -52,7 +57,7 @@ func (r Reader) ContentIfKept(ctx context.Context, entry *v1alpha1.Revision) (*R
 // Object returns an object as a revision rendered it. It returns nil if the
 // revision is nil, lacks the object or cannot be read. It is safe for concurrent use.
 func (r Reader) Object(ctx context.Context, entry *v1alpha1.Revision, ref object.Ref) *unstructured.Unstructured {
-	if entry == nil {
+	if entry == nil || entry.Digest == "" {
 		return nil
 	}
 	content, _ := r.Store.Load(ctx, LocationOf(entry)) // Without it, fields that others injected are simply left to them.

@@ -14,6 +14,7 @@ import (
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube"
 	"github.com/refit-operator/refit/internal/kube/object"
+	"github.com/refit-operator/refit/internal/kube/storage"
 )
 
 const (
@@ -138,6 +139,14 @@ func (t *Target) remoteCluster(ctx context.Context) (*kube.Cluster, error) {
 // Operator returns the client for the few things that Refit does with its own
 // permissions in the target cluster. In a remote one, it has no others than the release's.
 func (t *Target) Operator() kube.Client { return t.Client.Cluster().As("") }
+
+// Storage finds out what holds data. The operator's permissions serve a release that may not list PVCs, as its data must be safe too.
+func (t *Target) Storage() storage.Reader {
+	if t.Client.Identity() == t.Operator().Identity() {
+		return storage.Reader{t.Client}
+	}
+	return storage.Reader{t.Client, t.Operator()}
+}
 
 // APIs returns what the target cluster serves. Unlike View.APIs, it does not enqueue the release when that changes.
 func (t *Target) APIs() *kube.APIs { return t.Client.Cluster().APIs() }

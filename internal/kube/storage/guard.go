@@ -9,12 +9,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/refit-operator/refit/internal/fault"
-	"github.com/refit-operator/refit/internal/kube"
 	"github.com/refit-operator/refit/internal/kube/object"
 )
 
@@ -45,7 +43,7 @@ func (v Verdict) PVCs() (names []string) {
 }
 
 // Judge only reads.
-func (g *Guard) Judge(ctx context.Context, reader kube.Client, live *unstructured.Unstructured) (Verdict, error) {
+func (g *Guard) Judge(ctx context.Context, reader Reader, live *unstructured.Unstructured) (Verdict, error) {
 	switch kind := live.GroupVersionKind().GroupKind(); {
 	case kind == object.CRD:
 		return Verdict{Stays: "its objects would be deleted with it"}, nil
@@ -65,8 +63,8 @@ func (g *Guard) Judge(ctx context.Context, reader kube.Client, live *unstructure
 	}
 }
 
-func judgeNamespace(ctx context.Context, reader kube.Client, name string) (Verdict, error) {
-	pvcs, err := ListPVCs(ctx, reader, name)
+func judgeNamespace(ctx context.Context, reader Reader, name string) (Verdict, error) {
+	pvcs, err := reader.PVCs(ctx, name)
 	if len(pvcs) == 0 {
 		return Verdict{}, err
 	}
@@ -74,9 +72,9 @@ func judgeNamespace(ctx context.Context, reader kube.Client, name string) (Verdi
 }
 
 // judgeStatefulSet lists anew, as the controller changes the owners of PVCs.
-func judgeStatefulSet(ctx context.Context, reader kube.Client, live *unstructured.Unstructured) (Verdict, error) {
+func judgeStatefulSet(ctx context.Context, reader Reader, live *unstructured.Unstructured) (Verdict, error) {
 	set := setOf(live)
-	pvcs, err := ListPVCs(ctx, reader, set.Namespace)
+	pvcs, err := reader.PVCs(ctx, set.Namespace)
 	if apierrors.IsForbidden(err) && !set.deletesPVCs() {
 		err = nil
 	}
@@ -90,7 +88,7 @@ func (s statefulSet) deletesPVCs() bool {
 }
 
 // judgeCustomResource leaves one that owns PVCs. Detaching them would not do: its controller may attach or delete them.
-func (g *Guard) judgeCustomResource(ctx context.Context, reader kube.Client, live *unstructured.Unstructured) (Verdict, error) {
+func (g *Guard) judgeCustomResource(ctx context.Context, reader Reader, live *unstructured.Unstructured) (Verdict, error) {
 	pvcs, err := g.list(ctx, reader, live.GetNamespace())
 	if err != nil {
 		return Verdict{}, err
@@ -111,7 +109,7 @@ func (g *Guard) judgeCustomResource(ctx context.Context, reader kube.Client, liv
 	return Verdict{Stays: "these PVCs would be deleted with it: " + fault.List(owned, ", ", 10)}, nil
 }
 
-func descendsFrom(ctx context.Context, reader kube.Client, obj metav1.Object, ancestor types.UID, depth int) (bool, error) {
+func descendsFrom(ctx context.Context, reader Reader, obj metav1.Object, ancestor types.UID, depth int) (bool, error) {
 	if isOwnedBy(obj, ancestor) || depth == 0 {
 		return isOwnedBy(obj, ancestor), nil
 	}
@@ -119,7 +117,7 @@ func descendsFrom(ctx context.Context, reader kube.Client, obj metav1.Object, an
 		if isPod(reference) {
 			continue
 		}
-		owner, err := reader.Get(ctx, object.Ref{APIVersion: reference.APIVersion, Kind: reference.Kind, Namespace: obj.GetNamespace(), Name: reference.Name})
+		owner, err := reader.get(ctx, object.Ref{APIVersion: reference.APIVersion, Kind: reference.Kind, Namespace: obj.GetNamespace(), Name: reference.Name})
 		if err != nil && !apierrors.IsForbidden(err) {
 			return false, err
 		}
@@ -143,13 +141,13 @@ func isPod(reference metav1.OwnerReference) bool {
 }
 
 // list finds nothing where it is forbidden. An operator whose chart has no storage need not be allowed to see PVCs.
-func (g *Guard) list(ctx context.Context, reader kube.Client, namespace string) ([]*corev1.PersistentVolumeClaim, error) {
+func (g *Guard) list(ctx context.Context, reader Reader, namespace string) ([]*corev1.PersistentVolumeClaim, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if pvcs, listed := g.pvcs[namespace]; listed {
 		return slices.Clone(pvcs), nil
 	}
-	pvcs, err := ListPVCs(ctx, reader, namespace)
+	pvcs, err := reader.PVCs(ctx, namespace)
 	if err != nil && !apierrors.IsForbidden(err) {
 		return nil, err
 	}
@@ -158,10 +156,4 @@ func (g *Guard) list(ctx context.Context, reader kube.Client, namespace string) 
 	}
 	g.pvcs[namespace] = pvcs
 	return slices.Clone(pvcs), nil
-}
-
-// ListPVCs returns those of a namespace that are not being deleted.
-func ListPVCs(ctx context.Context, client kube.Client, namespace string) ([]*corev1.PersistentVolumeClaim, error) {
-	pvcs, err := kube.ListAs[corev1.PersistentVolumeClaim](ctx, client, object.PVC, namespace, labels.Everything())
-	return slices.DeleteFunc(pvcs, func(pvc *corev1.PersistentVolumeClaim) bool { return pvc.DeletionTimestamp != nil }), err
 }

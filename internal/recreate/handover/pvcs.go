@@ -72,7 +72,7 @@ func growPVCs(ctx context.Context, client kube.Client, set *unstructured.Unstruc
 	if len(templates) == 0 {
 		return nil, nil
 	}
-	pvcs, failed := storage.ListPVCs(ctx, client, set.GetNamespace())
+	pvcs, failed := storage.Reader{client}.PVCs(ctx, set.GetNamespace())
 	for _, template := range templates {
 		for _, pvc := range pvcs {
 			if storage.IsMadeFrom(pvc.Name, template.Name, set.GetName()) {

@@ -86,7 +86,7 @@ func (h *Handover) findRemains(ctx context.Context, rendered []*unstructured.Uns
 		return left, err
 	}
 	for _, service := range selecting {
-		if own, selects := ownSelection(service); selects && service.GetKind() == object.Service.Kind && service.GetNamespace() == ref.Namespace {
+		if own, found := ownSelection(service); found && service.GetKind() == object.Service.Kind && service.GetNamespace() == ref.Namespace {
 			left.selectors = append(left.selectors, asSelector(own.selector))
 		}
 	}
@@ -177,15 +177,19 @@ func (r remains) isUnowned(obj metav1.Object) bool {
 
 func (r remains) isStrandedSet(set *appsv1.ReplicaSet) bool {
 	adopted := r.adopts.Matches(labels.Set(set.Labels)) && set.DeletionTimestamp == nil && !hasTemporaryLabels(set.Labels)
-	return isHeld(set) || (r.isUnowned(set) && !adopted && (hasTemporaryLabels(set.Labels) || r.wasServing(set.Spec.Template.Labels)))
+	serving := hasTemporaryLabels(set.Labels) || r.wasServing(set.Spec.Template.Labels) ||
+		slices.ContainsFunc(r.pods, func(pod *corev1.Pod) bool { return selects(set, pod) && r.wasServing(pod.Labels) })
+	return isHeld(set) || (r.isUnowned(set) && !adopted && serving)
+}
+
+func selects(set *appsv1.ReplicaSet, pod *corev1.Pod) bool {
+	return asSelector(*set.Spec.Selector).Matches(labels.Set(pod.Labels))
 }
 
 func (r remains) isStrandedPod(pod *corev1.Pod) bool {
 	adopted := r.adopts.Matches(labels.Set(pod.Labels))
 	if r.rendered.GetKind() == object.Deployment.Kind {
-		adopted = slices.ContainsFunc(r.replicaSets, func(set *appsv1.ReplicaSet) bool {
-			return set.DeletionTimestamp == nil && asSelector(*set.Spec.Selector).Matches(labels.Set(pod.Labels))
-		})
+		adopted = slices.ContainsFunc(r.replicaSets, func(set *appsv1.ReplicaSet) bool { return set.DeletionTimestamp == nil && selects(set, pod) })
 	}
 	return r.isUnowned(pod) && pod.DeletionTimestamp == nil && !adopted && r.wasServing(pod.Labels)
 }

@@ -42,10 +42,7 @@ func (c *Case) AsPlanned(name, spec string, charts ...fs.FS) (verify func()) {
 	}
 	refs, planned := c.childRefs(name), map[object.Key]plan.Action{}
 	for _, change := range report.Changes {
-		refs[change.Key()] = change.Ref
-		if change.Action != plan.Orphan {
-			planned[change.Key()] = change.Action
-		}
+		refs[change.Key()], planned[change.Key()] = change.Ref, change.Action
 	}
 	before := c.readAll(refs)
 	return func() {
@@ -98,6 +95,8 @@ func actionBetween(before, after *unstructured.Unstructured) plan.Action {
 		return plan.Prune
 	case before.GetUID() != after.GetUID():
 		return plan.Recreate
+	case !object.OwnerOf(before).IsZero() && object.OwnerOf(after).IsZero():
+		return plan.Orphan
 	case before.GetAnnotations()[object.AnnotationIntent] != after.GetAnnotations()[object.AnnotationIntent]:
 		return plan.Update
 	default:
