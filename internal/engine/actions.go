@@ -35,7 +35,9 @@ func (r *reconcile) restore(ctx context.Context, f lifecycle.Facts, decision lif
 	if backup == nil {
 		return lifecycle.Result{}, err
 	}
-	r.memory.presumedHalt = presumedHalt{rollout: backup.HaltedRollout, until: f.Now.Add(restorePatience)}
+	if backup.HaltedRollout != "" {
+		r.memory.presumedHalt = presumedHalt{rollout: backup.HaltedRollout, until: f.Now.Add(restorePatience)}
+	}
 	return do(ctx, execute.Task{Decision: decision, Backup: backup})
 }
 

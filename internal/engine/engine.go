@@ -67,7 +67,7 @@ func (e *Engine) Reconcile(ctx context.Context, r *release.Release, resource sta
 // noteKindDeleted tells a release that is deleted with its CRD from one that somebody asked to uninstall.
 func (e *Engine) noteKindDeleted(ctx context.Context, r *release.Release) (err error) {
 	if r.Deleting && !lifecycle.Uninstalling(lifecycle.History(r.Status.History).Latest()) {
-		r.KindDeleted, err = e.Local.IsTerminating(ctx, schema.GroupKind{Group: r.Owner.Group, Kind: r.Owner.Kind})
+		r.KindDeleted, err = e.Local.IsDeletedWithCRD(ctx, schema.GroupKind{Group: r.Owner.Group, Kind: r.Owner.Kind}, r.DeletedAt)
 	}
 	return err
 }

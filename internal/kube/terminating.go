@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,8 +14,9 @@ import (
 	"github.com/refit-operator/refit/internal/kube/object"
 )
 
-// IsTerminating asks the server whether the CRD of a kind is being deleted, or is gone.
-func (c *Cluster) IsTerminating(ctx context.Context, kind schema.GroupKind) (bool, error) {
+// IsDeletedWithCRD asks the server whether a custom resource's deletion is due to that of its CRD. A CRD whose
+// finalizer was removed by hand leaves its resources in storage, and they come back with the next one.
+func (c *Cluster) IsDeletedWithCRD(ctx context.Context, kind schema.GroupKind, deletedAt time.Time) (bool, error) {
 	apis := c.APIs()
 	resource, err := apis.Resource(apis.Current(object.NewRef(kind, "", "")).GVK())
 	if err != nil {
@@ -24,7 +26,7 @@ func (c *Cluster) IsTerminating(ctx context.Context, kind schema.GroupKind) (boo
 	if apierrors.IsForbidden(err) {
 		return c.takesNoNewObjects(resource)
 	}
-	return err == nil && (crd == nil || crd.GetDeletionTimestamp() != nil), err
+	return err == nil && (crd == nil || crd.GetDeletionTimestamp() != nil || crd.GetCreationTimestamp().After(deletedAt)), err
 }
 
 // takesNoNewObjects needs no permission: discovery drops the verb create from the resource of a terminating CRD.

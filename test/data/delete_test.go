@@ -1,6 +1,7 @@
 package data
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -164,7 +165,8 @@ func TestACustomResourceThatOwnsPVCsStays(t *testing.T) {
 	database := func(name string) string {
 		return fmt.Sprintf("{apiVersion: %s.example.com/v1, kind: Database, metadata: {name: %s} }", s.Namespace, name)
 	}
-	s.deploy(s.databaseCRD(), database("full"), database("empty"))
+	s.deploy(s.databaseCRD(), database("full"), database("empty"), generated)
+	password := s.password("generated")
 	s.Apply(join(pvc("data", "1Gi"), other))
 	databases := "databases." + s.Namespace + ".example.com"
 	s.setOwner("configmap/other", databases+"/full")
@@ -175,6 +177,31 @@ func TestACustomResourceThatOwnsPVCsStays(t *testing.T) {
 	s.deploy(s.databaseCRD())
 	s.equal("the databases", s.Kubectl("get", databases, "--output=jsonpath={.items[*].metadata.name}"), "full")
 	kept()
+	s.Uninstall(release)
+	s.deploy(s.databaseCRD(), database("full"), generated)
+	s.equal("the password", s.password("generated"), password)
+}
+
+func TestACustomResourceThatMayOwnPVCsStaysWhereTheyCannotBeListed(t *testing.T) {
+	t.Parallel()
+	c := env.Case(t)
+	group := c.Namespace + ".example.com"
+	s := &scene{Case: c}
+	s.Apply(strings.Replace(s.databaseCRD(), "type: object", "type: object, x-kubernetes-preserve-unknown-fields: true", 1))
+	s.Kubectl("wait", "--for=condition=Established", "crd/databases."+group)
+	s.Kubectl("create", "role", "remote", "--verb=*", "--resource=databases."+group)
+	s.Kubectl("create", "rolebinding", "remote", "--role=remote", "--user="+c.Namespace)
+	kubeconfig, err := s.KubeconfigFor(s.UserConfig(c.Namespace))
+	s.Must(err)
+	s.Kubectl("create", "secret", "generic", "remote", "--from-file=kubeconfig="+kubeconfig)
+	database := func(name, spec string) string {
+		return fmt.Sprintf("{apiVersion: %s/v1, kind: Database, metadata: {name: %s}, spec: {%s} }", group, name, spec)
+	}
+	s = start(c, harness.Setup{})
+	s.Deploy(release, specOf(database("full", "storage: 1Gi"), database("empty", "port: 1"))+", target: {kubeconfigSecretRef: {name: remote}}")
+	s.Uninstall(release)
+	s.equal("the databases", s.Kubectl("get", "databases."+group, "--output=jsonpath={.items[*].metadata.name}"), "full")
+	s.Event("ObjectsKept", "full", "it may own PVCs")
 }
 
 func TestAHooksPVCIsNotDeleted(t *testing.T) {
@@ -232,6 +259,23 @@ func TestDeletingTheCRDOrphansItsReleases(t *testing.T) {
 	s.equal("the pods", s.Pods(), pods)
 	s.equal("the password", s.password("generated"), password)
 	s.equal("the hooks that ran", s.hooksRun(since), []string(nil))
+
+	// With no operator to let them go, the CRD hangs. If it is forced, its resources come back with the next one.
+	s.offline(func() {
+		s.Kubectl("delete", "-f", crd, "--wait=false")
+		s.Await(release, "to be deleted, a second ago", func(r *v1alpha1.ChartRelease) error {
+			if deleted := r.DeletionTimestamp; deleted == nil || time.Since(deleted.Time) < time.Second {
+				return errors.New("it is not")
+			}
+			return nil
+		})
+		s.Kubectl("patch", "-f", crd, "--type=merge", `--patch={"metadata": {"finalizers": null}}`)
+		s.Kubectl("apply", "--server-side", "-f", crd)
+		s.Kubectl("wait", "--for=condition=Established", "-f", crd)
+	})
+	s.Gone(release)
+	s.Deploy(release, spec)
+	s.equal("the pods after the CRD was forced", s.Pods(), pods)
 	s.Uninstall(release)
 	s.Must(s.Absent("db", &appsv1.StatefulSet{}))
 }

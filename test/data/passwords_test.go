@@ -3,11 +3,15 @@ package data
 import (
 	"fmt"
 	"io/fs"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/engine/revision"
+	"github.com/refit-operator/refit/internal/operator"
 	"github.com/refit-operator/refit/test/internal/harness"
 	"github.com/refit-operator/refit/test/internal/helmlib"
 )
@@ -117,4 +121,57 @@ func TestAnUninstallWithoutDataKeepsNoPassword(t *testing.T) {
 	s.Deploy(release, databaseSpec+", values: {'off': true}")
 	s.Uninstall(release)
 	s.Must(noneOf(s.secrets()))
+}
+
+func TestPasswordsAreKeptWithoutTheRevisions(t *testing.T) {
+	s := begin(t, database())
+	s.Deploy(release, databaseSpec)
+	before := s.passwords()
+	s.offline(func() {
+		s.Kubectl("delete", "secrets", "--field-selector=type="+revision.SecretType)
+		s.Delete(release, &v1alpha1.ChartRelease{})
+	})
+	s.Gone(release)
+	s.Deploy(release, databaseSpec)
+	s.equal("the passwords", s.passwords(), before)
+}
+
+// The password was given once, and the chart has since found it by lookup. So no revision has generated it.
+func TestAPasswordThatOnlyItsSecretHasIsKept(t *testing.T) {
+	t.Parallel()
+	given := strings.Replace(reused("given", ""), "{{ if $live }}", "{{ if .Values.password }}{{ .Values.password | b64enc }}{{ else if $live }}", 1)
+	chart := harness.Chart("app", "1.0.0", other+"\n{{ if not .Values.off }}\n---\n"+join(given, statefulSet("db", "1Gi"))+"{{ end }}")
+	const off = databaseSpec + ", values: {'off': true}"
+	for name, lose := range map[string]func(*scene){
+		"switched off": func(s *scene) { s.Deploy(release, off) },
+		"reinstalled while switched off": func(s *scene) {
+			s.Uninstall(release)
+			s.Deploy(release, off)
+		},
+		"not restored": func(s *scene) {
+			s.offline(func() {
+				s.Delete("given", &corev1.Secret{})
+				s.Restore(s.BackUp(everything))
+			})
+			s.Ready(release)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := begin(t, chart)
+			s.Deploy(release, databaseSpec+", values: {password: chosen}")
+			s.Deploy(release, databaseSpec+", values: {password: ''}")
+			lose(s)
+			s.Deploy(release, databaseSpec+", values: {password: '', 'off': false}")
+			s.equal("the password", s.password("given"), "chosen")
+		})
+	}
+}
+
+func TestPasswordsStayInTheirNamespace(t *testing.T) {
+	t.Parallel()
+	second := &scene{Case: env.Case(t)}
+	s := start(env.Case(t), harness.Setup{Tune: func(o *operator.Options) { o.WatchNamespaces = append(o.WatchNamespaces, second.Namespace) }})
+	s.deploy(generated, strings.Replace(pvc("cache", "1Gi"), "name: cache", "name: cache, namespace: "+second.Namespace, 1))
+	s.Uninstall(release)
+	s.Must(noneOf(second.secrets()))
 }

@@ -1,6 +1,7 @@
 package data
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,11 +10,16 @@ import (
 	"testing"
 	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/engine/revision"
+	"github.com/refit-operator/refit/internal/kube"
+	"github.com/refit-operator/refit/internal/kube/fields"
+	"github.com/refit-operator/refit/internal/kube/object"
 	"github.com/refit-operator/refit/test/internal/cluster"
 	"github.com/refit-operator/refit/test/internal/harness"
 )
@@ -217,4 +223,54 @@ func (s *scene) awaitHalted(count int, part string) (names []string) {
 		return nil
 	})
 	return names
+}
+
+func TestARestoreMakesWhatHooksHadLeftAndRunsNoJob(t *testing.T) {
+	s := begin(t)
+	const job = `{apiVersion: batch/v1, kind: Job, metadata: {name: hook-seed},
+  spec: {ttlSecondsAfterFinished: 2, template: {spec: {restartPolicy: Never, containers: [{name: job, image: job}]} } } }`
+	s.deploy(other, job, hookJob("pre-install", "succeed"), reused("hooked", "helm.sh/hook: pre-install"))
+	password := s.password("hooked")
+	s.Eventually("the Job's TTL", func() error { return s.Absent("hook-seed", &batchv1.Job{}) })
+	s.Kubectl("delete", "secret/hooked", "job/hook-job")
+
+	since := s.restore(everything)
+	s.Ready(release)
+	s.equal("the password", s.password("hooked"), password)
+	s.equal("the Jobs that ran", s.hooksRun(since), []string(nil))
+}
+
+func TestARestoredReleaseIsRepairedOnceItsChartIsBack(t *testing.T) {
+	charts := []fs.FS{versioned("1.0.0"), versioned("1.1.0", hookJob("post-upgrade", cluster.Fail))}
+	s := begin(t, charts...)
+	s.Deploy(release, "chart: {name: app}, onFailure: Rollback, version: 1.0.0")
+	s.Release(release, "chart: {name: app}, onFailure: Rollback, version: 1.1.0")
+	s.awaitRollback()
+	s.setup.Charts = nil
+	s.restore(everything)
+	s.Stalled(release, v1alpha1.ReasonRevisionLost, "Make that chart available")
+	s.offline(func() { s.setup.Charts = charts })
+	s.awaitRollback()
+	s.staysOn("1.0.0")
+}
+
+func TestARestoreTakesNoPinFromItsSecrets(t *testing.T) {
+	s := begin(t, versioned("1.0.0"))
+	entry := s.Deploy(release, "chart: {name: app}").Status.History[0]
+	s.offline(func() {
+		admin, err := kube.NewCluster(t.Context(), env.Config, kube.Options{})
+		s.Must(cmp.Or(err, admin.Discover(0)))
+		owner := object.Owner{Group: v1alpha1.GroupVersion.Group, Kind: v1alpha1.ChartReleaseKind, Namespace: s.Namespace, Name: release}
+		store := revision.Store{Client: admin.As(""), View: admin.As("").View(owner), Owner: owner, Cache: revision.NewCache()}
+		forged, err := store.Load(t.Context(), revision.LocationOf(&entry))
+		s.Must(err)
+		forged.Number, forged.Seed.Pins = 2, []revision.Pin{{
+			Object: object.NewRef(object.ConfigMap, "", release).Key(), Field: fields.Pointer{"data", "runs"}, Rendered: object.Hash("1.0.0"), Value: "forged",
+		}}
+		_, err = store.Save(t.Context(), forged)
+		s.Must(err)
+		s.Restore(s.BackUp(everything))
+	})
+	s.equal("the revision", s.Ready(release).Status.History[0].Number, int32(2))
+	s.staysOn("1.0.0")
 }

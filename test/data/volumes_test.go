@@ -2,6 +2,7 @@ package data
 
 import (
 	"fmt"
+	"io/fs"
 	"slices"
 	"strings"
 	"testing"
@@ -18,10 +19,10 @@ func TestStartingOnEmptyVolumesNeedsConsent(t *testing.T) {
 	t.Parallel()
 	withPVC := join(pvc("files", "1Gi"), mounting("Deployment", "db", "files"))
 	for name, c := range map[string]struct{ from, to, consent, advice string }{
-		"a Deployment becomes a StatefulSet": {withPVC, statefulSet("db", "1Gi"), "kind: StatefulSet, name: db", "first create data-db-0"},
+		"a Deployment becomes a StatefulSet": {withPVC, statefulSet("db", "1Gi"), "kind: StatefulSet, name: db", "create data-db-0 with the data"},
 		"a StatefulSet is renamed":           {statefulSet("db", "1Gi"), statefulSet("store", "1Gi"), "kind: StatefulSet, name: store", "keep the name db"},
 		"a PVC is renamed": {
-			withPVC, join(pvc("new", "1Gi"), mounting("Deployment", "db", "new")), "kind: Deployment, name: db", "have it mount files",
+			withPVC, join(pvc("new", "1Gi"), mounting("Deployment", "db", "new")), "kind: Deployment, name: db", "adopt: Unowned",
 		},
 		"persistence is switched off": {
 			withPVC, workload("Deployment", "db", "", "volumes: [{name: data, emptyDir: {} }]"), "kind: Deployment, name: db", "have it mount files",
@@ -33,7 +34,7 @@ func TestStartingOnEmptyVolumesNeedsConsent(t *testing.T) {
 			kept, since := s.keepsPVCs(1), time.Now()
 			s.Contains(s.planNote(specOf(c.to)), "refuse", c.advice)
 			s.Release(release, specOf(c.to))
-			s.Stalled(release, v1alpha1.ReasonConsentRequired, "volume data empty", c.advice, c.consent)
+			s.Stalled(release, v1alpha1.ReasonConsentRequired, "would start without the data", c.advice, c.consent)
 			s.Must(harness.None(s.ChildWrites(since)))
 			s.Deploy(release, specOf(c.to)+", recreate: {allow: [{"+c.consent+"}]}")
 			kept()
@@ -47,6 +48,28 @@ func TestTheAdviceKeepsTheDataWithoutConsent(t *testing.T) {
 	s.deploy(mounting("StatefulSet", "mounts", "data-db-0"))
 	s.Apply(pvc("data-copy-0", "1Gi"))
 	s.deploy(statefulSet("copy", "1Gi"))
+}
+
+func TestARenameNeedsConsentAlsoWithoutADeployedWorkload(t *testing.T) {
+	t.Parallel()
+	old, renamed := harness.Chart("app", "1.0.0", statefulSet("db", "1Gi")), harness.Chart("app", "1.1.0", statefulSet("store", "1Gi"))
+	t.Run("the install failed", func(t *testing.T) {
+		s := begin(t)
+		s.Release(release, specOf(statefulSet("db", "1Gi"), hookJob("post-install", cluster.Fail)))
+		s.Stalled(release, v1alpha1.ReasonHookFailed)
+		s.Release(release, specOf(statefulSet("store", "1Gi")))
+		s.Stalled(release, v1alpha1.ReasonConsentRequired, "data-db-0")
+	})
+	t.Run("neither it nor its chart was restored", func(t *testing.T) {
+		s := begin(t, old)
+		s.Deploy(release, "chart: {name: app}, management: Automatic")
+		s.setup.Charts = []fs.FS{renamed}
+		s.offline(func() {
+			s.Kubectl("delete", "statefulset/db")
+			s.Restore(s.BackUp(everything))
+		})
+		s.Stalled(release, v1alpha1.ReasonConsentRequired, "data-db-0")
+	})
 }
 
 const request = "/spec/resources/requests/storage"

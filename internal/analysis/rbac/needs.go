@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/refit-operator/refit/internal/chart/manifest"
 	"github.com/refit-operator/refit/internal/engine/plan"
@@ -78,6 +79,10 @@ func (n *Needs) AddChild(ref object.Ref) {
 	}
 	if n.Operator {
 		n.grant(kube.PermissionsFor(resource, ref.Namespace, "", "list", "watch")...)
+	}
+	if n.Operator && resource.Namespaced && !scheme.Scheme.IsGroupRegistered(resource.Group) { // A custom resource that owns PVCs is kept.
+		n.grant(kube.PermissionsFor(n.resource(object.PVC), ref.Namespace, "", "list", "patch")...)
+		n.grant(kube.PermissionsFor(n.resource(object.StatefulSet), ref.Namespace, "", "get")...)
 	}
 	if ref.GroupKind() == object.Namespace && ref.Name != "" {
 		n.made = with(n.made, ref.Name, true)

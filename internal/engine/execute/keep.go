@@ -15,8 +15,6 @@ import (
 	"github.com/refit-operator/refit/internal/kube/storage"
 )
 
-const maxPVCsListed = 10
-
 // judge says what deleting an object would mean for data.
 func (e *Env) judge(ctx context.Context, live *unstructured.Unstructured) (storage.Verdict, error) {
 	return e.guard.Judge(ctx, e.Target.Storage(), live)
@@ -32,7 +30,7 @@ func (e *Env) judgeDropped(ctx context.Context, live *unstructured.Unstructured)
 
 func (e *Env) announceKept(ref object.Ref, fate string, pvcs []string) {
 	if len(pvcs) > 0 {
-		e.Status.Eventf(corev1.EventTypeNormal, "PVCsKept", "%s is %s, and its PVCs stay: %s", ref, fate, fault.List(pvcs, ", ", maxPVCsListed))
+		e.Status.Eventf(corev1.EventTypeNormal, "PVCsKept", "%s is %s, and its PVCs stay: %s", ref, fate, storage.List(pvcs))
 	}
 }
 

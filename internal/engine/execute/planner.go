@@ -3,6 +3,7 @@ package execute
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -38,17 +39,19 @@ func (p planner) plan(ctx context.Context, entry *v1alpha1.Revision, content *re
 	observer := p.observer(entry, content)
 	observer.Objects, observer.Inventory, observer.Journal = objects, inventory, p.handovers.journal
 	observer.Previous = func(ref object.Ref) *unstructured.Unstructured { return p.Revisions.Object(ctx, previous, ref) }
+	observer.Remembered = sync.OnceValue(func() *revision.Revision { return p.Revisions.Unvouched(ctx, previous) })
 	made, err := observer.Plan(ctx)
 	return planned{made, underWay}, err
 }
 
 // observer can judge a revision's hooks. plan adds what a whole plan takes.
 func (p planner) observer(entry *v1alpha1.Revision, content *revision.Revision) *plan.Observer {
+	replaces := entry.Operation == v1alpha1.OperationUpgrade || p.Status.History().AppliedBefore(entry.Number) != nil
 	goal := &plan.Goal{
 		Owner: p.Release.Owner, Spec: &p.Release.Spec, Namespace: p.Release.Namespace(), ChartVersion: content.Chart.Version,
 		Settled:        !lifecycle.UnderWay(entry),
 		Upgrading:      entry.Operation != v1alpha1.OperationInstall,
-		Asked:          entry.Operation == v1alpha1.OperationUpgrade && lifecycle.UnderWay(entry),
+		Chosen:         lifecycle.UnderWay(entry) && replaces && entry.Operation != v1alpha1.OperationRollback,
 		AfterAbandoned: p.followsFailure(entry),
 		Thorough:       p.forUser,
 		AfterHooks:     entry.Phase == v1alpha1.PhasePreHooks,

@@ -29,7 +29,7 @@ type Dropped struct {
 	Ref object.Ref
 	// Kept says why it would be left in place. If it is empty, the object would be deleted.
 	Kept string
-	// PVCs names those that would outlive it.
+	// PVCs names those that hang on it, and would stay.
 	PVCs []string
 }
 

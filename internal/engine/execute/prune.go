@@ -1,6 +1,7 @@
 package execute
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -29,8 +30,14 @@ type pruner struct{ *Env }
 
 // prune works in reverse order of tiers. Each tier is gone before the next is
 // deleted: a custom resource's finalizer needs its controller running.
-func (p pruner) prune(ctx context.Context, children []v1alpha1.Child) error {
+// beforeSecrets, which may be nil, is called once the workloads are gone.
+func (p pruner) prune(ctx context.Context, children []v1alpha1.Child, beforeSecrets func() error) error {
 	for _, tier := range slices.Backward(manifest.Tiers) {
+		if tier == manifest.TierOf(object.Secret) && beforeSecrets != nil {
+			if err := beforeSecrets(); err != nil {
+				return err
+			}
+		}
 		inTier := slices.DeleteFunc(slices.Clone(children), func(child v1alpha1.Child) bool { return plan.TierOf(child) != tier })
 		if len(inTier) == 0 {
 			continue
@@ -130,10 +137,10 @@ func (p pruner) removeAs(ctx context.Context, client kube.Client, live *unstruct
 	switch {
 	case err != nil:
 		return done, err
-	case verdict.Stays != "" && p.Release.Deleting:
-		return removal{ref, verdict}, nil // Its marks let a reinstall take it back.
+	case verdict.Stays != "" && p.Release.Deleting: // Its marks let a reinstall take it back.
+		return removal{ref, verdict}, verdict.Detach(ctx, client, live, p.Release.Owner)
 	case verdict.Stays != "":
-		return removal{ref, verdict}, p.disown(ctx, live)
+		return removal{ref, verdict}, cmp.Or(verdict.Detach(ctx, client, live, p.Release.Owner), p.disown(ctx, live))
 	}
 	if err := verdict.Delete(ctx, client, live, p.Release.Owner); err != nil {
 		return done, err
@@ -176,5 +183,5 @@ func (p pruner) freeHostPorts(ctx context.Context, waiting []*plan.Step, dropped
 			holders = append(holders, child)
 		}
 	}
-	return p.prune(ctx, holders)
+	return p.prune(ctx, holders, nil)
 }

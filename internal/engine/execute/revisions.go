@@ -29,7 +29,7 @@ func (r revisions) checkStored(ctx context.Context, entry *v1alpha1.Revision) (l
 	if content == nil {
 		return lifecycle.Result{Lost: err == nil}, err
 	}
-	_, err = r.Revisions.Store.Save(ctx, content, revision.Progress{})
+	_, err = r.Revisions.Store.Save(ctx, content)
 	return lifecycle.Result{}, err
 }
 
@@ -38,7 +38,7 @@ func (r revisions) confirm(ctx context.Context, task Task) (lifecycle.Result, er
 	var location revision.Location
 	stored, err := r.Revisions.ContentIfKept(ctx, &task.Revision)
 	if stored == nil && err == nil {
-		location, err = r.Revisions.Store.Save(ctx, task.Draft.Content, revision.Progress{})
+		location, err = r.Revisions.Store.Save(ctx, task.Draft.Content)
 	}
 	if err != nil {
 		return lifecycle.Result{}, err
@@ -57,7 +57,7 @@ func (r revisions) begin(ctx context.Context, task Task) (lifecycle.Result, erro
 	if err := r.Status.Resource.AddFinalizer(ctx); err != nil {
 		return lifecycle.Result{}, err
 	}
-	location, err := r.Revisions.Store.Save(ctx, content, revision.ProgressOf(r.Status.History().With(*entry), ""))
+	location, err := r.Revisions.Store.SaveWith(ctx, content, revision.ProgressOf(r.Status.History().With(*entry), ""))
 	if err != nil {
 		return lifecycle.Result{}, err
 	}
@@ -92,7 +92,10 @@ func (r revisions) renewWarnings(content *revision.Revision, made *plan.Plan) {
 
 // finish removes what a revision replaces: the objects that it dropped, and Helm's claim to the release.
 func (r revisions) finish(ctx context.Context, entry *v1alpha1.Revision) error {
-	if err := r.applier.pruner.prune(ctx, r.applier.dropped); err != nil {
+	keepPasswords := func() error {
+		return r.keepPasswords(ctx, r.Status.History().AppliedBefore(entry.Number), r.applier.dropped)
+	}
+	if err := r.applier.pruner.prune(ctx, r.applier.dropped, keepPasswords); err != nil {
 		return err
 	}
 	switch previous := r.Status.History().Deployed(); {

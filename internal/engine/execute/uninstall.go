@@ -98,7 +98,7 @@ func (u uninstaller) storeDeleteHooks(ctx context.Context, helm *helmstorage.Rel
 		Number: helm.Revision, ChartName: chart.Name, Chart: v1alpha1.ObservedState{Version: chart.Version}, Hooks: hooks,
 		Seed: revision.Seed{Salt: rand.Text()},
 	}
-	location, err := u.Revisions.Store.Save(ctx, content, revision.Progress{})
+	location, err := u.Revisions.Store.Save(ctx, content)
 	if err != nil {
 		return lifecycle.Result{}, err
 	}
@@ -169,17 +169,18 @@ func (u uninstaller) deleteObjects(ctx context.Context, entry *v1alpha1.Revision
 	if err := u.handovers.recoverForUninstall(ctx); err != nil {
 		return lifecycle.Result{}, err
 	}
-	if err := u.pruner.prune(ctx, ordinary); err != nil {
+	keepPasswords := func() error { return u.keepPasswords(ctx, entry, u.Status.Next.Inventory) }
+	if err := u.pruner.prune(ctx, ordinary, keepPasswords); err != nil {
 		return lifecycle.Result{}, err
 	}
-	if err := fault.Worst(u.handovers.abandon(ctx), u.keepGeneratedValues(ctx, entry)); err != nil {
+	if err := u.handovers.abandon(ctx); err != nil {
 		return lifecycle.Result{}, err
 	}
 	return u.hookEventsOf(ctx, entry)
 }
 
 func (u uninstaller) finalize(ctx context.Context) error {
-	if err := u.pruner.prune(ctx, u.Status.Next.Inventory); err != nil {
+	if err := u.pruner.prune(ctx, u.Status.Next.Inventory, nil); err != nil {
 		return err
 	}
 	return u.letGo(ctx)

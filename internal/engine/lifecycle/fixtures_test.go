@@ -63,6 +63,8 @@ func (s script) answer(_ Facts, decision Decision) Result {
 		return result
 	case decision.Action == Resolve:
 		return resolves("same")
+	case decision.Action == Begin:
+		return Result{Outcome: Outcome{Kind: Done}, Digest: "stored"}
 	default:
 		return ends(Done)
 	}

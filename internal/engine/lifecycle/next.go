@@ -36,13 +36,13 @@ func stagesOf(state State) []stage {
 	case StateAbsent:
 		return []stage{connect, restore, change}
 	case StatePreHooks, StatePostHooks:
-		return []stage{connect, change, advance, rollBack, repairPastTimeout}
+		return []stage{connect, restore, change, advance, rollBack, repairPastTimeout}
 	case StateApplying, StateFinishing:
-		return []stage{connect, change, advance, rollBack}
+		return []stage{connect, restore, change, advance, rollBack}
 	case StatePreHookFailed, StatePostHookFailed:
-		return []stage{connect, change, advance, rollBack, repair, sweep}
+		return []stage{connect, restore, change, advance, rollBack, repair, sweep}
 	case StateDeployed:
-		return []stage{connect, change, repair, sweep}
+		return []stage{connect, restore, change, repair, sweep}
 	case StateUninstallPending:
 		return []stage{connect, beginUninstall, deleteObjects, finalize}
 	case StatePreDelete:
@@ -89,10 +89,14 @@ func connect(f Facts, _ State) Decision {
 }
 
 func restore(f Facts, _ State) Decision {
-	if f.History.Latest() != nil {
+	switch {
+	case f.History.Latest() == nil:
+		return f.once(Restore, "the release may come from a backup, without its status")
+	case f.History.Current().Digest == "":
+		return f.once(Restore, "the restored revision has yet to be rendered again")
+	default:
 		return Decision{}
 	}
-	return f.once(Restore, "the release may come from a backup, without its status")
 }
 
 // advance takes the latest revision through its phases.

@@ -102,7 +102,13 @@ func leaveHooks(r *v1alpha1.Revision, hooks Hooks) {
 
 // restore gives a revision that was under way its whole timeout again. One that was overdue stays so.
 func (f *Facts) restore(history History) {
-	f.History = slices.Clone(history)
+	known := len(f.History) > 0 // Only the revisions' content was still missing.
+	if len(history) > 0 {
+		f.History = slices.Clone(history)
+	}
+	if known {
+		return
+	}
 	for i := range f.History {
 		entry := &f.History[i]
 		entry.StartedAt = timestamp(f.Now)

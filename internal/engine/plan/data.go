@@ -1,9 +1,11 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -11,13 +13,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/refit-operator/refit/internal/engine/revision"
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube/object"
 	"github.com/refit-operator/refit/internal/kube/storage"
 	"github.com/refit-operator/refit/internal/recreate/immutable"
 )
-
-const maxPVCsListed = 5
 
 // interimIntent begins the intent annotation of an object that has yet to be written as the chart has it.
 const interimIntent = "interim-"
@@ -41,36 +42,49 @@ func (s *Step) ContinuesInterim() bool {
 // rejectEmptyStarts asks for consent before a workload starts on empty volumes in the place of those with the data.
 func rejectEmptyStarts(goal *Goal, plan *Plan) {
 	for _, start := range plan.volumes.EmptyStarts() {
-		if goal.consents(start.Workload) || goal.consents(start.Former) {
+		if goal.consents(start.Workload) {
 			continue
 		}
 		for _, step := range plan.Where(func(s *Step) bool { return s.Ref.Key() == start.Workload.Key() && s.Action != Reject }) {
-			step.reject(goal.needsConsent(step.Ref, errors.New(describeEmptyStart(start))))
+			step.reject(goal.needsConsent(step.Ref, errors.New(describeEmptyStart(start, plan))))
 		}
 	}
 }
 
-func describeEmptyStart(start storage.EmptyStart) string {
+func describeEmptyStart(start storage.EmptyStart, plan *Plan) string {
 	var ways []string
-	if start.Workload.Name != start.Former.Name {
+	if start.Renamed {
 		ways = append(ways, "keep the name "+start.Former.Name+" (many charts have the value fullnameOverride)")
 	}
-	ways = append(ways, "have it mount "+start.OldPVCs[0]+" (many charts have the value persistence.existingClaim)")
-	if len(start.NewPVCs) > 0 {
-		ways = append(ways, "first create "+fault.List(start.NewPVCs, ", ", maxPVCsListed)+" with the data, by spec.dataSource or a copy")
+	switch {
+	case start.SubPath != nil:
+		ways = append(ways, fmt.Sprintf("keep the subPath %q, or move the data within the volume before you consent", *start.SubPath))
+	case len(start.OldPVCs) == 1:
+		ways = append(ways, "have it mount "+start.OldPVCs[0]+" (many charts have the value persistence.existingClaim)")
+	case len(start.MissingPVCs) == 0:
+		ways = append(ways, "keep its volumeClaimTemplate")
 	}
-	return fmt.Sprintf("%s would start with the volume %s empty, while the data of %s stays in the PVCs %s. To keep using the data, %s",
-		start.Workload, start.Volume, start.Former, fault.List(start.OldPVCs, ", ", maxPVCsListed), strings.Join(ways, ", or "))
+	if len(start.MissingPVCs) > 0 {
+		way := "suspend the release, create " + storage.List(start.MissingPVCs) + " with the data (by spec.dataSource or a copy), and resume it"
+		if len(plan.Where(func(s *Step) bool {
+			return s.Ref.GroupKind() == object.PVC && slices.Contains(start.MissingPVCs, s.Ref.Name)
+		})) > 0 {
+			way += " with adopt: Unowned"
+		}
+		ways = append(ways, way)
+	}
+	return fmt.Sprintf("%s would start without the data of %s, which stays in the PVCs %s. To keep using that, %s",
+		start.Workload, start.Former, storage.List(start.OldPVCs), strings.Join(ways, "; or "))
 }
 
 // observeVolumes reads what rejectEmptyStarts depends on. That costs no request unless a workload is dropped, or a PVC is no longer mounted.
 func (r *Observer) observeVolumes(ctx context.Context, observed []*Observation) (change storage.Change, err error) {
-	if !r.Asked {
+	if !r.Chosen {
 		return change, nil
 	}
 	for _, o := range observed {
 		if immutable.IsWorkload(o.Ref.GroupKind()) && o.Intent != nil {
-			change.Before, change.Written = append(change.Before, o.Live), append(change.Written, o.Intent)
+			change.Before, change.Written = append(change.Before, r.orPrevious(o.Live, o.Ref)), append(change.Written, o.Intent)
 		}
 	}
 	if len(change.Written) == 0 {
@@ -102,11 +116,23 @@ func (r *Observer) readDroppedWorkloads(ctx context.Context, observed []*Observa
 		if err != nil {
 			return nil, fault.Rejected(RefOf(child), err)
 		}
-		if live != nil && r.Target.MayDelete(live) {
-			dropped = append(dropped, live)
+		if live == nil || r.Target.MayDelete(live) {
+			dropped = append(dropped, r.orPrevious(live, RefOf(child)))
 		}
 	}
 	return dropped, nil
+}
+
+// orPrevious stands in for a workload that is missing, as after a restore. Its PVCs may be there all the same.
+func (r *Observer) orPrevious(live *unstructured.Unstructured, ref object.Ref) *unstructured.Unstructured {
+	if live != nil {
+		return live
+	}
+	previous := cmp.Or(r.Remembered(), &revision.Revision{}).Object(ref)
+	if previous != nil {
+		previous.SetNamespace(ref.Namespace)
+	}
+	return previous
 }
 
 func decodeWhere(observed []*Observation, match func(schema.GroupKind) bool) (decoded []*unstructured.Unstructured, err error) {

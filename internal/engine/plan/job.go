@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/chart/manifest"
 	"github.com/refit-operator/refit/internal/kube"
 	"github.com/refit-operator/refit/internal/kube/fields"
 	"github.com/refit-operator/refit/internal/kube/health"
@@ -61,6 +62,14 @@ func (i Inventory) RetryFailedRuns() {
 			child.Applied = retriedRun + intent
 			i[key] = child
 		}
+	}
+}
+
+// PresumeRun lists a Job of a restored revision that was deployed as having run. It ignores any other object.
+func (i Inventory) PresumeRun(obj manifest.Object) {
+	if child, listed := i[obj.Ref.Key()]; listed && obj.Ref.GroupKind() == object.Job {
+		child.Applied = restored + "-" + obj.Hash()
+		i[obj.Ref.Key()] = child
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/refit-operator/refit/internal/chart/manifest"
+	"github.com/refit-operator/refit/internal/engine/revision"
 	"github.com/refit-operator/refit/internal/engine/target"
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube"
@@ -29,6 +30,8 @@ type Observer struct {
 	Target *target.Target
 	// Previous returns an object as the last revision rendered it, or nil.
 	Previous func(object.Ref) *unstructured.Unstructured
+	// Remembered returns that revision even if the status does not vouch for it, or nil. It is never applied.
+	Remembered func() *revision.Revision
 	// ChecksOperator is false if the operator's own permissions are taken for granted.
 	ChecksOperator bool
 }
@@ -155,7 +158,7 @@ func (r *Observer) successor(ctx context.Context, obj manifest.Object, old *unst
 
 // yield rewrites intent so that it leaves others' fields as live has them. HPAs are listed only if they matter.
 func (r *Observer) yield(ctx context.Context, yield ssa.Yield, intent, live *unstructured.Unstructured) (yielded []fields.Pointer, err error) {
-	yield.Ignore, yield.MayShrink = r.Spec.Drift.Ignore, r.Asked && !r.AfterAbandoned
+	yield.Ignore, yield.MayShrink = r.Spec.Drift.Ignore, r.Chosen && !r.AfterAbandoned
 	yield.Scaling = func() (scaling ssa.Scaling) {
 		scaling, err = r.scalingOf(ctx, object.RefOf(intent))
 		return scaling

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/chart/source"
@@ -27,6 +28,8 @@ type Release struct {
 	Deleting    bool
 	Spec        v1alpha1.ChartReleaseSpec
 	Status      v1alpha1.ChartReleaseStatus
+	// DeletedAt is set with Deleting.
+	DeletedAt time.Time
 	// KindDeleted is true if the resource is deleted because its CRD is.
 	KindDeleted bool
 	// Undecodable says why the resource has no usable Spec, if it has none.
@@ -81,7 +84,7 @@ func newRelease(group, kind string, resource metav1.Object) *Release {
 	return &Release{
 		Owner: object.Owner{Group: group, Kind: kind, Namespace: resource.GetNamespace(), Name: resource.GetName()},
 		UID:   resource.GetUID(), Generation: resource.GetGeneration(), Annotations: resource.GetAnnotations(),
-		Deleting: resource.GetDeletionTimestamp() != nil, Wording: wordForChartRelease,
+		Deleting: resource.GetDeletionTimestamp() != nil, DeletedAt: ptr.Deref(resource.GetDeletionTimestamp(), metav1.Time{}).Time, Wording: wordForChartRelease,
 	}
 }
 

@@ -30,7 +30,7 @@ type renderer struct {
 	seed   revision.Seed
 	// seeded is false while nothing is known of earlier generated values.
 	seeded bool
-	// kept is what an earlier install left with its PVCs, by namespace.
+	// kept is what the release has left with its PVCs, by namespace.
 	kept map[string]revision.Kept
 }
 
@@ -65,7 +65,7 @@ func (r *Resolver) newRenderer(ctx context.Context, chart *render.Chart) (*rende
 	if err != nil {
 		return nil, err
 	}
-	d := &renderer{Resolver: r, inputs: r.inputs}
+	d := &renderer{Resolver: r, inputs: r.inputs, kept: map[string]revision.Kept{}}
 	d.inputs.Chart, d.inputs.APIs = r.chartInput(chart.Digest()), ""
 	if r.base.entry != nil {
 		d.before, err = r.Revisions.ContentIfKept(ctx, r.base.entry)
@@ -147,19 +147,29 @@ func (d *renderer) isUnseenAPI(api string) bool {
 
 func (d *renderer) render(ctx context.Context, drafter revision.Drafter) (*revision.Revision, error) {
 	content, err := drafter.Draft(ctx, d.seed)
-	if err == nil && !d.seeded {
-		err = d.findKept(ctx, content)
+	if err != nil {
+		return nil, stallFor(err, "")
 	}
-	if err == nil && !d.seeded && d.mayHaveAncestors(ctx, content) {
-		d.Revisions.Redactor.AddRevision(content)
-		content, err = d.inherit(ctx, drafter)
+	d.Revisions.Redactor.AddRevision(content)
+	hasKept, err := d.findKept(ctx, content)
+	switch {
+	case err != nil:
+	case !d.seeded && d.mayHaveAncestors(ctx, content):
+		content, err = d.inherit(ctx, drafter, d.runningAncestor)
+	case hasKept:
+		content, err = d.inherit(ctx, drafter, d.keptAncestor)
 	}
 	if err != nil {
 		return nil, stallFor(err, "")
 	}
-	content.Private, content.Values = d.Revisions.Redactor.PrivateIn(content), encodeValues(drafter.Input.Values)
+	return d.complete(content), nil
+}
+
+// complete adds to a rendering what a later reconcile or a restore needs, and has its Secret values hidden.
+func (d *renderer) complete(content *revision.Revision) *revision.Revision {
+	content.Private, content.Values = d.Revisions.Redactor.PrivateIn(content), encodeValues(d.drafter.Input.Values)
 	d.Revisions.Redactor.AddRevision(content)
-	return content, nil
+	return content
 }
 
 func (d *renderer) repeatsBase(again *revision.Revision) bool {

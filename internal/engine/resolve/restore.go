@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -31,8 +32,20 @@ type Backup struct {
 	Objects, Hooks []object.Ref
 }
 
+// Deployed returns the last good revision, and its content if that was rendered again.
+func (b *Backup) Deployed() (*v1alpha1.Revision, *revision.Revision) {
+	entry := b.History.Deployed()
+	if entry == nil {
+		return nil, nil
+	}
+	return entry, b.Rendered[entry.Secret]
+}
+
 // Restore returns nil for a release that has no stored revision to go on from.
 func (r *Resolver) Restore(ctx context.Context, f lifecycle.Facts) (*Backup, error) {
+	if len(f.History) > 0 {
+		return r.restoreLate(ctx, f)
+	}
 	newest, err := r.Revisions.Store.Newest(ctx, 0)
 	// This very resource's first revision, without a status, is from an install that had barely begun.
 	if newest == nil || (newest.UID == r.Release.UID && newest.Number == 1) {
@@ -63,6 +76,25 @@ func (r *Resolver) Restore(ctx context.Context, f lifecycle.Facts) (*Backup, err
 		latest.Inputs.Request = editedRequest
 	}
 	return backup, nil
+}
+
+// restoreLate tries again for the revisions that a restore could not render. A chart may have become available since.
+func (r *Resolver) restoreLate(ctx context.Context, f lifecycle.Facts) (*Backup, error) {
+	backup := &Backup{Progress: revision.Progress{History: f.History}, UID: r.Release.UID, Rendered: map[string]*revision.Revision{}}
+	err := r.readRequest(ctx, f)
+	for _, entry := range f.History {
+		if err == nil && entry.Digest == "" {
+			err = r.restoreRevision(ctx, backup, entry.Secret)
+		}
+	}
+	switch {
+	case fault.ReasonOf(err) != "": // It must not keep an upgrade from replacing them.
+		return nil, nil
+	case err != nil, len(backup.Rendered) == 0:
+		return nil, err
+	default:
+		return backup, nil
+	}
 }
 
 // inferHistory is for revisions without a Progress. That means that the newest is deployed, unless 0.1.0 stored it, which
@@ -146,12 +178,19 @@ func (r *Resolver) renderAgain(ctx context.Context, found *revision.Revision) (*
 	if err != nil {
 		return nil, stallFor(err, v1alpha1.ReasonInvalidValues)
 	}
-	d := &renderer{Resolver: r, before: found, seed: found.Seed, seeded: true}
+	d := &renderer{Resolver: r, before: found, seed: found.Seed}
+	d.seed.Pins = nil // A pin can set any field. Inherit makes them again, for those that the chart generates.
 	d.use(chart, values)
-	again, err := d.render(ctx, d.asBase())
-	if err != nil {
-		return nil, err
+	again, err := d.asBase().Draft(ctx, d.seed)
+	if err == nil && !found.Same(again) {
+		again, err = d.inherit(ctx, d.asBase(), func(_ context.Context, ref object.Ref) (*unstructured.Unstructured, error) {
+			return found.Object(ref), nil
+		})
 	}
+	if err != nil {
+		return nil, stallFor(err, "")
+	}
+	again = d.complete(again)
 	// The same chart and values may render otherwise in another cluster, by lookup or its capabilities.
 	sameInputs := again.Values == found.Values && again.Chart.Digest == found.Chart.Digest
 	if !sameInputs && !found.Same(again) {
@@ -172,14 +211,14 @@ func (r *Resolver) valuesOf(found *revision.Revision) (map[string]any, error) {
 // isUnedited reports whether the release asks for what it last tried, which is newest. rendered is true if that could be rendered again.
 func (r *Resolver) isUnedited(latest *v1alpha1.Revision, newest *revision.Found, rendered bool) bool {
 	spec := r.Release.Spec
-	// The digest of a values file is not the same after a restore, as it is salted with a UID.
-	if recorded := latest.Inputs.Request; recorded == r.request.Digest || (recorded != "" && len(spec.ValuesFrom) == 0) {
-		return recorded == r.request.Digest
-	}
-	if spec.Chart.Name != newest.ChartName || (spec.Version != "" && !upgrade.SameVersion(spec.Version, newest.Chart.Version)) {
+	switch recorded := latest.Inputs.Request; {
+	case recorded == r.request.Digest:
+		return true
+	case recorded != "" && len(spec.ValuesFrom) == 0: // With a values file the digest differs in any case, as it is salted with a UID.
 		return false
-	}
-	if newest.Values == "" {
+	case spec.Chart.Name != newest.ChartName, spec.Version != "" && !upgrade.SameVersion(spec.Version, newest.Chart.Version):
+		return false
+	case newest.Values == "":
 		return rendered
 	}
 	asked, errAsked := r.request.Values()

@@ -1,7 +1,6 @@
 package resolve
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"slices"
@@ -18,7 +17,7 @@ import (
 
 // findSeed takes generated values from the newest revision that can be read.
 func (d *renderer) findSeed(ctx context.Context) error {
-	newest, err := d.newestContent(ctx)
+	newest, vouched, err := d.newestContent(ctx)
 	renewal := d.Release.Annotations[v1alpha1.AnnotationRenewGenerated]
 	d.seeded = newest != nil
 	switch {
@@ -26,6 +25,9 @@ func (d *renderer) findSeed(ctx context.Context) error {
 		d.seed = revision.Seed{Salt: rand.Text(), Renewal: renewal}
 	case renewal != "" && renewal != newest.Seed.Renewal:
 		d.seed = revision.Seed{Salt: newest.Seed.Salt, Renewal: renewal}
+	case !vouched && len(newest.Seed.Pins) > 0: // A pin can set any field, so those are inherited anew.
+		d.seed, d.seeded = newest.Seed, false
+		d.seed.Pins = nil
 	default:
 		d.seed = newest.Seed
 	}
@@ -33,50 +35,56 @@ func (d *renderer) findSeed(ctx context.Context) error {
 }
 
 // newestContent also finds a revision that was stored just before a crash, and never got into the status.
-func (d *renderer) newestContent(ctx context.Context) (*revision.Revision, error) {
+func (d *renderer) newestContent(ctx context.Context) (content *revision.Revision, vouched bool, err error) {
 	latest, listed := d.history.Latest(), 0
 	if latest != nil {
 		listed = int(latest.Number)
 	}
 	found, err := d.Revisions.Store.Newest(ctx, listed)
+	if found == nil && err == nil && latest != nil && latest.Digest == "" { // It was restored, and could not be rendered again.
+		found, err = d.Revisions.Store.Find(ctx, latest.Secret)
+	}
 	switch {
 	case err != nil:
-		return nil, err
+		return nil, false, err
 	case found != nil:
-		return found.Revision, nil
-	case latest != nil && latest.Digest == "": // It was restored, and could not be rendered again.
-		found, err = d.Revisions.Store.Find(ctx, latest.Secret)
-		return cmp.Or(found, &revision.Found{}).Revision, err
+		return found.Revision, false, nil
 	default:
-		return d.Revisions.ContentIfKept(ctx, latest)
+		content, err = d.Revisions.ContentIfKept(ctx, latest)
+		return content, true, err
 	}
 }
 
-// findKept takes up the generated values that an earlier install left with its PVCs, unless new ones are asked for.
-func (d *renderer) findKept(ctx context.Context, content *revision.Revision) error {
-	if d.kept != nil || len(content.Seed.Generated) == 0 {
-		return nil
+// findKept takes up what the release left with its PVCs, if a rendering may have made up a password that their data does not have.
+func (d *renderer) findKept(ctx context.Context, content *revision.Revision) (found bool, err error) {
+	namespaces := sets.New[string]()
+	for _, obj := range slices.Concat(content.Objects, manifest.ObjectsOf(content.Hooks)) {
+		if d.isNewSecret(obj.Ref) && len(content.Seed.Generated) > 0 {
+			namespaces.Insert(d.Target.Place(obj.Ref).Namespace)
+		}
 	}
-	namespaces := sets.New(d.Release.Namespace())
-	for _, ref := range content.Refs() {
-		namespaces.Insert(d.Target.Place(ref).Namespace)
+	if len(content.Seed.Generated) > len(d.seed.Generated) {
+		namespaces.Insert(d.Release.Namespace())
 	}
-	d.kept = map[string]revision.Kept{}
-	for _, namespace := range sets.List(namespaces.Delete("")) {
+	for _, namespace := range sets.List(namespaces) {
 		kept, err := revision.LoadKept(ctx, d.Target.Client, revision.KeptRef(namespace, d.Release.Name(), content.ChartName))
 		if err != nil {
-			return err
+			return false, err
 		}
-		if seed := kept.Seed(); !kept.IsEmpty() && (d.seed.Renewal == "" || d.seed.Renewal == seed.Renewal) {
-			d.kept[namespace], d.seed.Generated, d.seed.Pins = kept, seed.Generated, seed.Pins
+		if !kept.IsEmpty() && kept.Serves(d.seed) {
+			d.kept[namespace], d.seed.Generated, found = kept, kept.Complete(d.seed.Generated), true
 		}
 	}
-	return nil
+	return found, nil
+}
+
+func (d *renderer) isNewSecret(ref object.Ref) bool {
+	return ref.GroupKind() == object.Secret && (d.before == nil || d.before.Object(ref) == nil)
 }
 
 // mayHaveAncestors reports whether running objects may hold values that no revision remembers.
 func (d *renderer) mayHaveAncestors(ctx context.Context, content *revision.Revision) bool {
-	if d.Release.Adopts() || d.history.Latest() != nil || len(d.kept) > 0 {
+	if d.Release.Adopts() || d.history.Latest() != nil {
 		return true
 	}
 	return len(content.Seed.Generated) > 0 && slices.ContainsFunc(content.Objects, func(obj manifest.Object) bool {
@@ -85,9 +93,9 @@ func (d *renderer) mayHaveAncestors(ctx context.Context, content *revision.Revis
 	})
 }
 
-// inherit renders the chart with the generated values that the running objects hold.
-func (d *renderer) inherit(ctx context.Context, drafter revision.Drafter) (*revision.Revision, error) {
-	seed, err := drafter.Inherit(ctx, d.seed, d.ancestor)
+// inherit renders the chart with the generated values that its ancestors hold.
+func (d *renderer) inherit(ctx context.Context, drafter revision.Drafter, ancestor revision.LiveFunc) (*revision.Revision, error) {
+	seed, err := drafter.Inherit(ctx, d.seed, ancestor)
 	if err != nil {
 		return nil, err
 	}
@@ -95,17 +103,26 @@ func (d *renderer) inherit(ctx context.Context, drafter revision.Drafter) (*revi
 	return drafter.Draft(ctx, seed)
 }
 
-func (d *renderer) ancestor(ctx context.Context, ref object.Ref) (*unstructured.Unstructured, error) {
-	ref = d.Target.Place(ref)
-	live, err := d.Target.Client.Get(ctx, ref)
-	if apierrors.IsForbidden(err) {
-		return nil, nil // The plan lists the missing permissions, and nothing is written.
+// runningAncestor prefers an object in the cluster to a kept one.
+func (d *renderer) runningAncestor(ctx context.Context, ref object.Ref) (*unstructured.Unstructured, error) {
+	live, err := d.Target.Client.Get(ctx, d.Target.Place(ref))
+	if err != nil && !apierrors.IsForbidden(err) { // The plan lists the missing permissions, and nothing is written.
+		return nil, err
 	}
 	if live == nil || (object.OwnerOf(live) != d.Release.Owner && !d.Target.MayAdopt(ctx, live)) {
-		live = d.kept[ref.Namespace].Secret(ref)
+		return d.keptAncestor(ctx, ref)
 	}
-	if live != nil {
-		d.Revisions.Redactor.AddObject(live.Object)
+	d.Revisions.Redactor.AddObject(live.Object)
+	return live, nil
+}
+
+// keptAncestor returns a Secret that the release had deleted, and now has again.
+func (d *renderer) keptAncestor(_ context.Context, ref object.Ref) (*unstructured.Unstructured, error) {
+	placed := d.Target.Place(ref)
+	kept := d.kept[placed.Namespace].Secret(placed)
+	if kept == nil || !d.isNewSecret(ref) {
+		return nil, nil
 	}
-	return live, err
+	d.Revisions.Redactor.AddObject(kept.Object)
+	return kept, nil
 }

@@ -109,6 +109,7 @@ func trace(fresh *render.Result, running map[object.Key]*unstructured.Unstructur
 			before, after, found := strings.Cut(rendered, made)
 			// Only a text of the same length is surely the same generator's.
 			if found && len(made) >= minTraceable && len(actual) == len(rendered) && traced[key] == "" && !strings.Contains(made, "\n") &&
+				strings.Count(actual, "\n") == strings.Count(rendered, "\n") &&
 				strings.HasPrefix(actual, before) && strings.HasSuffix(actual, after) {
 				traced[key] = actual[len(before) : len(before)+len(made)]
 			}

@@ -1,10 +1,14 @@
 package revision
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"regexp"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -15,41 +19,91 @@ import (
 	"github.com/refit-operator/refit/internal/chart/manifest"
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube"
+	"github.com/refit-operator/refit/internal/kube/fields"
 	"github.com/refit-operator/refit/internal/kube/object"
+	"github.com/refit-operator/refit/pkg/render"
 )
 
 const (
 	// KeptSecretType names the format of Kept: gzipped JSON under the key content.
 	KeptSecretType = "refit.dev/generated-values.v1"
-	// maxKeptSecret leaves out what is too large for a password or a certificate, so that the rest fits into one Secret.
+	// maxKeptSecret leaves out what is too large for a password or a certificate. maxKept makes the rest fit into one Secret.
 	maxKeptSecret = 64 << 10
+	maxKept       = partSize
 )
 
-// Kept is what an uninstall leaves beside a release's PVCs, so that a reinstall has the passwords of their data.
-// It is stored as a Revision that has only the seed and the Secrets.
+// Kept is what a release leaves beside its PVCs when it deletes Secrets, so that it later has the passwords of their data.
+// It is stored as a Revision that has only generated values and Secrets. Whoever may write Secrets there may have changed it.
 type Kept struct{ content Revision }
 
-// Keep takes the Secrets from objects, each of which has its namespace.
-func Keep(seed Seed, objects []manifest.Object) Kept {
-	return Kept{Revision{Seed: seed, Objects: slices.DeleteFunc(slices.Clone(objects), func(obj manifest.Object) bool {
-		return obj.Ref.GroupKind() != object.Secret || len(obj.Body) > maxKeptSecret
-	})}}
+// With returns k with newer generated values and Secrets, each of which has its namespace. It drops what was kept before a renewal.
+func (k Kept) With(seed Seed, secrets []manifest.Object) Kept {
+	if !k.Serves(seed) {
+		k = Kept{}
+	}
+	next, room := Revision{Seed: Seed{Renewal: cmp.Or(seed.Renewal, k.content.Seed.Renewal), Generated: render.Generated{}}}, maxKept
+	byName := map[string]manifest.Object{}
+	for _, secret := range slices.Concat(k.content.Objects, secrets) {
+		byName[secret.Ref.Name] = secret
+	}
+	smallFirst := func(a, b manifest.Object) int {
+		return cmp.Or(len(a.Body)-len(b.Body), strings.Compare(a.Ref.Name, b.Ref.Name))
+	}
+	for _, secret := range slices.SortedFunc(maps.Values(byName), smallFirst) {
+		if size := len(secret.Body); size <= min(room, maxKeptSecret) {
+			next.Objects, room = append(next.Objects, secret), room-size
+		}
+	}
+	generated := k.Complete(seed.Generated)
+	for _, key := range slices.Sorted(maps.Keys(generated)) {
+		if size := len(key) + len(generated[key]); size <= room {
+			next.Seed.Generated[key], room = generated[key], room-size
+		}
+	}
+	return Kept{next}
 }
 
 // IsEmpty reports whether nothing is kept.
 func (k Kept) IsEmpty() bool { return len(k.content.Seed.Generated)+len(k.content.Objects) == 0 }
 
-// Seed returns that of the release's last revision.
-func (k Kept) Seed() Seed { return k.content.Seed }
+// Serves is false if seed has been asked to renew its values since k was kept.
+func (k Kept) Serves(seed Seed) bool {
+	return seed.Renewal == "" || seed.Renewal == k.content.Seed.Renewal
+}
+
+// Complete returns generated with the kept values that it lacks. It leaves out any that could
+// change the structure of a manifest. One that is in a Secret is found there by Inherit.
+func (k Kept) Complete(generated render.Generated) render.Generated {
+	complete := render.Generated{}
+	for key, value := range k.content.Seed.Generated {
+		if isInert(value) {
+			complete[key] = value
+		}
+	}
+	maps.Copy(complete, generated)
+	return complete
+}
+
+// inert matches one word, or the lines of PEM, which have no colon.
+var inert = regexp.MustCompile(`^([\w+/=$.:@-]*|[\w+/= \n-]*)$`)
+
+// isInert also looks into JSON, which is how times and certificates are stored.
+func isInert(value string) bool {
+	var tree any
+	if json.Unmarshal([]byte(value), &tree) != nil {
+		return inert.MatchString(value)
+	}
+	all := !strings.Contains(value, "\n")
+	fields.Leaves(tree, func(_ fields.Pointer, leaf any) { all = all && inert.MatchString(fmt.Sprint(leaf)) })
+	return all
+}
 
 // Secret returns one of the release's Secrets, or nil.
 func (k Kept) Secret(ref object.Ref) *unstructured.Unstructured {
-	obj, found := k.content.Find(ref)
-	if !found {
+	if ref.GroupKind() != object.Secret {
 		return nil
 	}
-	secret, _ := obj.Decode() // What does not decode holds no password.
-	return secret
+	return k.content.Object(ref)
 }
 
 // KeptRef names the Secret for the release of a chart.

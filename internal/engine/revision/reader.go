@@ -26,8 +26,8 @@ func LocationOf(entry *v1alpha1.Revision) Location {
 func (r Reader) Content(ctx context.Context, entry *v1alpha1.Revision) (*Revision, error) {
 	if entry.Digest == "" {
 		return nil, fault.Stalled(v1alpha1.ReasonRevisionLost,
-			"revision %d of the backup cannot be used: %w, or %s %s is unavailable or renders something else. Upgrade the release, or annotate it with %s",
-			entry.Number, ErrLost, entry.ChartName, entry.Chart.Version, v1alpha1.AnnotationRetry)
+			"revision %d of the backup cannot be used: %w, or %s %s is unavailable or renders something else. Make that chart available, or upgrade the release",
+			entry.Number, ErrLost, entry.ChartName, entry.Chart.Version)
 	}
 	content, err := r.Store.Load(ctx, LocationOf(entry))
 	if errors.Is(err, ErrLost) {
@@ -70,4 +70,17 @@ func (r Reader) Object(ctx context.Context, entry *v1alpha1.Revision, ref object
 	}
 	decoded, _ := obj.Decode()
 	return decoded
+}
+
+// Unvouched returns a revision's content, if need be from a Secret that the status does not vouch for, or nil. It must not be applied.
+func (r Reader) Unvouched(ctx context.Context, entry *v1alpha1.Revision) *Revision {
+	content, _ := r.ContentIfKept(ctx, entry) // The callers can do without.
+	if content != nil || entry == nil {
+		return content
+	}
+	found, _ := r.Store.Find(ctx, entry.Secret)
+	if found == nil {
+		return nil
+	}
+	return found.Revision
 }

@@ -7,6 +7,8 @@ import (
 	"bytes"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/chart/manifest"
 	"github.com/refit-operator/refit/internal/kube/object"
@@ -65,6 +67,16 @@ func (r *Revision) Find(ref object.Ref) (manifest.Object, bool) {
 		}
 	}
 	return manifest.Object{}, false
+}
+
+// Object returns a fresh copy of the object or hook that ref names, or nil.
+func (r *Revision) Object(ref object.Ref) *unstructured.Unstructured {
+	obj, found := (&Revision{Objects: slices.Concat(manifest.ObjectsOf(r.Hooks), r.Objects)}).Find(ref)
+	if !found {
+		return nil
+	}
+	decoded, _ := obj.Decode() // What does not decode was never applied.
+	return decoded
 }
 
 // HookEvents returns the events, such as pre-upgrade, for which r has hooks.

@@ -50,8 +50,13 @@ type Store struct {
 	Cache  *Cache
 }
 
-// Save stores a revision, and with it the release's progress.
-func (s Store) Save(ctx context.Context, revision *Revision, progress Progress) (Location, error) {
+// Save stores a revision.
+func (s Store) Save(ctx context.Context, revision *Revision) (Location, error) {
+	return s.SaveWith(ctx, revision, Progress{})
+}
+
+// SaveWith stores a revision that is to be the newest, and with it the release's progress.
+func (s Store) SaveWith(ctx context.Context, revision *Revision, progress Progress) (Location, error) {
 	notes := revision.Notes[:min(len(revision.Notes), maxNotes)]
 	location, size, err := s.put(ctx, "v"+strconv.Itoa(revision.Number), revision, notes, progress)
 	if err == nil {

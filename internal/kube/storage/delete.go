@@ -34,12 +34,17 @@ func (v Verdict) Delete(ctx context.Context, client kube.Client, live *unstructu
 }
 
 // Detach keeps the garbage collector from deleting PVCs along with the object that v was made for.
+// Those of an object that stays are only marked as the release's.
 func (v Verdict) Detach(ctx context.Context, client kube.Client, live *unstructured.Unstructured, release object.Owner) (failed error) {
-	if err := retainPVCs(ctx, client, live); err != nil {
-		return err
+	var from types.UID
+	if v.Stays == "" {
+		from, failed = live.GetUID(), retainPVCs(ctx, client, live)
+	}
+	if failed != nil {
+		return failed
 	}
 	for _, pvc := range v.pvcs {
-		failed = fault.Worst(failed, detach(ctx, client, pvc, live.GetUID(), release))
+		failed = fault.Worst(failed, detach(ctx, client, pvc, from, release))
 	}
 	return failed
 }
@@ -67,7 +72,7 @@ func retainPVCs(ctx context.Context, client kube.Client, live *unstructured.Unst
 func detach(ctx context.Context, client kube.Client, pvc *corev1.PersistentVolumeClaim, from types.UID, release object.Owner) error {
 	ref := object.NewRef(object.PVC, pvc.Namespace, pvc.Name)
 	others := slices.DeleteFunc(slices.Clone(pvc.OwnerReferences), func(reference metav1.OwnerReference) bool {
-		return reference.UID == from || isPod(reference)
+		return from != "" && (reference.UID == from || isPod(reference))
 	})
 	attached := len(others) < len(pvc.OwnerReferences)
 	var patch kube.PatchMetadata

@@ -1,7 +1,9 @@
 package storage
 
 import (
+	"cmp"
 	"context"
+	"regexp"
 	"slices"
 	"sync"
 
@@ -13,6 +15,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/refit-operator/refit/internal/fault"
+	"github.com/refit-operator/refit/internal/kube/fields"
 	"github.com/refit-operator/refit/internal/kube/object"
 )
 
@@ -22,15 +25,20 @@ const maxOwners = 5
 // Guard keeps the deletions of one reconcile from costing data. The zero value is ready, and safe for concurrent use.
 type Guard struct {
 	mu sync.Mutex
-	// pvcs has those of each namespace that was listed.
-	pvcs map[string][]*corev1.PersistentVolumeClaim
+	// listings are by namespace.
+	listings map[string]listing
+}
+
+type listing struct {
+	pvcs []*corev1.PersistentVolumeClaim
+	err  error
 }
 
 // Verdict says what is to become of an object's data if the object is to be deleted.
 type Verdict struct {
 	// Stays says why the object itself is left in place. It is empty if the object may be deleted.
 	Stays string
-	// pvcs outlive the object, once they are detached from it.
+	// pvcs are those that hang on the object.
 	pvcs []*corev1.PersistentVolumeClaim
 }
 
@@ -59,6 +67,9 @@ func (g *Guard) Judge(ctx context.Context, reader Reader, live *unstructured.Uns
 		return Verdict{}, nil
 	default:
 		pvcs, err := g.list(ctx, reader, live.GetNamespace())
+		if apierrors.IsForbidden(err) {
+			return Verdict{}, nil // No built-in controller makes such an object the owner of a PVC.
+		}
 		return Verdict{pvcs: slices.DeleteFunc(pvcs, func(pvc *corev1.PersistentVolumeClaim) bool { return !isOwnedBy(pvc, live.GetUID()) })}, err
 	}
 }
@@ -89,46 +100,47 @@ func (s statefulSet) deletesPVCs() bool {
 
 // judgeCustomResource leaves one that owns PVCs. Detaching them would not do: its controller may attach or delete them.
 func (g *Guard) judgeCustomResource(ctx context.Context, reader Reader, live *unstructured.Unstructured) (Verdict, error) {
-	pvcs, err := g.list(ctx, reader, live.GetNamespace())
-	if err != nil {
-		return Verdict{}, err
-	}
-	var owned []string
+	pvcs, unseen := g.list(ctx, reader, live.GetNamespace())
+	var verdict Verdict
 	for _, pvc := range pvcs {
 		descends, err := descendsFrom(ctx, reader, pvc, live.GetUID(), maxOwners)
-		if err != nil {
-			return Verdict{}, err
-		}
-		if descends {
-			owned = append(owned, pvc.Name)
+		if unseen = cmp.Or(unseen, err); descends {
+			verdict.pvcs = append(verdict.pvcs, pvc)
 		}
 	}
-	if len(owned) == 0 {
-		return Verdict{}, nil
+	switch {
+	case len(verdict.pvcs) > 0:
+		verdict.Stays = "these PVCs would be deleted with it: " + List(verdict.PVCs())
+	case !apierrors.IsForbidden(unseen):
+		return Verdict{}, unseen
+	case mentionsStorage(live):
+		verdict.Stays = "it may own PVCs, which Refit is not allowed to find out: " + unseen.Error()
 	}
-	return Verdict{Stays: "these PVCs would be deleted with it: " + fault.List(owned, ", ", 10)}, nil
+	return verdict, nil
 }
 
-func descendsFrom(ctx context.Context, reader Reader, obj metav1.Object, ancestor types.UID, depth int) (bool, error) {
+var storageField = regexp.MustCompile(`(?i)storage|persist|volume|pvc|disk`)
+
+// mentionsStorage guesses from the names of a resource's fields.
+func mentionsStorage(live *unstructured.Unstructured) (found bool) {
+	fields.Leaves(live.Object["spec"], func(field fields.Pointer, _ any) { found = found || storageField.MatchString(field.String()) })
+	return found
+}
+
+func descendsFrom(ctx context.Context, reader Reader, obj metav1.Object, ancestor types.UID, depth int) (descends bool, unseen error) {
 	if isOwnedBy(obj, ancestor) || depth == 0 {
 		return isOwnedBy(obj, ancestor), nil
 	}
-	for _, reference := range obj.GetOwnerReferences() {
-		if isPod(reference) {
-			continue
-		}
+	for _, reference := range slices.DeleteFunc(slices.Clone(obj.GetOwnerReferences()), isPod) {
 		owner, err := reader.get(ctx, object.Ref{APIVersion: reference.APIVersion, Kind: reference.Kind, Namespace: obj.GetNamespace(), Name: reference.Name})
-		if err != nil && !apierrors.IsForbidden(err) {
-			return false, err
+		if owner != nil {
+			descends, err = descendsFrom(ctx, reader, owner, ancestor, depth-1)
 		}
-		if owner == nil {
-			continue
-		}
-		if descends, err := descendsFrom(ctx, reader, owner, ancestor, depth-1); descends || err != nil {
-			return descends, err
+		if unseen = cmp.Or(unseen, err); descends {
+			return true, nil
 		}
 	}
-	return false, nil
+	return false, unseen
 }
 
 // isOwnedBy is false for a pod: the PVC of its ephemeral volume is meant to end with it.
@@ -140,20 +152,19 @@ func isPod(reference metav1.OwnerReference) bool {
 	return reference.APIVersion == "v1" && reference.Kind == object.Pod.Kind
 }
 
-// list finds nothing where it is forbidden. An operator whose chart has no storage need not be allowed to see PVCs.
 func (g *Guard) list(ctx context.Context, reader Reader, namespace string) ([]*corev1.PersistentVolumeClaim, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if pvcs, listed := g.pvcs[namespace]; listed {
-		return slices.Clone(pvcs), nil
+	if g.listings == nil {
+		g.listings = map[string]listing{}
 	}
-	pvcs, err := reader.PVCs(ctx, namespace)
-	if err != nil && !apierrors.IsForbidden(err) {
-		return nil, err
+	found, listed := g.listings[namespace]
+	if !listed {
+		found.pvcs, found.err = reader.PVCs(ctx, namespace)
+		g.listings[namespace] = found
 	}
-	if g.pvcs == nil {
-		g.pvcs = map[string][]*corev1.PersistentVolumeClaim{}
-	}
-	g.pvcs[namespace] = pvcs
-	return slices.Clone(pvcs), nil
+	return slices.Clone(found.pvcs), found.err
 }
+
+// List joins the names of PVCs for a message.
+func List(pvcs []string) string { return fault.List(pvcs, ", ", 10) }
