@@ -15,12 +15,11 @@ import (
 // memory lasts from one reconcile of a release to the next. It only saves work
 // and sets the pace: losing it to a restart changes no outcome.
 type memory struct {
-	uid types.UID
-	// since is when this process first saw the release, and reconciledAt when it last did.
-	since, reconciledAt time.Time
-	// failures counts the reconciles in a row that ended in a transient error.
-	failures   int
-	renderedAt time.Time
+	uid                         types.UID
+	attendedSince, reconciledAt time.Time
+	// failures and conflicts count the reconciles in a row that met a transient error, and a conflict.
+	failures, conflicts int
+	renderedAt          time.Time
 	// concluded is the digest of the request that the conditions last spoke of: nil if that is not known, and "" if it could not be read.
 	concluded *string
 	// inventory is newer than the one in the status, and belongs to the revision with this number.
@@ -65,7 +64,7 @@ func (e *Engine) memoryOf(r *release.Release) *memory {
 	if known, ok := stored.(*memory); ok && known.uid == r.UID {
 		return known
 	}
-	fresh := &memory{uid: r.UID, since: time.Now()}
+	fresh := &memory{uid: r.UID, attendedSince: time.Now()}
 	e.memories.Store(r.Owner, fresh)
 	return fresh
 }
@@ -92,9 +91,18 @@ func (m *memory) restoreInventory(w *status.Writer) {
 	}
 }
 
+func (m *memory) countConflict(met bool) {
+	if met {
+		m.conflicts++
+	} else {
+		m.conflicts = 0
+	}
+}
+
 // keep notes how a reconcile ended.
 func (m *memory) keep(f lifecycle.Facts, summary lifecycle.Summary, w *status.Writer) {
 	m.reconciledAt, m.renderedAt, m.failures, m.inventory = f.Now, f.RenderedAt, summary.Failures, nil
+	m.attendedSince = summary.AttendedSince
 	latest, saved := f.History.Latest(), lifecycle.History(w.Saved.History).Latest()
 	if !summary.Save && latest != nil && saved != nil && latest.Number == saved.Number {
 		m.inventory, m.inventoryNumber = w.Next.Inventory, latest.Number

@@ -18,6 +18,8 @@ const (
 	conflictPause = 20 * time.Millisecond
 	busyPause     = 200 * time.Millisecond
 	atOnce        = time.Millisecond
+	// After routineConflicts in a row, a conflict is an error like any other: it is backed off, reported and can time out.
+	routineConflicts = 10
 )
 
 // outcomeOf is the one place that turns an action's error into a value for the lifecycle.
@@ -35,7 +37,7 @@ func (r *reconcile) outcomeOf(decision lifecycle.Decision, err error) lifecycle.
 		return lifecycle.Outcome{Kind: lifecycle.Waiting, Message: r.explain(err), After: wait.After, Inconclusive: wait.Inconclusive}
 	case !unsaved && r.target.Outage() != nil:
 		return r.stalled(decision, cmp.Or(r.target.Outage(), err))
-	case isConflict(err):
+	case isConflict(err) && r.memory.conflicts < routineConflicts:
 		return lifecycle.Outcome{Kind: lifecycle.Transient, Message: r.explain(err), After: conflictPause, Final: unsaved}
 	default:
 		return lifecycle.Outcome{Kind: lifecycle.Transient, Message: r.explain(err), Final: unsaved}

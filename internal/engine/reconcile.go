@@ -27,6 +27,8 @@ type reconcile struct {
 	env      *execute.Env
 	// draft is set once the chart has been rendered.
 	draft *resolve.Draft
+	// conflicted is set once a write has met a conflict.
+	conflicted bool
 }
 
 // An executor carries out an action, or predicts its end. It returns what the
@@ -62,9 +64,9 @@ func (r *reconcile) gather() lifecycle.Facts {
 	}
 	return r.refresh(lifecycle.Facts{
 		Operator: r.engine.Operator, Policy: policy, Wording: r.release.Wording,
-		Generation: r.release.Generation, Deleting: r.release.Deleting, KindDeleted: r.release.KindDeleted,
+		Generation: r.release.Generation, Deleting: r.release.Deleting, DeletedAt: r.release.DeletedAt, KindDeleted: r.release.KindDeleted,
 		Suspended: spec.Suspend, Unreadable: r.release.Undecodable != nil,
-		AttendedSince: r.memory.since, ReconciledAt: r.memory.reconciledAt, Failures: r.memory.failures, RenderedAt: r.memory.renderedAt,
+		AttendedSince: r.memory.attendedSince, ReconciledAt: r.memory.reconciledAt, Failures: r.memory.failures, RenderedAt: r.memory.renderedAt,
 	})
 }
 
@@ -87,6 +89,7 @@ func (r *reconcile) run(ctx context.Context, f lifecycle.Facts, x executor) life
 		}
 		result, err := x.do(ctx, f, decision)
 		result.Decision, result.Outcome = decision, r.outcomeOf(decision, err)
+		r.conflicted = r.conflicted || isConflict(err)
 		if result.Kind != lifecycle.Done {
 			log.Info("Action not done", "action", decision.Action, "outcome", result.Kind, "message", result.Message)
 		}
@@ -101,6 +104,7 @@ func (r *reconcile) save(ctx context.Context, f lifecycle.Facts, summary lifecyc
 	if err == nil {
 		return summary
 	}
+	r.conflicted = r.conflicted || isConflict(err)
 	return lifecycle.Summarize(lifecycle.After(f, lifecycle.Result{Outcome: r.outcomeOf(lifecycle.Decision{}, err)}))
 }
 
@@ -115,6 +119,7 @@ func (r *reconcile) prepare(f lifecycle.Facts, derived v1alpha1.ChartReleaseStat
 // leave keeps what the next reconcile can use, and gives up what the release no longer needs.
 func (r *reconcile) leave(f lifecycle.Facts, summary lifecycle.Summary) {
 	r.memory.keep(f, summary, r.status)
+	r.memory.countConflict(r.conflicted)
 	saved := lifecycle.History(r.status.Saved.History).Latest()
 	// A turn is kept until the fleet has seen the status that shows it used.
 	usesTurn := saved != nil && saved.Rollout != "" && saved.Phase != v1alpha1.PhaseDeployed

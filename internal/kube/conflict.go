@@ -37,11 +37,25 @@ func RetryWhileSame[T any](obj *T, read func() (*T, error), same func(was, now *
 
 // Retry is RetryWhileSame for a child, or for an object that is to become one. live may be nil.
 func (c Client) Retry(ctx context.Context, live *unstructured.Unstructured, write func(*unstructured.Unstructured) error) error {
+	return c.retry(ctx, live, Equivalent, write)
+}
+
+// RetryApply is Retry for a write that leaves other writers' fields alone. Those may change, such as their keys in a ConfigMap.
+// The spec may not: the plan has judged from it whether data is at stake.
+func (c Client) RetryApply(ctx context.Context, live *unstructured.Unstructured, write func(*unstructured.Unstructured) error) error {
+	return c.retry(ctx, live, func(was, now *unstructured.Unstructured) bool {
+		return sameOwnership(was, now) && reflect.DeepEqual(was.Object["spec"], now.Object["spec"])
+	}, write)
+}
+
+func (c Client) retry(ctx context.Context, live *unstructured.Unstructured, same func(was, now *unstructured.Unstructured) bool,
+	write func(*unstructured.Unstructured) error,
+) error {
 	if live == nil {
 		return write(nil)
 	}
 	read := func() (*unstructured.Unstructured, error) { return c.Get(ctx, object.RefOf(live)) }
-	return RetryWhileSame(live, read, Equivalent, write)
+	return RetryWhileSame(live, read, same, write)
 }
 
 // decisivePrefixes begin the labels and annotations that say whose an object is, and whether it may be deleted.
@@ -50,10 +64,14 @@ var decisivePrefixes = []string{"refit.dev/", "helm.sh/", "meta.helm.sh/", "olm.
 // Equivalent reports whether a plan for one state of a child holds for another. They may
 // differ in their status, and in other writers' labels and annotations.
 func Equivalent(was, now *unstructured.Unstructured) bool {
+	return sameOwnership(was, now) && reflect.DeepEqual(contentOf(was), contentOf(now))
+}
+
+func sameOwnership(was, now *unstructured.Unstructured) bool {
 	return was.GetUID() == now.GetUID() && was.GetDeletionTimestamp().Equal(now.GetDeletionTimestamp()) &&
 		slices.Equal(was.GetFinalizers(), now.GetFinalizers()) && reflect.DeepEqual(was.GetOwnerReferences(), now.GetOwnerReferences()) &&
 		SameUnder(decisivePrefixes, was.GetLabels(), now.GetLabels()) && SameUnder(decisivePrefixes, was.GetAnnotations(), now.GetAnnotations()) &&
-		fields.Fingerprint(was) == fields.Fingerprint(now) && reflect.DeepEqual(contentOf(was), contentOf(now))
+		fields.Fingerprint(was) == fields.Fingerprint(now)
 }
 
 func contentOf(obj *unstructured.Unstructured) map[string]any {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/transport"
 
@@ -118,4 +119,46 @@ func TestOthersAnnotationsCallForNoWork(t *testing.T) {
 		t.Error("an annotation of Refit's own led to no reconcile")
 	}
 	c.Must(harness.None(readsAfter("example.com/seen", "second")))
+}
+
+func TestAnotherWritersKeysVoidNoPlan(t *testing.T) {
+	c := begin(t)
+	var plans atomic.Int64
+	c.Start(harness.Setup{Charts: charts(settings("1.0.0"), settings("1.1.0")), Wrap: duringEachPlan(func() {
+		_ = c.TryApply("their-tool", fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: app}, data: {theirs: '%d'}}", plans.Add(1)))
+	})})
+	c.Deploy("app", "chart: {name: settings}, version: 1.0.0")
+	c.Deploy("app", "chart: {name: settings}, version: 1.1.0")
+	if data := harness.Get[corev1.ConfigMap](c, "app").Data; data["version"] != "1.1.0" || data["theirs"] == "" {
+		t.Errorf("the ConfigMap has %v", data)
+	}
+}
+
+func TestAConflictThatLastsIsReported(t *testing.T) {
+	c := begin(t)
+	var plans atomic.Int64
+	c.Start(harness.Setup{Charts: charts(settings("1.0.0"), settings("1.1.0")), Wrap: duringEachPlan(func() {
+		_ = c.TryApply("their-tool", fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: app, annotations: {helm.sh/theirs: '%d'}}}", plans.Add(1)))
+	})})
+	c.Deploy("app", "chart: {name: settings}, version: 1.0.0")
+	c.Release("app", "chart: {name: settings}, version: 1.1.0, timeout: 3s")
+	c.Stalled("app", v1alpha1.ReasonTimedOut)
+}
+
+func TestARevisionThatTimedOutSpacesOutItsRepairs(t *testing.T) {
+	c := begin(t)
+	c.Run(harness.Chart("app", "1.0.0", `{apiVersion: v1, kind: ConfigMap, metadata: {name: app}, data: {a: ours}}
+---
+{apiVersion: apps/v1, kind: Deployment, metadata: {name: app}, spec: {selector: {matchLabels: {a: b}},
+  template: {metadata: {labels: {a: b}}, spec: {nodeSelector: {not: here}, containers: [{name: c, image: c}]}}}}`))
+	c.Release("app", "chart: {name: app}, timeout: 2s")
+	c.Stalled("app", v1alpha1.ReasonTimedOut)
+	c.Eventually("the release to tell of the other writer", func() error {
+		c.Edit("their-tool", "app", &corev1.ConfigMap{}, "data: {a: theirs}")
+		if !meta.IsStatusConditionTrue(harness.Get[v1alpha1.ChartRelease](c, "app").Status.Conditions, v1alpha1.ConditionDrifted) {
+			return errors.New("it is not Drifted")
+		}
+		return nil
+	})
+	c.Condition("app", v1alpha1.ConditionDrifted, v1alpha1.ReasonFieldConflict)
 }

@@ -52,8 +52,11 @@ func (a *applier) apply(ctx context.Context, entry *v1alpha1.Revision) (result l
 	}
 	defer a.noteSteps(made.Steps)
 	steps := made.Steps
-	if !lifecycle.UnderWay(entry) {
+	switch {
+	case !lifecycle.UnderWay(entry):
 		steps, result.Drift = withholdRepairs(steps, a.Release.Spec.Drift.Policy, a.Memory.contests, time.Now())
+	case entry.Failure != nil: // It has no deadline left that would end a fight with another writer.
+		steps, result.Drift = withholdRepairs(steps, v1alpha1.DriftRepair, a.Memory.contests, time.Now())
 	}
 	if latest := a.Status.History().Latest(); latest.Number > entry.Number && lifecycle.UnderWay(latest) {
 		// The later revision has laid its foundation for its hooks.

@@ -121,7 +121,7 @@ type Outcome struct {
 	Final bool
 }
 
-func (o Outcome) routine() bool { return o.Kind == Transient && o.After > 0 }
+func (o Outcome) isRoutine() bool { return o.Kind == Transient && o.After > 0 }
 
 // Result is a decision that was carried out, its outcome, and what the action found.
 type Result struct {

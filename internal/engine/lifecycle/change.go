@@ -8,17 +8,17 @@ import (
 func change(f Facts, state State) Decision {
 	_, blocked := f.Blocked()
 	switch {
-	case f.Preview && (blocked || f.result(Begin).taken()):
+	case f.Preview && (blocked || f.Results.of(Begin).taken()):
 		return end("the preview is complete")
-	case f.unprepared().taken(), f.result(Begin).taken(), f.result(Confirm).taken(), f.closedGate() != nil:
+	case f.Results.blocker().taken(), f.Results.of(Begin).taken(), f.Results.of(Confirm).taken(), f.closedGate() != nil:
 		return Decision{}
-	case !f.result(Resolve).taken():
+	case !f.Results.of(Resolve).taken():
 		return Decision{Action: Resolve, Why: "the values or the chart may have changed"}
 	case f.Draft == nil:
 		return render(f, state)
 	case f.Draft.Repeats && f.History.Current() != nil:
 		return Decision{Action: Confirm, Why: "the chart renders the same", Revision: *f.History.Current()}
-	case f.rollout() != "" && f.result(AskForTurn).Rollout != f.rollout():
+	case f.rollout() != "" && f.Results.of(AskForTurn).Rollout != f.rollout():
 		return Decision{Action: AskForTurn, Why: "the change comes from the operator, and goes in waves", Rollout: f.rollout()}
 	default:
 		return Decision{Action: Begin, Why: "the chart renders something new", Revision: f.newRevision()}
@@ -28,11 +28,11 @@ func change(f Facts, state State) Decision {
 func render(f Facts, state State) Decision {
 	why := whyRender(f, state)
 	switch {
-	case why == "" && f.givenUp():
+	case why == "" && f.wouldFailAgain():
 		return Decision{}
 	case why == "":
 		return f.onceFor(CheckStored, f.History.Current(), "the inputs are those of the latest revision")
-	case f.Inputs.QueuedIn != "" && !f.result(AskForTurn).taken():
+	case f.Inputs.QueuedIn != "" && !f.Results.of(AskForTurn).taken():
 		return Decision{Action: AskForTurn, Why: "these inputs were queued, and need no rendering until their turn", Rollout: f.Inputs.QueuedIn}
 	default:
 		return Decision{Action: Render, Why: why, Retry: f.isRetry()}
@@ -44,7 +44,7 @@ func whyRender(f Facts, state State) string {
 	switch {
 	case state == StateAbsent:
 		return "there is no revision"
-	case f.givenUp():
+	case f.wouldFailAgain():
 		return ""
 	case !f.Unedited():
 		return "the release was edited"
@@ -52,7 +52,7 @@ func whyRender(f Facts, state State) string {
 		return "the chart, the operator or the cluster's APIs changed"
 	case f.RerenderDue():
 		return "the period is over"
-	case f.result(CheckStored).Lost:
+	case f.Results.of(CheckStored).Lost:
 		return "the stored revision is lost"
 	default:
 		return ""
@@ -64,8 +64,8 @@ func (f Facts) sameChartAndValues() bool {
 	return f.Unedited() && f.History.Latest().Inputs.Chart == f.Inputs.Chart
 }
 
-// givenUp reports whether the inputs have failed, and would fail the same way again.
-func (f Facts) givenUp() bool {
+// wouldFailAgain reports whether the inputs have failed, and would fail the same way again.
+func (f Facts) wouldFailAgain() bool {
 	return f.sameChartAndValues() && gaveUp(f.History.Latest())
 }
 

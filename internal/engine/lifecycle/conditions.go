@@ -70,6 +70,9 @@ func (f Facts) conditions(verdict Result) []metav1.Condition {
 
 func (f Facts) readiness(verdict Result) readiness {
 	latest, wasStalled := f.History.Latest(), conditionOf(f.Saved.Conditions, v1alpha1.ConditionStalled)
+	gate := f.closedGate()
+	// Values that could not be read are no sign of an edit.
+	unedited := f.Unedited() || !verdict.taken() || (f.Inputs == nil && f.stillHolds(wasStalled))
 	switch {
 	case StateOf(f) == StateSuspended:
 		return readiness{metav1.ConditionUnknown, "", v1alpha1.ReasonSuspended,
@@ -82,7 +85,7 @@ func (f Facts) readiness(verdict Result) readiness {
 		return stalled(verdict.Reason, verdict.Message)
 	case f.inconclusive() && f.stillHolds(wasStalled):
 		return stalled(wasStalled.Reason, wasStalled.Message)
-	case latest != nil && latest.Failure != nil && !rollingBack(latest) && (f.Unedited() || !verdict.taken()):
+	case latest != nil && latest.Failure != nil && !rollingBack(latest) && unedited:
 		return stalled(latest.Failure.Reason, latest.Failure.Message)
 	case verdict.Kind == Waiting && rollingBack(latest) && f.overdue():
 		return stalled(v1alpha1.ReasonTimedOut,
@@ -93,8 +96,12 @@ func (f Facts) readiness(verdict Result) readiness {
 		return readiness{metav1.ConditionFalse, "", v1alpha1.ReasonDegraded, verdict.Message}
 	case verdict.Kind == Waiting:
 		return reconciling(v1alpha1.ReasonProgressing, describeWork(latest)+verdict.Message)
-	case StateOf(f) != StateDeployed: // Only a gate leaves nothing else to wait for.
+	case f.Queued() && StateOf(f) != StateDeployed:
 		return reconciling(v1alpha1.ReasonProgressing, "waiting for its turn to be upgraded. Until then it runs as Helm left it")
+	case gate != nil && !f.Queued() && !f.Unedited():
+		return reconciling(v1alpha1.ReasonProgressing, gate.message)
+	case StateOf(f) != StateDeployed:
+		return reconciling(v1alpha1.ReasonProgressing, describeWork(latest)+"waiting for its objects")
 	default:
 		return readiness{metav1.ConditionTrue, "", v1alpha1.ReasonDeployed, fmt.Sprintf("%s %s is deployed and ready", latest.ChartName, latest.Chart.Version)}
 	}
@@ -102,7 +109,7 @@ func (f Facts) readiness(verdict Result) readiness {
 
 // inconclusive reports whether something has yet to be tried that may stall again.
 func (f Facts) inconclusive() bool {
-	return f.unprepared().Inconclusive || f.setback().Inconclusive
+	return f.Results.blocker().Inconclusive || f.worstResult().Inconclusive
 }
 
 // stillHolds reports whether nothing has changed that a saved condition was derived from.
@@ -152,11 +159,11 @@ func (f Facts) upToDate() (condition metav1.Condition, known bool) {
 	behind := func(reason, message string) (metav1.Condition, bool) {
 		return metav1.Condition{Status: metav1.ConditionFalse, Reason: reason, Message: message}, true
 	}
-	resolved, stop, gate := f.result(Resolve), f.unprepared(), f.closedGate()
+	resolved, stop, gate := f.Results.of(Resolve), f.Results.blocker(), f.closedGate()
 	switch {
 	case gate != nil && gate.reason != "":
 		return behind(gate.reason, gate.message)
-	case stop.Kind == Stalled && f.runsOn():
+	case stop.Kind == Stalled && f.needsNoChart():
 		return behind(stop.Reason, "the release keeps running as it is: "+stop.Message)
 	case resolved.Kind != Done, stop.Inconclusive && f.stillHolds(conditionOf(f.Saved.Conditions, v1alpha1.ConditionUpToDate)):
 		return metav1.Condition{}, false
@@ -171,7 +178,7 @@ func (f Facts) upToDate() (condition metav1.Condition, known bool) {
 
 // drifted returns the condition of that name, which is zero without drift, unless this reconcile learned nothing about it.
 func (f Facts) drifted() (condition metav1.Condition, known bool) {
-	repaired := f.result(RepairDrift)
+	repaired := f.Results.drift()
 	switch {
 	case repaired.Drift == nil:
 		return metav1.Condition{}, !repaired.Inconclusive && repaired.Kind != Transient

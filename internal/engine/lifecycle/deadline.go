@@ -31,7 +31,8 @@ func Start(f Facts) Facts {
 		latest.StartedAt, latest.LastObservedAt = timestamp(f.Now), nil
 		return f
 	}
-	seen, back := f.lastObserved(), timestamp(f.attendedSince())
+	f.AttendedSince = f.attendedSince()
+	seen, back := f.lastObserved(), timestamp(f.AttendedSince)
 	if back.After(seen) && seen.Before(f.deadline()) {
 		latest.StartedAt, latest.LastObservedAt = timestamp(latest.StartedAt.Add(back.Sub(seen))), &back
 	}
@@ -47,7 +48,7 @@ func (f Facts) clockRuns() bool {
 
 // attendedSince returns the end of the last time without an operator.
 func (f Facts) attendedSince() time.Time {
-	silence := missedHeartbeats * f.heartbeat()
+	silence := missedHeartbeats * f.Policy.heartbeat()
 	if f.Failures > 0 {
 		silence += maxBackoff
 	}
@@ -57,19 +58,19 @@ func (f Facts) attendedSince() time.Time {
 	return f.AttendedSince
 }
 
-func (f Facts) heartbeat() time.Duration { return max(f.Policy.Timeout/heartbeats, minHeartbeat) }
+func (p Policy) heartbeat() time.Duration { return max(p.Timeout/heartbeats, minHeartbeat) }
 
 // beat returns the history with a fresh lastObservedAt, if one is due, and the time until the next.
 func (f Facts) beat() (History, time.Duration) {
 	if !f.clockRuns() || !f.lastObserved().Before(f.deadline()) {
 		return f.History, 0
 	}
-	if left := f.lastObserved().Add(f.heartbeat()).Sub(f.Now); left > 0 {
+	if left := f.lastObserved().Add(f.Policy.heartbeat()).Sub(f.Now); left > 0 {
 		return f.History, left
 	}
 	history := slices.Clone(f.History)
 	history.Latest().LastObservedAt = new(timestamp(f.Now))
-	return history, f.heartbeat()
+	return history, f.Policy.heartbeat()
 }
 
 // lastObserved returns the last time at which the status shows an operator at work on the latest revision.

@@ -16,7 +16,7 @@ import (
 // Facts is all that the lifecycle knows of a release. Its functions return new Facts and change none.
 type Facts struct {
 	Now time.Time
-	// AttendedSince is when the operator's process first saw the release. It is zero outside the operator.
+	// AttendedSince is the end of the last time in which no operator could work on the release. It is zero outside the operator.
 	AttendedSince time.Time
 	// ReconciledAt is when the process last reconciled it. A CRD older than the operator may drop that from the status.
 	ReconciledAt time.Time
@@ -30,6 +30,7 @@ type Facts struct {
 
 	Generation int64
 	Deleting   bool
+	DeletedAt  time.Time
 	Suspended  bool
 	// KindDeleted is true if the release is deleted because its CRD is. It is then orphaned, whatever its spec says.
 	KindDeleted bool
@@ -52,10 +53,9 @@ type Facts struct {
 	RenderedAt time.Time
 
 	// Inputs is set once Resolve has read the values, and Draft once Render is done.
-	Inputs *Inputs
-	Draft  *Draft
-	// Results are those of this reconcile, oldest first.
-	Results []Result
+	Inputs  *Inputs
+	Draft   *Draft
+	Results Results
 }
 
 // Operator identifies the running operator.

@@ -35,7 +35,7 @@ func failed(revision v1alpha1.Revision, reason string) v1alpha1.Revision {
 // factsOf returns those of a release at noon, which an operator has attended for an hour.
 func factsOf(history ...v1alpha1.Revision) Facts {
 	return Facts{
-		Now: noon, AttendedSince: noon.Add(-time.Hour), Generation: 1, Operator: Operator{Name: "refit", Version: "1.0.0"}, Policy: Policy{Timeout: timeout},
+		Now: noon, DeletedAt: noon, AttendedSince: noon.Add(-time.Hour), Generation: 1, Operator: Operator{Name: "refit", Version: "1.0.0"}, Policy: Policy{Timeout: timeout},
 		Wording: func(remedy fault.Remedy) string { return fmt.Sprint("Remedy ", remedy.Kind) },
 		Saved:   &v1alpha1.ChartReleaseStatus{History: history, ObservedGeneration: 1},
 	}

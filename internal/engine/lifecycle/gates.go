@@ -23,7 +23,12 @@ type closed struct {
 	after time.Duration
 }
 
+// closedGate returns nil unless a change is known to be due. A preview shows what follows once the gates are open.
 func (f Facts) closedGate() *closed {
+	rendered := f.Draft != nil && (!f.Draft.Repeats || f.History.Current() == nil) && !f.Results.of(Begin).taken()
+	if f.Preview || (!rendered && !f.Queued()) {
+		return nil
+	}
 	for _, gate := range gates {
 		if why := gate(f); why != nil {
 			return why
@@ -45,7 +50,7 @@ type Turn struct {
 }
 
 // Queued reports whether the release waits for its turn in a rollout.
-func (f Facts) Queued() bool { return f.result(AskForTurn).Turn.Queued }
+func (f Facts) Queued() bool { return f.Results.of(AskForTurn).Turn.Queued }
 
 // A wait goes into the status once the rollout stands still, or it has been long.
 // Otherwise a quick rollout would pay a write for each release to say so.
@@ -55,7 +60,7 @@ const (
 )
 
 func rolloutGate(f Facts) *closed {
-	asked := f.result(AskForTurn)
+	asked := f.Results.of(AskForTurn)
 	turn := asked.Turn
 	if !turn.Queued {
 		return nil

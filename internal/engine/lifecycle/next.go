@@ -1,10 +1,6 @@
 package lifecycle
 
-import (
-	"slices"
-
-	"github.com/refit-operator/refit/api/v1alpha1"
-)
+import "github.com/refit-operator/refit/api/v1alpha1"
 
 // A stage returns its next action. It returns the zero Decision once it has none, and the next stage takes over.
 type stage func(Facts, State) Decision
@@ -13,7 +9,7 @@ type stage func(Facts, State) Decision
 func Next(f Facts) Decision {
 	state := StateOf(f)
 	decision := end("nothing is left to do now")
-	if slices.ContainsFunc(f.Results, func(r Result) bool { return r.Final }) {
+	if f.Results.unsaved() {
 		decision = end("the status could not be saved")
 	} else {
 		for _, next := range stagesOf(state) {
@@ -63,7 +59,7 @@ func end(why string) Decision { return Decision{Action: None, Why: why} }
 
 // once decides for an action unless this reconcile has taken it.
 func (f Facts) once(action Action, why string) Decision {
-	if f.result(action).taken() {
+	if f.Results.of(action).taken() {
 		return Decision{}
 	}
 	return Decision{Action: action, Why: why}
@@ -71,7 +67,7 @@ func (f Facts) once(action Action, why string) Decision {
 
 // onceFor decides for an action unless this reconcile has taken it for the revision in its present phase.
 func (f Facts) onceFor(action Action, revision *v1alpha1.Revision, why string) Decision {
-	if f.resultFor(action, revision).taken() {
+	if f.Results.ofRevision(action, revision).taken() {
 		return Decision{}
 	}
 	return Decision{Action: action, Why: why, Revision: *revision}
@@ -82,7 +78,7 @@ func standBy(f Facts, _ State) Decision {
 }
 
 func connect(f Facts, _ State) Decision {
-	if f.result(Connect).stopped() {
+	if f.Results.of(Connect).stopped() {
 		return end("the cluster is out of reach")
 	}
 	return f.once(Connect, "each action needs the release's permissions")
@@ -107,7 +103,7 @@ func advance(f Facts, state State) Decision {
 		return f.onceFor(Apply, latest, "the revision's last hooks need its objects")
 	case state != StateFinishing:
 		return runHooks(f)
-	case f.resultFor(Apply, latest).Kind == Done:
+	case f.Results.ofRevision(Apply, latest).Kind == Done:
 		return f.onceFor(Prune, latest, "the revision's objects are ready")
 	default:
 		return f.onceFor(Apply, latest, "the revision is not deployed yet")
@@ -120,7 +116,7 @@ func runHooks(f Facts) Decision {
 	switch {
 	case HookFailed(latest):
 		return f.onceFor(CleanUpHooks, latest, "a hook has failed")
-	case f.resultFor(RunHooks, latest).Kind == Done:
+	case f.Results.ofRevision(RunHooks, latest).Kind == Done:
 		return f.onceFor(CleanUpHooks, latest, "the hooks have succeeded")
 	default:
 		return f.onceFor(RunHooks, latest, "the phase has hooks")
@@ -131,7 +127,7 @@ func rollBack(f Facts, _ State) Decision {
 	latest, good := f.History.Latest(), f.History.Deployed()
 	// An upgrade whose first hooks failed has changed nothing, so there is nothing to undo.
 	failed := latest.Failure != nil && latest.Operation == v1alpha1.OperationUpgrade && latest == f.History.Current()
-	if !f.Policy.RollBack || !failed || good == nil || f.setback().routine() {
+	if !f.Policy.RollBack || !failed || good == nil || f.worstResult().isRoutine() {
 		return Decision{}
 	}
 	return f.onceFor(RollBack, good, "the upgrade failed, and the policy is to roll back")
@@ -140,15 +136,15 @@ func rollBack(f Facts, _ State) Decision {
 // repair keeps the objects as the last applied revision has them.
 func repair(f Facts, _ State) Decision {
 	applied := f.History.Applied()
-	if applied == nil || f.result(Prune).taken() || f.result(Inspect).Intact {
+	if applied == nil || f.Results.of(Prune).taken() || f.Results.of(Inspect).Intact {
 		return Decision{}
 	}
 	// The inventory was taken under this very spec, or nothing may be written for a new operator yet.
 	inventoryIsCurrent := applied.Phase == v1alpha1.PhaseDeployed && !f.Handover && (f.Reconciled() || f.closedGate() != nil)
 	switch {
-	case inventoryIsCurrent && !f.result(Inspect).taken():
+	case inventoryIsCurrent && !f.Results.of(Inspect).taken():
 		return f.onceFor(Inspect, applied, "the spec is as it was last reconciled")
-	case Prunes(applied) && f.resultFor(RepairDrift, applied).Kind == Done:
+	case Prunes(applied) && f.Results.ofRevision(RepairDrift, applied).Kind == Done:
 		return f.onceFor(Prune, applied, "the revision's objects are ready")
 	default:
 		return f.onceFor(RepairDrift, applied, "objects may differ from the last applied revision")

@@ -58,6 +58,8 @@ func (w *world) happen() {
 	f := &w.facts
 	f.Now = f.Now.Add(time.Duration(w.random.IntN(120)) * time.Second)
 	switch event := w.random.IntN(100); {
+	case f.Deleting && w.chance(0.3): // Few events are left by then, so those that matter get more weight.
+		f.Policy.Orphan, f.Handover = w.chance(0.5), w.chance(0.8)
 	case event < 30:
 		w.request++
 		f.Generation++
@@ -73,7 +75,7 @@ func (w *world) happen() {
 	case event < 58:
 		f.Handover = !f.Handover
 	case event < 60:
-		f.Deleting = true
+		f.Deleting, f.DeletedAt = true, f.Now
 	case event < 75:
 		f.Policy.Timeout = timeout / time.Duration(1+w.random.IntN(4))
 	}
@@ -98,8 +100,11 @@ func (w *world) reconcile() (gone bool) {
 	}
 	last.Saved = w.facts.Saved
 	summary := Summarize(last)
-	if slices.ContainsFunc(last.Results, func(r Result) bool { return r.Kind == Transient }) && !summary.Gone && summary.Error == "" && summary.RequeueAfter == 0 {
-		w.Fatalf("a transient error does not requeue: %+v", last.Results)
+	for _, result := range last.Results {
+		soon := summary.RequeueAfter > 0 && summary.RequeueAfter <= result.After
+		if result.Kind == Transient && !summary.Gone && summary.Error == "" && !soon {
+			w.Fatalf("a transient error requeues after %s: %+v", summary.RequeueAfter, last.Results)
+		}
 	}
 	if summary.Save {
 		w.save(summary.Status)
@@ -172,7 +177,7 @@ func (w *world) outcome(action Action) Outcome {
 	switch mishap := w.random.IntN(100); {
 	case action == RunHooks && w.chance(w.hookLuck):
 		return Outcome{Kind: Stalled, Reason: v1alpha1.ReasonHookFailed, Message: "a hook failed"}
-	case action == Apply && w.chance(0.7), action == Uninstall && w.chance(0.5), mishap < 3:
+	case action == RunHooks && w.chance(0.3), action == Apply && w.chance(0.7), action == Uninstall && w.chance(0.5), mishap < 3:
 		return Outcome{Kind: Waiting, Message: "a wait", Inconclusive: w.chance(0.3)}
 	case mishap < 6:
 		return Outcome{Kind: Stalled, Reason: []string{v1alpha1.ReasonObjectRefused, v1alpha1.ReasonReferenceNotFound}[w.random.IntN(2)], Message: "a stall"}

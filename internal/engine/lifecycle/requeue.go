@@ -13,15 +13,15 @@ const (
 	unwatchedWaitPoll = 2 * time.Second
 	unwatchedPoll     = time.Minute
 	// namespacePoll notices that the namespace is being deleted, where delete hooks can no longer run. It is not watched.
-	namespacePoll = 10 * time.Second
-	maxSlowdown   = 30 * time.Second
+	namespacePoll     = 10 * time.Second
+	maxSlowdown       = 30 * time.Second
+	maxUninstallRetry = 20 * time.Second
 )
 
 // retryLimits is the longest pause for each reason of a stall. One that is not listed ends only by a change that is watched.
 var retryLimits = map[string]time.Duration{
 	v1alpha1.ReasonClusterUnreachable: 10 * time.Second,
 	v1alpha1.ReasonPermissionDenied:   20 * time.Second,
-	v1alpha1.ReasonUninstallBlocked:   20 * time.Second,
 	v1alpha1.ReasonOwnershipConflict:  30 * time.Second,
 	v1alpha1.ReasonSourceUnavailable:  time.Minute,
 	v1alpha1.ReasonObjectRefused:      time.Minute,
@@ -45,7 +45,7 @@ func (f Facts) requeue() (after time.Duration) {
 	for _, result := range f.Results {
 		after = soonest(after, f.requeueFor(result))
 	}
-	if drift := f.result(RepairDrift).Drift; drift != nil {
+	if drift := f.Results.drift().Drift; drift != nil {
 		after = soonest(after, drift.Pause)
 	}
 	if gate := f.closedGate(); gate != nil {
@@ -54,14 +54,14 @@ func (f Facts) requeue() (after time.Duration) {
 	if f.Unwatched {
 		after = soonest(after, unwatchedPoll)
 	}
-	if f.result(Resolve).taken() {
+	if f.Results.of(Resolve).taken() {
 		after = soonest(after, f.Policy.Period)
 	}
-	if f.result(Resolve).taken() && f.Policy.Rerender {
+	if f.Results.of(Resolve).taken() && f.Policy.Rerender {
 		after = soonest(after, f.RenderedAt.Add(f.Policy.Period).Sub(f.Now))
 	}
 	switch {
-	case f.result(StandBy).taken():
+	case f.Results.of(StandBy).taken():
 		return after
 	case StateOf(f) == StatePreDelete, StateOf(f) == StatePostDelete:
 		return soonest(after, f.uninstallRequeue(), namespacePoll)
@@ -79,7 +79,7 @@ func (f Facts) requeueFor(r Result) time.Duration {
 	case Waiting:
 		return f.poll(r.After)
 	case Stalled:
-		if !r.Action.prepares() || !f.runsOn() {
+		if !r.Action.prepares() || !f.needsNoChart() {
 			return cmp.Or(r.After, RetryAfter(r.Reason, f.Now.Sub(r.Since)))
 		}
 		if f.Policy.Repository { // A catalog changes only with the operator.
@@ -113,7 +113,7 @@ func (f Facts) uninstallRequeue() time.Duration {
 	if latest := f.History.Latest(); since.IsZero() && latest != nil {
 		since = latest.StartedAt.Time
 	}
-	return RetryAfter(v1alpha1.ReasonUninstallBlocked, f.Now.Sub(since))
+	return min(max(f.Now.Sub(since), firstRetry), maxUninstallRetry)
 }
 
 // soonest returns the shortest of the pauses that are positive, or zero.

@@ -6,23 +6,41 @@ import (
 	"github.com/refit-operator/refit/api/v1alpha1"
 )
 
-// result returns the latest result of an action. If that has not been taken, its Kind is empty.
-func (f Facts) result(action Action) Result {
-	return f.lastResult(func(r Result) bool { return r.Action == action })
+// Results are those of one reconcile, oldest first.
+type Results []Result
+
+// of returns the latest result of an action. If that has not been taken, its Kind is empty.
+func (all Results) of(action Action) Result {
+	return all.last(func(r Result) bool { return r.Action == action })
 }
 
-// resultFor is result for one revision in its present phase.
-func (f Facts) resultFor(action Action, revision *v1alpha1.Revision) Result {
-	return f.lastResult(func(r Result) bool { return r.Action == action && r.isFor(revision) })
+// ofRevision returns the latest result of an action for one revision in its present phase.
+func (all Results) ofRevision(action Action, revision *v1alpha1.Revision) Result {
+	return all.last(func(r Result) bool { return r.Action == action && r.isFor(revision) })
 }
 
-func (f Facts) lastResult(match func(Result) bool) Result {
-	for _, result := range slices.Backward(f.Results) {
+func (all Results) last(match func(Result) bool) Result {
+	for _, result := range slices.Backward(all) {
 		if match(result) {
 			return result
 		}
 	}
 	return Result{}
+}
+
+// blocker returns the result that stopped the way to a new revision, if one did.
+func (all Results) blocker() Result {
+	return all.last(func(r Result) bool { return r.Action.prepares() && r.stopped() })
+}
+
+// unsaved reports whether the status could not be saved.
+func (all Results) unsaved() bool {
+	return slices.ContainsFunc(all, func(r Result) bool { return r.Final })
+}
+
+// drift returns the result that says which drift is left in place. Apply leaves some only once its revision has failed.
+func (all Results) drift() Result {
+	return all.last(func(r Result) bool { return r.Action == RepairDrift || (r.Action == Apply && r.Drift != nil) })
 }
 
 func (r Result) isFor(revision *v1alpha1.Revision) bool {
@@ -34,22 +52,17 @@ func (r Result) taken() bool { return r.Kind != "" }
 // stopped reports whether the action was taken and is not done.
 func (r Result) stopped() bool { return r.taken() && r.Kind != Done }
 
-// unprepared returns the result that stopped the way to a new revision, if one did.
-func (f Facts) unprepared() Result {
-	return f.lastResult(func(r Result) bool { return r.Action.prepares() && r.stopped() })
-}
-
-// runsOn reports whether the release is in order although the way to a new revision
+// needsNoChart reports whether the release is in order although the way to a new revision
 // stopped: nobody has edited it, and only its chart is unavailable, or slow to come or to render.
-func (f Facts) runsOn() bool {
-	stop := f.unprepared()
+func (f Facts) needsNoChart() bool {
+	stop := f.Results.blocker()
 	return f.Unedited() && StateOf(f) != StateAbsent && (stop.Kind == Waiting || (stop.Kind == Stalled && stop.ChartUnavailable))
 }
 
 // Blocked returns the result that keeps a change from beginning, if there is one.
 func (f Facts) Blocked() (Result, bool) {
-	stop := f.unprepared()
-	if !stop.taken() || f.runsOn() {
+	stop := f.Results.blocker()
+	if !stop.taken() || f.needsNoChart() {
 		return Result{}, false
 	}
 	return stop, true
@@ -57,11 +70,11 @@ func (f Facts) Blocked() (Result, bool) {
 
 // held reports whether a change may be due, and waits for its chart or at a gate.
 func (f Facts) held() bool {
-	return f.unprepared().Kind == Waiting || f.closedGate() != nil
+	return f.Results.blocker().Kind == Waiting || f.closedGate() != nil
 }
 
-// setback returns the worst result of the work on the release as it now stands, if that is not all done.
-func (f Facts) setback() (worst Result) {
+// worstResult is that of the work on the release as it now stands. Its Kind is empty if that is all done.
+func (f Facts) worstResult() (worst Result) {
 	for _, result := range f.Results {
 		if f.stillCounts(result) && severity(result.Kind) > severity(worst.Kind) {
 			worst = result
@@ -91,9 +104,9 @@ func severity(kind Kind) int {
 // Verdict returns the result that the Ready condition tells of. Its Kind is empty if all is done.
 func (f Facts) Verdict() Result {
 	blocked, isBlocked := f.Blocked()
-	setback := f.setback()
-	if !isBlocked || (blocked.Kind == Waiting && severity(setback.Kind) > severity(Waiting)) {
-		return setback
+	worst := f.worstResult()
+	if !isBlocked || (blocked.Kind == Waiting && severity(worst.Kind) > severity(Waiting)) {
+		return worst
 	}
 	return blocked
 }

@@ -26,8 +26,9 @@ type Summary struct {
 	RequeueAfter time.Duration
 	// Error is the message of a transient error. The release is then requeued with backoff.
 	Error string
-	// Failures is the next reconcile's Facts.Failures.
-	Failures int
+	// Failures and AttendedSince are for the next reconcile's Facts.
+	Failures      int
+	AttendedSince time.Time
 	// Idle is true if all is done, and Gone if the finalizer has been removed.
 	Idle, Gone bool
 	// Conclusive is true if the conditions say what became of the inputs.
@@ -36,25 +37,29 @@ type Summary struct {
 
 // Summarize derives the status and the requeue from the facts at the end of a reconcile.
 func Summarize(f Facts) Summary {
-	if f.result(Finalize).Kind == Done || f.result(Orphan).Kind == Done {
+	if f.Results.of(Finalize).Kind == Done || f.Results.of(Orphan).Kind == Done {
 		return Summary{Gone: true}
 	}
 	verdict := f.Verdict()
 	history, nextBeat := f.beat()
 	summary := Summary{Status: f.status(verdict), Save: true, Conclusive: !f.inconclusive()}
 	summary.Status.History = history
-	summary.Idle = !verdict.taken() && f.result(Connect).Kind == Done
-	summary.Error = f.lastResult(func(r Result) bool { return r.Kind == Transient && !r.routine() }).Message
+	summary.Idle = !verdict.taken() && f.Results.of(Connect).Kind == Done
+	summary.Error = f.Results.last(func(r Result) bool { return r.Kind == Transient && !r.isRoutine() }).Message
 	summary.RequeueAfter = soonest(f.requeue(), nextBeat)
 	if summary.Error != "" {
 		summary.Failures = f.Failures + 1
-	} else if verdict.routine() {
+	} else if verdict.isRoutine() {
 		summary.Failures = f.Failures
 	}
 
+	summary.AttendedSince = f.AttendedSince
+	if f.Results.last(func(r Result) bool { return r.Final && !r.isRoutine() }).taken() {
+		summary.AttendedSince = f.Now // An operator that cannot write is as good as absent.
+	}
+
 	quietFor := f.quietFor(verdict, &summary.Status)
-	unsaved := slices.ContainsFunc(f.Results, func(r Result) bool { return r.Final })
-	if unsaved || quietFor > 0 || verdict.routine() || (verdict.Kind == Transient && f.Failures < quietFailures) {
+	if f.Results.unsaved() || quietFor > 0 || verdict.isRoutine() || (verdict.Kind == Transient && f.Failures < quietFailures) {
 		summary.Save, summary.Conclusive, summary.RequeueAfter = false, false, soonest(summary.RequeueAfter, quietFor)
 	}
 	return summary
@@ -81,7 +86,7 @@ func (f Facts) status(verdict Result) v1alpha1.ChartReleaseStatus {
 	if deployed := f.History.Deployed(); deployed != nil {
 		status.ObservedState = deployed.Chart
 	}
-	if versions := f.result(Resolve).Versions; versions != nil && versions.Unlisted == nil {
+	if versions := f.Results.of(Resolve).Versions; versions != nil && versions.Unlisted == nil {
 		status.AvailableVersion = versions.Newer
 	}
 	status.Conditions = f.conditions(verdict)
@@ -89,7 +94,7 @@ func (f Facts) status(verdict Result) v1alpha1.ChartReleaseStatus {
 	case !awaitsRollout(status.Conditions):
 		status.AwaitedRollout = ""
 	case f.Queued():
-		status.AwaitedRollout = f.result(AskForTurn).Rollout
+		status.AwaitedRollout = f.Results.of(AskForTurn).Rollout
 	}
 	if conditionOf(status.Conditions, v1alpha1.ConditionReady).Status == metav1.ConditionTrue && !f.held() {
 		status.ReconciledVersion, status.ReconciledBy = f.reconciledVersion(), f.Operator.Name

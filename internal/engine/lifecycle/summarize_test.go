@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -123,5 +124,93 @@ func TestARevisionTimesOutUnderACRDThatDropsTheHeartbeat(t *testing.T) {
 		f.Saved = summary.Status.DeepCopy()
 		f.Saved.History[0].LastObservedAt = nil
 		f.ReconciledAt, f.Now = f.Now, f.Now.Add(max(summary.RequeueAfter, time.Second))
+	}
+}
+
+// step runs one reconcile, keeps what the engine keeps of it, and returns the reason of Ready.
+func step(t *testing.T, f *Facts, after time.Duration, s script) string {
+	t.Helper()
+	f.Now = f.Now.Add(after)
+	last, _ := reconcile(t, *f, s.answer)
+	summary := Summarize(last)
+	if summary.Save {
+		f.Saved = summary.Status.DeepCopy()
+	}
+	f.ReconciledAt, f.Failures, f.AttendedSince = f.Now, summary.Failures, summary.AttendedSince
+	return conditionOf(f.Saved.Conditions, v1alpha1.ConditionReady).Reason
+}
+
+func TestAnAbsenceIsRememberedUntilTheStatusIsSaved(t *testing.T) {
+	outage := Result{Outcome: Outcome{Kind: Transient, Message: "connection refused", Final: true}}
+	for name, c := range map[string]struct {
+		pause  time.Duration
+		times  int
+		result Result
+	}{
+		"frozen, and then an error":   {time.Hour, 1, ends(Transient)},
+		"frozen, and then a conflict": {time.Hour, 1, Result{Outcome: Outcome{Kind: Transient, After: time.Millisecond}}},
+		"the API server is down":      {30 * time.Second, 30, outage},
+	} {
+		f := factsOf(revisionOf(2, v1alpha1.PhaseFinishing), revisionOf(1, v1alpha1.PhaseDeployed))
+		f.Policy.RollBack = true
+		step(t, &f, time.Minute, script{Apply: ends(Waiting)})
+		for range c.times {
+			step(t, &f, c.pause, script{Apply: c.result})
+		}
+		if step(t, &f, time.Second, script{Apply: ends(Waiting)}); f.Saved.History[0].Failure != nil {
+			t.Errorf("%s: the latest revision is %+v", name, f.Saved.History[0])
+		}
+	}
+}
+
+func TestAFailureStaysWhileTheValuesCannotBeRead(t *testing.T) {
+	f := factsOf(failed(revisionOf(2, v1alpha1.PhasePreHooks), v1alpha1.ReasonHookFailed), revisionOf(1, v1alpha1.PhaseDeployed))
+	step(t, &f, 0, nil)
+	for range 2 * quietFailures {
+		if reason := step(t, &f, time.Second, script{Resolve: ends(Transient)}); reason != v1alpha1.ReasonHookFailed {
+			t.Fatalf("the reason is %s", reason)
+		}
+	}
+}
+
+func TestAHandoverDelaysOrphaningForOneTimeout(t *testing.T) {
+	for waited, gone := range map[time.Duration]bool{timeout / 2: false, 2 * timeout: true} {
+		f := factsOf(revisionOf(1, v1alpha1.PhaseDeployed))
+		f.Deleting, f.DeletedAt, f.Policy.Orphan, f.Handover = true, noon.Add(-waited), true, true
+		last, _ := reconcile(t, f, script{RepairDrift: ends(Waiting)}.answer)
+		if summary := Summarize(last); summary.Gone != gone || (!gone && summary.RequeueAfter == 0) {
+			t.Errorf("after %s: %+v", waited, summary)
+		}
+	}
+}
+
+func TestAGateHoldsOnlyAChangeThatIsDue(t *testing.T) {
+	before := gates
+	t.Cleanup(func() { gates = before })
+	gates = append(slices.Clone(gates), func(Facts) *closed { return &closed{reason: "Frozen", message: "it is frozen"} })
+	edit := script{Resolve: resolves("edit"), Render: {Outcome: Outcome{Kind: Done}, Draft: &Draft{Number: 2, Inputs: inputsOf("edit")}}}
+	deployed := factsOf(revisionOf(1, v1alpha1.PhaseDeployed))
+	preview := deployed
+	preview.Preview = true
+	for name, c := range map[string]struct {
+		facts           Facts
+		script          script
+		ready, upToDate string
+	}{
+		"nothing is due": {deployed, nil, v1alpha1.ReasonDeployed, v1alpha1.ReasonCurrent},
+		"degraded":       {deployed, script{RepairDrift: ends(Waiting)}, v1alpha1.ReasonDegraded, v1alpha1.ReasonCurrent},
+		"an edit":        {deployed, edit, v1alpha1.ReasonProgressing, "Frozen"},
+		"an install":     {factsOf(), edit, v1alpha1.ReasonProgressing, "Frozen"},
+	} {
+		last, taken := reconcile(t, c.facts, c.script.answer)
+		conditions := Summarize(last).Status.Conditions
+		ready, upToDate := conditionOf(conditions, v1alpha1.ConditionReady), conditionOf(conditions, v1alpha1.ConditionUpToDate)
+		saysWhy := ready.Reason != v1alpha1.ReasonProgressing || ready.Message == "it is frozen"
+		if ready.Reason != c.ready || upToDate.Reason != c.upToDate || !saysWhy || slices.Contains(taken, Begin) {
+			t.Errorf("%s: %q led to %+v", name, taken, conditions)
+		}
+	}
+	if _, taken := reconcile(t, preview, edit.answer); !slices.Contains(taken, Begin) {
+		t.Errorf("a preview stops at the gate: %q", taken)
 	}
 }

@@ -30,7 +30,7 @@ func After(f Facts, result Result) Facts {
 		f.failHook(result)
 	case result.Action == Apply && result.Written && f.Now.Compare(f.postHooksDue()) >= 0:
 		enter(latest, v1alpha1.PhasePostHooks)
-	case UnderWay(latest) && !result.routine() && (result.isFor(latest) && result.Action.Writes() || result.Action == Connect && result.Kind == Stalled):
+	case UnderWay(latest) && !result.isRoutine() && (result.isFor(latest) && result.Action.Writes() || result.Action == Connect && result.Kind == Stalled):
 		// Out of reach counts too, or the revision would keep its turn in a rollout for ever.
 		f.judgeDelay(result.Outcome)
 	}
@@ -98,6 +98,15 @@ func leaveHooks(r *v1alpha1.Revision, hooks Hooks) {
 		r.Failure = nil
 	case v1alpha1.PhaseApplying, v1alpha1.PhaseFinishing, v1alpha1.PhaseDeployed, v1alpha1.PhaseSuperseded, v1alpha1.PhaseAbandoned, v1alpha1.PhaseDeleting:
 	}
+}
+
+// HistoryOf returns the history of a release of which one stored revision is known, and whether its objects have been applied.
+func HistoryOf(revision v1alpha1.Revision, applied bool) History {
+	revision.Phase = v1alpha1.PhaseApplying
+	if applied {
+		revision.Phase = v1alpha1.PhaseDeployed
+	}
+	return History{revision}
 }
 
 // restore gives a revision that was under way its whole timeout again. One that was overdue stays so.

@@ -7,7 +7,7 @@ import "cmp"
 func beginUninstall(f Facts, _ State) Decision {
 	latest := f.History.Latest()
 	switch {
-	case f.result(BeginUninstall).stopped(), f.result(FindObjects).stopped():
+	case f.Results.of(BeginUninstall).stopped(), f.Results.of(FindObjects).stopped():
 		return end("the uninstall could not begin")
 	case latest == nil:
 		return f.once(FindObjects, "the release is deleted before it has a history")
@@ -17,8 +17,8 @@ func beginUninstall(f Facts, _ State) Decision {
 }
 
 func runDeleteHooks(f Facts, state State) Decision {
-	latest, uninstalled := f.History.Latest(), f.result(Uninstall)
-	ran, cleaned := f.resultFor(RunHooks, latest), f.resultFor(CleanUpHooks, latest)
+	latest, uninstalled := f.History.Latest(), f.Results.of(Uninstall)
+	ran, cleaned := f.Results.ofRevision(RunHooks, latest), f.Results.ofRevision(CleanUpHooks, latest)
 	none := state == StatePostDelete && uninstalled.Kind == Done && !uninstalled.Hooks[postDelete]
 	if none || ran.Skipped || cleaned.Skipped || (cleaned.Kind == Done && !HookFailed(latest)) {
 		return Decision{}
@@ -30,7 +30,7 @@ func runDeleteHooks(f Facts, state State) Decision {
 }
 
 func deleteObjects(f Facts, _ State) Decision {
-	if f.result(Uninstall).stopped() {
+	if f.Results.of(Uninstall).stopped() {
 		return end("objects remain")
 	}
 	decision := f.once(Uninstall, "no pre-delete hook is left")
@@ -44,15 +44,15 @@ func finalize(f Facts, _ State) Decision {
 	return f.once(Finalize, "no post-delete hook is left")
 }
 
-// finishHandover goes on with the revision while its handover can end. Otherwise pods would be left without a workload.
+// finishHandover goes on with the revision while its handover can end, for one timeout at most. Otherwise pods would be left without a workload.
 func finishHandover(f Facts, _ State) Decision {
 	state := stateOfRevision(f.History.Latest())
-	switch setback := f.setback(); {
-	case setback.Kind == Stalled:
+	switch worst := f.worstResult(); {
+	case worst.Kind == Stalled, worst.taken() && min(f.Now.Sub(f.DeletedAt), f.Now.Sub(f.AttendedSince)) > f.Policy.Timeout:
 		return Decision{}
-	case setback.taken():
+	case worst.taken():
 		return end("the handover has yet to end")
-	case !f.result(Connect).taken():
+	case !f.Results.of(Connect).taken():
 		return connect(f, state)
 	case state == StateDeployed:
 		return repair(f, state)

@@ -101,7 +101,7 @@ func (r *Resolver) restoreLate(ctx context.Context, f lifecycle.Facts) (*Backup,
 // noted nothing. Then the objects tell: the deployed one is the newest that they all agree with.
 func (r *Resolver) inferHistory(ctx context.Context, newest *revision.Found) (lifecycle.History, error) {
 	if newest.Values != "" {
-		return historyOf(newest, v1alpha1.PhaseDeployed), nil
+		return historyOf(newest, true), nil
 	}
 	names, err := r.Revisions.Store.Names(ctx)
 	if err != nil {
@@ -113,20 +113,20 @@ func (r *Resolver) inferHistory(ctx context.Context, newest *revision.Found) (li
 			return nil, err
 		}
 		if found != nil && r.isApplied(ctx, found.Revision) {
-			return historyOf(found, v1alpha1.PhaseDeployed), nil
+			return historyOf(found, true), nil
 		}
 	}
-	return historyOf(newest, v1alpha1.PhaseApplying), nil
+	return historyOf(newest, false), nil
 }
 
-func historyOf(found *revision.Found, phase v1alpha1.Phase) lifecycle.History {
+func historyOf(found *revision.Found, applied bool) lifecycle.History {
 	entry := v1alpha1.Revision{
-		Number: int32(found.Number), Operation: v1alpha1.OperationInstall, Phase: phase, ChartName: found.ChartName, Chart: found.Chart, Secret: found.Secret,
+		Number: int32(found.Number), Operation: v1alpha1.OperationInstall, ChartName: found.ChartName, Chart: found.Chart, Secret: found.Secret,
 	}
 	if found.Upgrade {
 		entry.Operation = v1alpha1.OperationUpgrade
 	}
-	return lifecycle.History{entry}
+	return lifecycle.HistoryOf(entry, applied)
 }
 
 // isApplied reports whether each of a revision's objects that exists was last written from it.

@@ -36,7 +36,7 @@ type Result struct {
 
 // Write applies intent as all the fields that Refit owns in live, or creates the object if live is nil.
 func Write(ctx context.Context, client kube.Client, intent, live *unstructured.Unstructured) (result Result, err error) {
-	err = client.Retry(ctx, live, func(now *unstructured.Unstructured) (err error) {
+	err = client.RetryApply(ctx, live, func(now *unstructured.Unstructured) (err error) {
 		result, err = write(ctx, client, intent, now)
 		return err
 	})
@@ -91,7 +91,7 @@ func applyOver(ctx context.Context, client kube.Client, intent, live *unstructur
 
 // Validate asks the server whether it would accept Write.
 func Validate(ctx context.Context, client kube.Client, intent, live *unstructured.Unstructured) (result Result, err error) {
-	err = client.Retry(ctx, live, func(now *unstructured.Unstructured) (err error) {
+	err = client.RetryApply(ctx, live, func(now *unstructured.Unstructured) (err error) {
 		result, err = applyKnown(ctx, client.DryRun(), intent, now)
 		return err
 	})
@@ -174,7 +174,7 @@ func displace(ctx context.Context, client kube.Client, intent, live *unstructure
 func SetManagers(ctx context.Context, client kube.Client, live *unstructured.Unstructured,
 	change func(fields.Ownership) ([]metav1.ManagedFieldsEntry, error),
 ) (result *unstructured.Unstructured, err error) {
-	err = client.Retry(ctx, live, func(now *unstructured.Unstructured) error {
+	err = client.RetryApply(ctx, live, func(now *unstructured.Unstructured) error {
 		managed, err := change(fields.Of(now))
 		if err != nil || managed == nil {
 			result = now
