@@ -41,6 +41,7 @@ func TestCommandsAndFlagsStay(t *testing.T) {
 			if len(promised) == 0 {
 				t.Fatalf("no flag was found in the release's help for `%s`, not even --help", name)
 			}
+			compareValues(t, name, helpOf(t, released, command), help)
 			for _, flag := range hidden {
 				if kind := probeFlag(t, released, command, flag); kind != unknownFlag {
 					promised[flag] = kind
@@ -95,6 +96,22 @@ func flagsIn(help string) map[string]flagKind {
 		}
 	}
 	return flags
+}
+
+// valueLine matches a flag's name, the type of its value if the help names that, and its default unless that is zero.
+var valueLine = regexp.MustCompile(`(?m)^  (?:-\w, |    )(--[\w-]+)(?: (strings|stringArray|stringToString|duration|int|float))?.*?(?: \(default (.*)\))?$`)
+
+func compareValues(t *testing.T, command, releasedHelp, currentHelp string) {
+	t.Helper()
+	current := map[string][]string{}
+	for _, match := range valueLine.FindAllStringSubmatch(currentHelp, -1) {
+		current[match[1]] = match[2:]
+	}
+	for _, match := range valueLine.FindAllStringSubmatch(releasedHelp, -1) {
+		if is, listed := current[match[1]]; listed && !slices.Equal(match[2:], is) {
+			t.Errorf("the type and default of `%s %s` were %q, and are %q", command, match[1], match[2:], is)
+		}
+	}
 }
 
 // probeFlag finds out about a flag that the help does not list.

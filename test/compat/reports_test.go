@@ -14,8 +14,8 @@ import (
 	"github.com/refit-operator/refit/test/internal/harness"
 )
 
-// This finds the fields that are seldom printed. The takeover test compares what the commands really print.
-func TestTheFieldsOfJSONReportsStay(t *testing.T) {
+// This finds the fields that are seldom printed or stored. The takeover test compares what really is.
+func TestTheFieldsOfReportsAndStoredTypesStay(t *testing.T) {
 	forEachRelease(t, func(t *testing.T, r *release) {
 		promised, current := reportsIn(loadSource(t, r.source(t))), reportsIn(loadSource(t, harness.Root()))
 		if len(promised) == 0 || len(current) == 0 {
@@ -34,8 +34,8 @@ func TestTheFieldsOfJSONReportsStay(t *testing.T) {
 	})
 }
 
-// reportsIn returns the JSON fields of each type that -o json prints, by the type's name.
-// A report names its format, and that of `refit version` the version of Go.
+// reportsIn returns the JSON fields of each type that -o json prints or that is stored in a Secret, by the type's name.
+// A report names its format, and that of `refit version` the version of Go. Revisions and journals have a salt.
 func reportsIn(s *source) map[string]sets.Set[string] {
 	reports := map[string]sets.Set[string]{}
 	for _, pkg := range s.packages {
@@ -45,7 +45,7 @@ func reportsIn(s *source) map[string]sets.Set[string] {
 				continue
 			}
 			fields := sets.New(declaredFields("", declared.Type(), nil)...)
-			if fields.HasAny(".format (string)", ".goVersion (string)") {
+			if fields.HasAny(".format (string)", ".goVersion (string)", ".seed.salt (string)", ".moves[].ref.name (string)") {
 				reports[pkg.Name()+"."+name] = fields
 			}
 		}
@@ -60,6 +60,7 @@ func declaredFields(path string, of types.Type, enclosing []types.Type) (fields 
 		return []string{path + " (any)"}
 	}
 	enclosing = append(slices.Clone(enclosing), of)
+	declared := of
 	switch of := of.Underlying().(type) {
 	case *types.Pointer:
 		return declaredFields(path, of.Elem(), enclosing)
@@ -82,8 +83,23 @@ func declaredFields(path string, of types.Type, enclosing []types.Type) (fields 
 		if of.Info()&types.IsNumeric != 0 {
 			return []string{path + " (number)"}
 		}
-		return []string{path + " (" + of.Name() + ")"}
+		return append(enumValues(path, declared), path+" ("+of.Name()+")")
 	default:
 		return []string{path + " (any)"}
 	}
+}
+
+// enumValues returns the constants that are declared with a string type.
+func enumValues(path string, of types.Type) (values []string) {
+	named, isNamed := of.(*types.Named)
+	if !isNamed {
+		return nil
+	}
+	scope := named.Obj().Pkg().Scope()
+	for _, name := range scope.Names() {
+		if value, isConstant := scope.Lookup(name).(*types.Const); isConstant && types.Identical(value.Type(), of) {
+			values = append(values, path+" = "+value.Val().ExactString())
+		}
+	}
+	return values
 }
