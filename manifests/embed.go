@@ -3,7 +3,7 @@ package manifests
 
 import "embed"
 
-// Charts is the built-in catalog. Each version is a chart folder at
+// Charts is the built-in catalog. Each version is a chart directory at
 // charts/<name>/<version>.
 //
 //go:embed all:charts

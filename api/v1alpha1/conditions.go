@@ -47,7 +47,7 @@ const (
 	ReasonClusterUnreachable = "ClusterUnreachable"
 )
 
-// Reasons of UpToDate, which also takes those that say why the chart cannot be had.
+// Reasons of UpToDate, which also takes those that say why the chart is unavailable.
 const (
 	ReasonCurrent               = "Current"
 	ReasonNewerVersionAvailable = "NewerVersionAvailable"

@@ -43,7 +43,7 @@ type demo struct {
 }
 
 func (d *demo) install(ctx context.Context) error {
-	heading("Run operator 0.1.0, and install hello 1.0.0")
+	heading("Run this checkout as operator 0.1.0, and install hello 1.0.0")
 	if err := d.startOperator(ctx, "0.1.0"); err != nil {
 		return err
 	}

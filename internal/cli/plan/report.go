@@ -37,7 +37,7 @@ type Release struct {
 	Warnings  []string `json:"warnings,omitempty"`
 	// Failure says how the latest revision failed, if no other would begin.
 	Failure string `json:"failure,omitempty"`
-	// WithoutChart says why the chart could not be had. The release would keep running, and only its repairs are planned.
+	// WithoutChart says why the chart is unavailable. The release would keep running, and only its repairs are planned.
 	WithoutChart string `json:"withoutChart,omitempty"`
 	// Refusal says why the release would stall: before any change or, if a hook's name is taken, at that hook.
 	Refusal *Refusal `json:"refusal,omitempty"`

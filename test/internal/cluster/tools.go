@@ -92,7 +92,7 @@ func (p pin) version() (string, error) {
 	return string(match[1]), nil
 }
 
-// cached returns a folder of the user's cache, which install fills if no call has yet.
+// cached returns a directory of the user's cache, which install fills if no call has yet.
 func cached(ctx context.Context, key string, progress io.Writer, install func(dir string) error) (string, error) {
 	root, err := os.UserCacheDir()
 	if err != nil {
