@@ -128,6 +128,11 @@ type ChartReleaseSpec struct {
 	// +optional
 	OnFailure FailurePolicy `json:"onFailure,omitempty"`
 
+	// Readiness says what an install or upgrade waits for. Omitted, it waits
+	// until every object is ready as kstatus reads it.
+	// +optional
+	Readiness Readiness `json:"readiness,omitzero"`
+
 	// Recreate governs objects whose immutable fields change.
 	// +optional
 	Recreate Recreate `json:"recreate,omitzero"`

@@ -135,6 +135,12 @@ type Revision struct {
 	// +optional
 	HooksDone int32 `json:"hooksDone,omitempty"`
 
+	// EarlyHooks is Started if the post hooks began although the objects were not
+	// ready, as those may be waiting for a hook. It is Failed if one then failed,
+	// and runs again once they are ready.
+	// +optional
+	EarlyHooks EarlyHooks `json:"earlyHooks,omitempty"`
+
 	// Rollout identifies the fleet rollout that began the revision. It is empty
 	// if an edit of the release did.
 	// +optional
@@ -189,6 +195,15 @@ const (
 	OperationUpgrade  Operation = "Upgrade"
 	OperationRollback Operation = "Rollback"
 	OperationAdopt    Operation = "Adopt"
+)
+
+// EarlyHooks says what became of post hooks that did not wait for readiness.
+type EarlyHooks string
+
+// The values of EarlyHooks.
+const (
+	EarlyHooksStarted EarlyHooks = "Started"
+	EarlyHooksFailed  EarlyHooks = "Failed"
 )
 
 // Phase says how far a revision got.

@@ -150,6 +150,11 @@ spec:
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:text
         - urn:alm:descriptor:com.tectonic.ui:advanced
+      - description: What an install or upgrade waits for.
+        displayName: Readiness
+        path: readiness
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
       - description: What follows a failed upgrade.
         displayName: On Failure
         path: onFailure

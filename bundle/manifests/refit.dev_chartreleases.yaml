@@ -188,6 +188,82 @@ spec:
                 - Stall
                 - Rollback
                 type: string
+              readiness:
+                description: |-
+                  Readiness says what an install or upgrade waits for. Omitted, it waits
+                  until every object is ready as kstatus reads it.
+                properties:
+                  disableWait:
+                    description: |-
+                      DisableWait counts every object as ready once it is written. Hooks are
+                      still waited for.
+                    type: boolean
+                  healthCheckExprs:
+                    description: HealthCheckExprs say in CEL when the objects of a
+                      kind are ready.
+                    items:
+                      description: |-
+                        HealthCheck has CEL expressions over an object's top-level fields, such as
+                        status. They are tried in the order inProgress, failed, current, and the first
+                        that is true decides. If none is, the object is in progress.
+                      properties:
+                        apiVersion:
+                          description: |-
+                            APIVersion is the kind's group and version. The rule holds for every
+                            version of the group.
+                          maxLength: 317
+                          minLength: 1
+                          type: string
+                        current:
+                          description: Current is true for an object that is ready.
+                          maxLength: 2048
+                          minLength: 1
+                          type: string
+                        failed:
+                          description: Failed is true for an object that has given
+                            up.
+                          maxLength: 2048
+                          type: string
+                        inProgress:
+                          description: InProgress is true for an object that is not
+                            ready yet.
+                          maxLength: 2048
+                          type: string
+                        kind:
+                          description: Kind is the objects' kind.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                      required:
+                      - apiVersion
+                      - current
+                      - kind
+                      type: object
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  ignore:
+                    description: Ignore lists objects that count as ready once they
+                      are written.
+                    items:
+                      description: ObjectSelector selects objects of the release.
+                      properties:
+                        kind:
+                          description: Kind is the objects' kind.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        name:
+                          description: Name limits it to one object.
+                          maxLength: 253
+                          type: string
+                      required:
+                      - kind
+                      type: object
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
               recreate:
                 description: Recreate governs objects whose immutable fields change.
                 properties:
@@ -524,6 +600,12 @@ spec:
                       description: |-
                         Digest identifies the Secret's content. Other content is never applied. It is
                         empty for a restored revision that could not be rendered again.
+                      type: string
+                    earlyHooks:
+                      description: |-
+                        EarlyHooks is Started if the post hooks began although the objects were not
+                        ready, as those may be waiting for a hook. It is Failed if one then failed,
+                        and runs again once they are ready.
                       type: string
                     failure:
                       description: Failure says why the revision failed or is overdue.

@@ -26,7 +26,7 @@ func newCheckCommand() *cobra.Command {
 		Use:   "check OLD NEW",
 		Short: "Find the immutable fields that change between two versions of a chart",
 		Long: `Render two chart directories or .tgz files, with no cluster, and list the immutable fields that differ.
-It also warns of version labels in selectors, which would make every later upgrade change one.
+It also lists renames and changes of kind, and warns of version labels in selectors, which would make every later upgrade change one.
 
 It exits with 0 if no immutable field changes, 1 if one does, and 2 for an error.`,
 		Example: `  refit check web-1.4.0.tgz ./web

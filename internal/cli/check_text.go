@@ -25,6 +25,12 @@ func printCheck(out *console.Printer, r *check.Report) {
 			out.Line(console.Faint, "      Refit recreates it: %s", change.Method)
 		}
 	}
+	for _, succession := range r.Successions {
+		out.Line(console.Yellow, "  > %s becomes %s", succession.From, succession.To)
+		if succession.Note != "" {
+			out.Line(console.Faint, "      %s", succession.Note)
+		}
+	}
 	for _, warning := range r.Warnings {
 		out.Block(console.Yellow, "Warning: ", warning)
 	}

@@ -107,15 +107,28 @@ func Rejected(ref object.Ref, err error) error {
 }
 
 // Worst returns the error that matters most: a Stall, then a transient error, then
-// the Wait that ends soonest.
+// a Wait. Of several that poll, it returns the first, with the shortest pause.
 func Worst(errs ...error) error {
 	var worst error
 	for _, err := range errs {
 		if severity(err) > severity(worst) {
 			worst = err
 		}
+		if pause := pauseOf(err); pause > 0 && pause < pauseOf(worst) {
+			first, _ := errors.AsType[*Wait](worst)
+			sooner := *first
+			sooner.After, worst = pause, &sooner
+		}
 	}
 	return worst
+}
+
+// pauseOf is zero for all but a Wait that polls.
+func pauseOf(err error) time.Duration {
+	if wait, waiting := errors.AsType[*Wait](err); waiting {
+		return wait.After
+	}
+	return 0
 }
 
 func severity(err error) int {

@@ -2,9 +2,11 @@ package fault
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
 )
 
 // The API server tells some causes apart only in its message. All matching of
@@ -33,6 +35,9 @@ func IsFlaw(err error) bool {
 	}
 	return IsMistyped(err)
 }
+
+// IsAllocated reports whether another Service has a node port or an address. The server calls that invalid.
+func IsAllocated(err error) bool { return says(err, "already allocated") }
 
 // ExceedsQuota reports whether a ResourceQuota has no room for an object.
 func ExceedsQuota(err error) bool { return says(err, "exceeded quota") }
@@ -66,4 +71,69 @@ func UnknownFields(err error) (paths []string) {
 		paths = append(paths, match[1])
 	}
 	return paths
+}
+
+// FailedToCall reports whether a request failed because a webhook of that name did not answer at an address.
+func FailedToCall(err error, webhook, address string) bool {
+	return says(err, `failed calling webhook "`+webhook+`"`) && (says(err, address) || !says(err, "https://"))
+}
+
+// IsWebhookDown reports whether some webhook that fails closed did not answer.
+func IsWebhookDown(err error) bool { return says(err, "failed calling webhook") }
+
+// Mentions reports whether a rejection has a name or a value as a word of its own.
+func Mentions(err error, word string) bool {
+	return err != nil && regexp.MustCompile(`(^|[^\w.-])`+regexp.QuoteMeta(word)+`($|[^\w-])`).MatchString(err.Error())
+}
+
+var quotaAmounts = regexp.MustCompile(`exceeded quota: .*?, requested: (\S+), used: (\S+), limited: (\S+)`)
+
+// Shortage is what a ResourceQuota has too little of.
+type Shortage struct{ requested, used, limited map[string]string }
+
+// ShortageIn reads the message of an error, a condition or an event. It returns nil if no quota was exceeded.
+func ShortageIn(message string) *Shortage {
+	match := quotaAmounts.FindStringSubmatch(message)
+	if match == nil {
+		return nil
+	}
+	amounts := func(list string) map[string]string {
+		parsed := map[string]string{}
+		for entry := range strings.SplitSeq(list, ",") {
+			name, amount, _ := strings.Cut(entry, "=")
+			parsed[name] = amount
+		}
+		return parsed
+	}
+	return &Shortage{amounts(match[1]), amounts(match[2]), amounts(match[3])}
+}
+
+// Hopeless reports whether the request is more than the whole quota.
+func (s *Shortage) Hopeless() bool { return s.exceededBy(s.requested) }
+
+// Overdrawn reports whether more is in use than the quota allows, so that what is given up cannot be taken again.
+func (s *Shortage) Overdrawn() bool { return s.exceededBy(s.used) }
+
+func (s *Shortage) exceededBy(amounts map[string]string) bool {
+	for name, text := range s.limited {
+		limit, errLimit := resource.ParseQuantity(text)
+		amount, errAmount := resource.ParseQuantity(amounts[name])
+		if errLimit == nil && errAmount == nil && amount.Cmp(limit) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// SchedulerNeedsRoom reports whether the scheduler would have a node for a pod if others left. It
+// calls preemption "not helpful" on a node that is too small in itself, or wrong in another way.
+func SchedulerNeedsRoom(message string) bool {
+	return message != "" && (strings.Contains(message, "No preemption victims") || !strings.Contains(message, "Preemption is not helpful"))
+}
+
+// SchedulerLacksCapacity reports whether the scheduler misses something that any pod uses up.
+func SchedulerLacksCapacity(message string) bool {
+	return slices.ContainsFunc([]string{"Insufficient", "Too many pods", "max volume count", "topology spread", "ReadWriteOncePod"}, func(text string) bool {
+		return strings.Contains(message, text)
+	})
 }

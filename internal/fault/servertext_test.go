@@ -2,7 +2,9 @@ package fault
 
 import (
 	"errors"
+	"strings"
 	"testing"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -24,6 +26,26 @@ func TestIsFlaw(t *testing.T) {
 	} {
 		if got := IsFlaw(c.err); got != c.want {
 			t.Errorf("%s: got %t", name, got)
+		}
+	}
+}
+
+func TestWorstKeepsTheShortestPause(t *testing.T) {
+	worst := Worst(Waiting("a watch"), Polling(time.Minute, "the first"), Polling(time.Second, "the second"))
+	if pauseOf(worst) != time.Second || !strings.Contains(worst.Error(), "the first") {
+		t.Errorf("got %v after %s", worst, pauseOf(worst))
+	}
+}
+
+func TestShortage(t *testing.T) {
+	for amounts, want := range map[string][2]bool{
+		"requested: pods=1, used: pods=3, limited: pods=3":                                {false, false},
+		"requested: pods=1, used: pods=4, limited: pods=3":                                {false, true},
+		"requested: cpu=1,memory=2Gi, used: cpu=2,memory=0, limited: cpu=2,memory=1000Mi": {true, false},
+	} {
+		shortage := ShortageIn(`pods "a" is forbidden: exceeded quota: tight, ` + amounts)
+		if shortage == nil || [2]bool{shortage.Hopeless(), shortage.Overdrawn()} != want {
+			t.Errorf("%s: got %+v", amounts, shortage)
 		}
 	}
 }

@@ -105,6 +105,7 @@ type options struct {
 	Suspend        bool                    `json:"suspend"`
 	Timeout        *metav1.Duration        `json:"timeout"`
 	OnFailure      v1alpha1.FailurePolicy  `json:"onFailure"`
+	Readiness      v1alpha1.Readiness      `json:"readiness"`
 	Recreate       v1alpha1.Recreate       `json:"recreate"`
 	Drift          v1alpha1.Drift          `json:"drift"`
 	DeletionPolicy v1alpha1.DeletionPolicy `json:"deletionPolicy"`
@@ -122,7 +123,7 @@ func readOptions(annotations map[string]string, spec *v1alpha1.ChartReleaseSpec)
 		}
 	}
 	spec.Suspend, spec.Timeout, spec.OnFailure = o.Suspend, o.Timeout, o.OnFailure
-	spec.Recreate, spec.Drift, spec.DeletionPolicy = o.Recreate, o.Drift, o.DeletionPolicy
+	spec.Readiness, spec.Recreate, spec.Drift, spec.DeletionPolicy = o.Readiness, o.Recreate, o.Drift, o.DeletionPolicy
 	return o.check()
 }
 
@@ -135,6 +136,14 @@ func (o options) check() error {
 	}
 	if slices.ContainsFunc(o.Recreate.Allow, func(consent v1alpha1.Consent) bool { return consent.Kind == "" || consent.Name == "" }) {
 		return errors.New("each item of recreate.allow needs a kind and a name")
+	}
+	if slices.ContainsFunc(o.Readiness.Ignore, func(selector v1alpha1.ObjectSelector) bool { return selector.Kind == "" }) {
+		return errors.New("each item of readiness.ignore needs a kind")
+	}
+	if slices.ContainsFunc(o.Readiness.HealthCheckExprs, func(check v1alpha1.HealthCheck) bool {
+		return check.APIVersion == "" || check.Kind == "" || check.Current == ""
+	}) {
+		return errors.New("each item of readiness.healthCheckExprs needs apiVersion, kind and current")
 	}
 	return cmp.Or(
 		oneOf("onFailure", o.OnFailure, v1alpha1.FailureStall, v1alpha1.FailureRollback),

@@ -141,6 +141,24 @@ func (c Client) Patch(ctx context.Context, ref object.Ref, live metav1.Object, p
 	return patched, err
 }
 
+// Touch has an object's controller look at it again, by an annotation that it adds and removes.
+func (c Client) Touch(ctx context.Context, obj *unstructured.Unstructured) error {
+	const annotation = "touch.refit.dev"
+	values := []string{`"true"`, "null"}
+	if obj.GetAnnotations()[annotation] != "" {
+		values = values[1:] // The last touch was cut short.
+	}
+	for _, value := range values {
+		body := fmt.Appendf(nil, `{"metadata": {"uid": %q, "annotations": {%q: %s}}}`, obj.GetUID(), annotation, value)
+		if _, err := call(ctx, c, object.RefOf(obj), func(ctx context.Context, api dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
+			return api.Patch(ctx, obj.GetName(), types.MergePatchType, body, metav1.PatchOptions{FieldManager: fields.PatchManager, DryRun: c.dryRun})
+		}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Delete removes live, which ref locates. An object that has gone already is no error.
 func (c Client) Delete(ctx context.Context, ref object.Ref, live metav1.Object, dependents metav1.DeletionPropagation) error {
 	options := metav1.DeleteOptions{
@@ -162,7 +180,11 @@ func ListAs[T any](ctx context.Context, c Client, kind schema.GroupKind, namespa
 	if err != nil {
 		return nil, err
 	}
-	typed := make([]*T, len(list.Items))
+	return itemsAs[T](list)
+}
+
+func itemsAs[T any](list *unstructured.UnstructuredList) (typed []*T, err error) {
+	typed = make([]*T, len(list.Items))
 	for i := range list.Items {
 		if typed[i], err = object.As[T](&list.Items[i]); err != nil {
 			return nil, err

@@ -31,6 +31,8 @@ type State struct {
 	// Replicas is the size of an object that is Scalable: a Deployment or a StatefulSet.
 	Replicas int32
 	Scalable bool
+	// ReadyPods is a workload's.
+	ReadyPods int32
 	// content changes with every edit. It matters to drift that is only reported.
 	content string
 }
@@ -52,7 +54,7 @@ func Summarize(obj metav1.Object) *Summary {
 		summary.content = string(obj.GetUID()) + strconv.FormatInt(generation, 10)
 	}
 	if whole, ok := obj.(*unstructured.Unstructured); ok {
-		summary.Health = health.Of(whole)
+		summary.Health, summary.ReadyPods = health.Of(whole), health.ReadyPods(whole)
 		summary.Replicas, summary.Scalable = replicasOf(whole)
 	} else if obj.GetDeletionTimestamp() != nil {
 		summary.Health.Awaited = "being deleted"

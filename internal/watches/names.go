@@ -11,6 +11,6 @@ const (
 	AnnotationManagement   = "refit.dev/management"
 	AnnotationVersion      = "refit.dev/version"
 	AnnotationVersionRange = "refit.dev/version-range"
-	// AnnotationOptions holds YAML with any of suspend, timeout, onFailure, recreate, drift and deletionPolicy.
+	// AnnotationOptions holds YAML with any of suspend, timeout, onFailure, readiness, recreate, drift and deletionPolicy.
 	AnnotationOptions = "refit.dev/options"
 )

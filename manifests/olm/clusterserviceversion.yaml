@@ -153,6 +153,11 @@ spec:
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:text
         - urn:alm:descriptor:com.tectonic.ui:advanced
+      - path: readiness
+        displayName: Readiness
+        description: What an install or upgrade waits for.
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
       - path: onFailure
         displayName: On Failure
         description: What follows a failed upgrade.

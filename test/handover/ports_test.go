@@ -7,10 +7,8 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/refit-operator/refit/test/internal/cluster"
 	"github.com/refit-operator/refit/test/internal/harness"
 )
 
@@ -111,9 +109,7 @@ func TestMovedPortGoesBackWhenTheNewPodsFail(t *testing.T) {
 	s.targets(to, "api")
 	for _, pod := range s.podsOf("web") {
 		if imageOf(&pod) == to.image {
-			s.Edit("test", pod.Name, &corev1.Pod{}, "metadata: {annotations: {"+cluster.BehaviourAnnotation+": "+cluster.NeverReady+"}}")
-			unready := client.RawPatch(types.StrategicMergePatchType, []byte(`{"status": {"conditions": [{"type": "Ready", "status": "False"}]}}`))
-			s.Must(s.Client.Status().Patch(t.Context(), &pod, unready))
+			s.sicken(&pod)
 		}
 	}
 	s.targets(to, "http")

@@ -59,22 +59,28 @@ func restartCases() (all []change) {
 // mostWrites is far more than a handover makes.
 const mostWrites = 150
 
+// stopAfterEveryWrite runs one operator for each write until the release is ready, and returns the writes.
+func (s *scene) stopAfterEveryWrite() (all []string) {
+	s.T.Helper()
+	for stopped := true; stopped; {
+		var made []string
+		made, stopped = s.runUntil(harness.After(1))
+		all = append(all, made...)
+		if len(all) > mostWrites {
+			s.T.Fatalf("the upgrade does not end: %q", all)
+		}
+	}
+	s.T.Logf("stopped after each of %d writes: %q", len(all), all)
+	return all
+}
+
 func TestRestartAfterEveryWrite(t *testing.T) {
 	t.Parallel()
 	for _, c := range restartCases() {
 		t.Run(c.name, func(t *testing.T) {
 			s := begin(t)
 			var all []string
-			s.interrupted(c, func() {
-				for stopped := true; stopped; {
-					var made []string
-					made, stopped = s.runUntil(harness.After(1))
-					if all = append(all, made...); len(all) > mostWrites {
-						t.Fatalf("the handover does not end: %q", all)
-					}
-				}
-			})
-			t.Logf("stopped after each of %d writes: %q", len(all), all)
+			s.interrupted(c, func() { all = s.stopAfterEveryWrite() })
 			s.Contains(strings.Join(all, ","), "DELETE "+strings.ToLower(c.to.kind)+"s/web")
 		})
 	}

@@ -63,15 +63,26 @@ func TestFullQuotaDeletesNothing(t *testing.T) {
 // webhook puts handler before an operation in the namespace, and waits until probe meets it.
 func (s *scene) webhook(rule string, handler http.HandlerFunc, probe func() error) {
 	s.T.Helper()
+	s.Apply(s.serveWebhook(rule, handler))
+	s.awaitWebhook(probe)
+}
+
+// serveWebhook returns the configuration of a webhook for the namespace.
+func (s *scene) serveWebhook(rule string, handler http.HandlerFunc) string {
 	server := httptest.NewUnstartedServer(handler)
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	server.StartTLS()
 	s.T.Cleanup(server.Close)
 	authority := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
-	s.Apply(fmt.Sprintf(`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: $NS}, webhooks: [{
+	return fmt.Sprintf(`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: $NS}, webhooks: [{
   name: gate.example.com, admissionReviewVersions: [v1], sideEffects: None, timeoutSeconds: 5, clientConfig: {url: %q, caBundle: %s},
   namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: $NS}}, rules: [{apiGroups: ["*"], apiVersions: [v1], %s}]}]}`,
-		server.URL, base64.StdEncoding.EncodeToString(authority), rule))
+		server.URL, base64.StdEncoding.EncodeToString(authority), rule)
+}
+
+// awaitWebhook waits until the webhook fails a request.
+func (s *scene) awaitWebhook(probe func() error) {
+	s.T.Helper()
 	s.Eventually("the webhook to be called", func() error {
 		err := probe()
 		if err == nil {

@@ -164,6 +164,9 @@ func (s *scene) leftovers() error {
 		if text := asJSON([]any{obj.GetLabels(), obj.Object["spec"]}); strings.Contains(text, "refit.dev/handover") || strings.Contains(text, "handover.refit.dev") {
 			found = append(found, fmt.Errorf("%s %s has a temporary label: %s", obj.GetKind(), obj.GetName(), text))
 		}
+		if strings.HasPrefix(obj.GetName(), "refit-overlap-") {
+			found = append(found, fmt.Errorf("the temporary %s %s remains", obj.GetKind(), obj.GetName()))
+		}
 		dependent := slices.Contains([]string{"ReplicaSet", "ControllerRevision", "Pod"}, obj.GetKind())
 		_, ofJob := obj.GetLabels()["job-name"]
 		if owner := metav1.GetControllerOf(&obj); dependent && !ofJob && !isStranger(&obj) && (owner == nil || !living[owner.UID]) {
@@ -178,7 +181,7 @@ func isStranger(obj metav1.Object) bool { return strings.Contains(obj.GetName(),
 
 var apiVersions = map[string]string{
 	deployment: "apps/v1", statefulSet: "apps/v1", daemonSet: "apps/v1", "ReplicaSet": "apps/v1", "ControllerRevision": "apps/v1",
-	"Job": "batch/v1", "PodDisruptionBudget": "policy/v1", "NetworkPolicy": "networking.k8s.io/v1",
+	"Job": "batch/v1", "HorizontalPodAutoscaler": "autoscaling/v2", "Ingress": "networking.k8s.io/v1", "PodDisruptionBudget": "policy/v1", "NetworkPolicy": "networking.k8s.io/v1",
 	"RoleBinding": "rbac.authorization.k8s.io/v1", "ClusterRoleBinding": "rbac.authorization.k8s.io/v1",
 	"StorageClass": "storage.k8s.io/v1", "PriorityClass": "scheduling.k8s.io/v1", "CustomResourceDefinition": "apiextensions.k8s.io/v1",
 }

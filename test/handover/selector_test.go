@@ -128,12 +128,10 @@ func TestPausedDeploymentKeepsItsPods(t *testing.T) {
 	to := from.next("app=site")
 	kept, samePods := s.serving(from.manifest(), replicas, replicas), s.keeps("Pod")
 	s.Edit("kubectl-rollout", "web", &appsv1.Deployment{}, "spec: {paused: true}")
-	finish := s.beginUpgrade(to.manifest())
-	s.awaits("to replace its old pods")
+	s.upgrade(to.manifest())
 	samePods()
 	s.Edit("kubectl-rollout", "web", &appsv1.Deployment{}, "spec: {paused: false}")
-	finish()
-	s.runs(to)
+	s.awaitPod(to.image)
 	kept()
 }
 

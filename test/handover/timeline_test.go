@@ -119,7 +119,7 @@ func (m moment) pods() (pods []*corev1.Pod) {
 	return pods
 }
 
-// covered finds a ready pod that a selecting object named web misses.
+// covered finds a ready pod that a Service or PDB named web misses, or that is cut off from another.
 func (m moment) covered() error {
 	for _, pod := range slices.DeleteFunc(m.pods(), func(pod *corev1.Pod) bool { return !isReady(pod) }) {
 		for _, selecting := range m {
@@ -128,28 +128,51 @@ func (m moment) covered() error {
 			}
 		}
 	}
+	return m.connected()
+}
+
+// connected finds two ready pods of which no NetworkPolicy lets one reach the other, if there is any policy.
+func (m moment) connected() error {
+	var policies []*networkingv1.NetworkPolicy
+	for _, obj := range m {
+		if policy, isPolicy := obj.(*networkingv1.NetworkPolicy); isPolicy {
+			policies = append(policies, policy)
+		}
+	}
+	ready := slices.DeleteFunc(m.pods(), func(pod *corev1.Pod) bool { return !isReady(pod) })
+	for _, from := range ready {
+		for _, to := range ready {
+			if len(policies) > 0 && !slices.ContainsFunc(policies, func(policy *networkingv1.NetworkPolicy) bool { return admits(policy, from, to) }) {
+				return fmt.Errorf("no policy lets %v reach %v: %s", from.Labels, to.Labels, asJSON(policies))
+			}
+		}
+	}
 	return nil
 }
 
+func admits(policy *networkingv1.NetworkPolicy, from, to *corev1.Pod) bool {
+	port := to.Spec.Containers[0].Ports[0]
+	return selects(&policy.Spec.PodSelector, to) && slices.ContainsFunc(policy.Spec.Ingress, func(rule networkingv1.NetworkPolicyIngressRule) bool {
+		return slices.ContainsFunc(rule.From, func(peer networkingv1.NetworkPolicyPeer) bool { return selects(peer.PodSelector, from) }) &&
+			slices.ContainsFunc(rule.Ports, func(open networkingv1.NetworkPolicyPort) bool {
+				return *open.Port == intstr.FromString(port.Name) || *open.Port == intstr.FromInt32(port.ContainerPort)
+			})
+	})
+}
+
+func selects(selector *metav1.LabelSelector, pod *corev1.Pod) bool {
+	return must(metav1.LabelSelectorAsSelector(selector)).Matches(labels.Set(pod.Labels))
+}
+
 func covers(selecting client.Object, pod *corev1.Pod) bool {
-	selects := func(selector *metav1.LabelSelector) bool {
-		return must(metav1.LabelSelectorAsSelector(selector)).Matches(labels.Set(pod.Labels))
-	}
 	switch selecting := selecting.(type) {
 	case *corev1.Service:
 		// As it switches to a port that the pod lacks, a Service selects one revision of the new pods.
 		selector := selecting.Spec.Selector
 		narrow := selector[appsv1.DefaultDeploymentUniqueLabelKey]+selector[appsv1.ControllerRevisionHashLabelKey] != ""
-		return (narrow && selecting.Spec.Ports[0].TargetPort.StrVal != pod.Spec.Containers[0].Ports[0].Name) || selects(&metav1.LabelSelector{MatchLabels: selector})
+		return (narrow && selecting.Spec.Ports[0].TargetPort.StrVal != pod.Spec.Containers[0].Ports[0].Name) || selects(&metav1.LabelSelector{MatchLabels: selector}, pod)
 	case *policyv1.PodDisruptionBudget:
-		return selects(selecting.Spec.Selector)
-	case *networkingv1.NetworkPolicy:
-		rule, port := selecting.Spec.Ingress[0], pod.Spec.Containers[0].Ports[0]
-		return selects(&selecting.Spec.PodSelector) &&
-			slices.ContainsFunc(rule.From, func(peer networkingv1.NetworkPolicyPeer) bool { return selects(peer.PodSelector) }) &&
-			slices.ContainsFunc(rule.Ports, func(open networkingv1.NetworkPolicyPort) bool {
-				return *open.Port == intstr.FromString(port.Name) || *open.Port == intstr.FromInt32(port.ContainerPort)
-			})
+		return selects(selecting.Spec.Selector, pod)
 	default:
 		return true
 	}

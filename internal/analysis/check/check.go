@@ -25,6 +25,8 @@ type Report struct {
 	From    string   `json:"from"`
 	To      string   `json:"to"`
 	Changes []Change `json:"changes"`
+	// Successions are the objects that change their name or their kind.
+	Successions []Succession `json:"successions,omitempty"`
 	// Warnings name what will make a later upgrade change an immutable field.
 	Warnings []string `json:"warnings,omitempty"`
 }
@@ -104,7 +106,9 @@ func Revisions(old, next *revision.Revision) (*Report, error) {
 			report.Changes = append(report.Changes, change)
 		}
 	}
-	return report, nil
+	var err error
+	report.Successions, err = successions(old, next)
+	return report, err
 }
 
 func compare(obj manifest.Object, before, after *unstructured.Unstructured) Change {

@@ -16,7 +16,6 @@ import (
 	"github.com/refit-operator/refit/internal/engine/revision"
 	"github.com/refit-operator/refit/internal/kube"
 	"github.com/refit-operator/refit/internal/kube/object"
-	"github.com/refit-operator/refit/internal/kube/storage"
 	"github.com/refit-operator/refit/internal/recreate/handover"
 	"github.com/refit-operator/refit/internal/recreate/immutable"
 )
@@ -80,8 +79,11 @@ func (n *Needs) AddChild(ref object.Ref) {
 	if n.Operator {
 		n.grant(kube.PermissionsFor(resource, ref.Namespace, "", "list", "watch")...)
 	}
+	if resource.Namespaced { // To see, before it is deleted, whether PVCs would go with it.
+		n.grant(kube.PermissionsFor(n.resource(object.PVC), ref.Namespace, "", "list")...)
+	}
 	if n.Operator && resource.Namespaced && !scheme.Scheme.IsGroupRegistered(resource.Group) { // A custom resource that owns PVCs is kept.
-		n.grant(kube.PermissionsFor(n.resource(object.PVC), ref.Namespace, "", "list", "patch")...)
+		n.grant(kube.PermissionsFor(n.resource(object.PVC), ref.Namespace, "", "patch")...)
 		n.grant(kube.PermissionsFor(n.resource(object.StatefulSet), ref.Namespace, "", "get")...)
 	}
 	if ref.GroupKind() == object.Namespace && ref.Name != "" {
@@ -129,13 +131,12 @@ func (n *Needs) addByContent(obj manifest.Object, all []manifest.Object, isHook 
 	if n.grant(release...); n.Operator {
 		n.grant(operator...)
 	}
-	if n.Operator && storage.MountsPVCs(content) {
-		n.grant(kube.PermissionsFor(n.resource(object.PVC), obj.Ref.Namespace, "", "list")...) // To see what holds data.
-	}
 	// A handover is safer where it can see who else selects its pods.
 	n.grant(kube.PermissionsFor(n.resource(object.DaemonSet), obj.Ref.Namespace, "", "list")...)
 	if kind == object.Deployment {
 		n.grant(kube.PermissionsFor(n.resource(kind), obj.Ref.Namespace, "", "list")...)
+	} else {
+		n.grant(kube.PermissionsFor(n.resource(object.Event), obj.Ref.Namespace, "", "list")...) // To see that a quota rejects its pods.
 	}
 	if kind != object.DaemonSet {
 		n.grant(kube.PermissionsFor(n.resource(object.HPA), obj.Ref.Namespace, "", "list")...) // To leave the replicas to it.

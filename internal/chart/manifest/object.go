@@ -6,7 +6,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/refit-operator/refit/internal/kube/object"
@@ -73,4 +75,9 @@ func ObjectsOf(hooks []Hook) []Object {
 		objects[i] = hook.Object
 	}
 	return objects
+}
+
+// IsKept reports whether the chart asks that an object is never deleted.
+func IsKept(obj metav1.Object) bool {
+	return strings.EqualFold(strings.TrimSpace(obj.GetAnnotations()["helm.sh/resource-policy"]), "keep")
 }

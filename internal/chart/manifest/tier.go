@@ -35,9 +35,9 @@ func TierOf(kind schema.GroupKind) Tier {
 	case object.ServiceAccount, object.Role, object.ClusterRole, object.PriorityClass, object.StorageClass,
 		object.RuntimeClass, object.ResourceQuota, object.LimitRange, object.PV:
 		return TierPrerequisites
-	case object.Secret, object.ConfigMap, object.PVC, object.RoleBinding, object.ClusterRoleBinding:
+	case object.Secret, object.ConfigMap, object.PVC, object.RoleBinding, object.ClusterRoleBinding, object.NetworkPolicy:
 		return TierConfig
-	case object.Service, object.PDB, object.NetworkPolicy:
+	case object.Service, object.PDB:
 		return TierSelectors
 	case object.Deployment, object.StatefulSet, object.DaemonSet, object.ReplicaSet, object.Pod, object.Job, object.CronJob:
 		return TierWorkloads

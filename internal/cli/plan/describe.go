@@ -124,11 +124,12 @@ func editCovers(ref object.Ref) bool {
 // changeOf returns a Change without an action for an object that stays as it is.
 func changeOf(step *plan.Step, preview *engine.Preview, word fault.Wording) Change {
 	change := Change{Action: actionOf(step), Ref: step.Ref, Note: preview.Clean(noteOf(step, word))}
+	change.Gap = cmp.Or(step.Gap, gapOfUpdate(step))
 	if change.Action == "" || change.Action == Create || step.Live == nil || step.Intent == nil {
 		return change
 	}
 	differ := differ{clean: preview.Clean, secret: step.Ref.GroupKind() == object.Secret}
-	if step.Predicted != nil && step.Action == plan.Update {
+	if step.Predicted != nil && change.Action == Update && step.Action != plan.Defer {
 		change.Fields = differ.exact(step.Live, step.Predicted)
 	} else {
 		change.Fields = differ.intended(step.Live, step.Intent, preview.Previous(step.Ref))
@@ -140,7 +141,7 @@ func changeOf(step *plan.Step, preview *engine.Preview, word fault.Wording) Chan
 }
 
 func actionOf(step *plan.Step) Action {
-	switch action := step.Action; {
+	switch action := cmp.Or(step.Postponed.Action, step.Action); {
 	case action == plan.Create, action == plan.Await, action == plan.Defer && step.Live == nil:
 		return Create
 	case action == plan.Update, action == plan.Defer:
@@ -162,6 +163,12 @@ func noteOf(step *plan.Step, word fault.Wording) string {
 		return fault.Explain(step.Rejection, word)
 	case step.Action == plan.Defer:
 		return "the server can validate it only once other objects or hooks of this plan are in place"
+	case len(step.Givers) > 0 && step.Gap == "":
+		return "it is written right after " + object.RefOf(step.Givers[0]).String() + ", which is in its way, has made room"
+	case step.Action == plan.Postpone:
+		return "it waits for " + step.Postponed.Until
+	case step.Overlapped:
+		return "until the old pods are gone, temporary policies allow what either version does"
 	case step.Action == plan.Await:
 		return "it is being deleted, and is made again once it is gone"
 	case len(step.KeptPVCs) > 0:

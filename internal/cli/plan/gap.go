@@ -1,12 +1,35 @@
 package plan
 
 import (
+	"reflect"
+
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/refit-operator/refit/internal/engine/plan"
 	"github.com/refit-operator/refit/internal/kube/fields"
 	"github.com/refit-operator/refit/internal/kube/object"
+	"github.com/refit-operator/refit/internal/recreate/immutable"
 )
+
+// gapOfUpdate is gapOf for a workload that is updated in place, and says why another object is missing for a moment.
+func gapOfUpdate(step *plan.Step) string {
+	kind, template := step.Ref.GroupKind(), fields.Pointer{"spec", "template"}
+	switch {
+	case kind == object.Service && step.Action == plan.Recreate:
+		return "it gets another address"
+	case kind == object.Service && len(step.Givers) > 0:
+		return "what it takes from " + object.RefOf(step.Givers[0]).String() + " leads nowhere for a moment"
+	case !immutable.IsWorkload(kind) || step.Action != plan.Update || step.Predicted == nil:
+		return ""
+	}
+	was, _ := template.Get(step.Live.Object)
+	will, _ := template.Get(step.Predicted.Object)
+	if reflect.DeepEqual(was, will) {
+		return ""
+	}
+	return gapOf(step.Live, step.Predicted)
+}
 
 // gapOf says why the way in which next replaces the pods of live leaves a time without any, or "".
 func gapOf(live, next *unstructured.Unstructured) string {

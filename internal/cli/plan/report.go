@@ -72,6 +72,8 @@ type Change struct {
 	Fields     []Field      `json:"fields,omitempty"`
 	Recreate   *Replacement `json:"recreate,omitempty"`
 	Note       string       `json:"note,omitempty"`
+	// Gap says why the change loses requests. That of a recreated workload is in Recreate.
+	Gap string `json:"gap,omitempty"`
 }
 
 // Field is a value that would change. From is missing for a new field, and To for one that goes.

@@ -144,6 +144,9 @@ func (c Change) print(out *console.Printer, withFields bool) {
 	if c.Note != "" {
 		out.Block(look.style, detail, c.Note)
 	}
+	if c.Gap != "" {
+		out.Line(console.Red, "%sgap:       %s", detail, c.Gap)
+	}
 	if c.Recreate != nil && c.Action == Recreate {
 		c.Recreate.print(out)
 	}

@@ -11,9 +11,7 @@ import (
 	"github.com/refit-operator/refit/internal/engine/plan"
 	"github.com/refit-operator/refit/internal/engine/revision"
 	"github.com/refit-operator/refit/internal/fault"
-	"github.com/refit-operator/refit/internal/kube/object"
 	"github.com/refit-operator/refit/internal/recreate/handover"
-	"github.com/refit-operator/refit/internal/recreate/immutable"
 )
 
 const (
@@ -71,14 +69,23 @@ func (a *applier) apply(ctx context.Context, entry *v1alpha1.Revision) (result l
 	if err := fault.Worst(a.writer().writeTiers(ctx, steps, made.handover), made.Rejection()); err != nil {
 		return result, err
 	}
-	if err := a.makeRoom(ctx, entry, made.Plan); err != nil {
+	a.dropped = slices.Concat(made.Dropped, a.planner.droppedRuns(entry, content))
+	room, unfinished := a.makeRoom(ctx, entry, made.Plan), fault.Worst(a.finishHandover(ctx, made), noteResizes(ctx, a.Env, made.Steps))
+	if err := fault.Worst(room, unfinished); err != nil && !fault.IsWait(err) {
 		return result, err
 	}
-	if err := fault.Worst(a.planner.handovers.finish(ctx, made.handover), noteResizes(ctx, a.Env, made.Steps)); err != nil {
-		return result, err
+	result.Stuck, err = a.awaitReadiness(ctx, entry, made.Steps)
+	return result, fault.Worst(unfinished, err, room)
+}
+
+// finishHandover does not take the temporary labels from pods while a Service that selects on those is still to be written.
+func (a *applier) finishHandover(ctx context.Context, made planned) error {
+	if slices.ContainsFunc(made.Steps, func(step *plan.Step) bool {
+		return step.Postponed.Blocked && handover.SelectsPods(step.Ref.GroupKind())
+	}) {
+		return nil
 	}
-	result.Written, a.dropped = true, slices.Concat(made.Dropped, a.planner.droppedRuns(entry, content))
-	return result, unready(made.Steps)
+	return a.planner.handovers.finish(ctx, made.handover)
 }
 
 func isDeferred(step *plan.Step) bool { return step.Action == plan.Defer }
@@ -101,7 +108,7 @@ func (a *applier) planWithJournal(ctx context.Context, entry *v1alpha1.Revision,
 // runnablePlan returns a plan that may be run, and whose objects are all in the saved inventory.
 func (a *applier) runnablePlan(ctx context.Context, entry *v1alpha1.Revision, content *revision.Revision) (made planned, err error) {
 	if left := time.Until(a.Memory.settleUntil); left > 0 {
-		return made, fault.Postponed(left, prerequisites)
+		return made, fault.Postponed(left, "%s", a.Memory.settling)
 	}
 	if a.preflight.number == entry.Number && a.preflight.phase == entry.Phase && !a.planner.handovers.isUnderWay() {
 		made.Plan = a.preflight.Plan
@@ -114,7 +121,7 @@ func (a *applier) runnablePlan(ctx context.Context, entry *v1alpha1.Revision, co
 	}
 	// One object that cannot be repaired must not keep the others from it.
 	if err := made.Rejection(); made.Denied != nil || (err != nil && lifecycle.UnderWay(entry)) {
-		return made, err
+		return made, a.putGiversBack(ctx, entry, made.Plan, err)
 	}
 	a.noteSteps(made.Steps)
 	return made, a.Status.CheckpointNewChildren(ctx)
@@ -133,8 +140,7 @@ func (a *applier) writePrerequisites(ctx context.Context, steps []*plan.Step) er
 		return fault.Polling(prerequisiteLag, "the cluster to serve a kind: %v", steps[slices.IndexFunc(steps, isDeferred)].Rejection)
 	}
 	err := a.writer().writeTiers(ctx, first, nil)
-	a.Memory.settleUntil = time.Now().Add(prerequisiteLag)
-	return fault.Worst(fault.Polling(prerequisiteLag, prerequisites), err)
+	return fault.Worst(a.Memory.settle(prerequisites), err)
 }
 
 // layFoundation makes CRDs and namespaces, which hooks may need.
@@ -152,28 +158,16 @@ func (a *applier) layFoundation(ctx context.Context, entry *v1alpha1.Revision, c
 	defer a.noteSteps(made.Steps)
 	// A recreate needs a handover, which begins after the hooks.
 	steps := made.Where(func(step *plan.Step) bool { return isFoundation(step.Object) && step.Action != plan.Recreate })
-	if err := fault.Worst(a.writer().write(ctx, steps, nil), unready(steps)); err != nil {
+	if err := a.writer().write(ctx, steps, nil); err != nil {
 		return err
+	}
+	for _, step := range steps { // Whatever the spec says of readiness, a hook needs its kind to be served.
+		if step.Summary != nil && step.Action != plan.Leave && !step.Summary.Health.Ready() {
+			return awaiting(0, []awaitedObject{{step.Ref, step.Summary.Health}})
+		}
 	}
 	if slices.ContainsFunc(content.Hooks, func(hook manifest.Hook) bool { return !a.Target.Serves(hook.Ref) }) {
 		return a.Target.Client.Cluster().Discover(0)
 	}
 	return nil
-}
-
-// makeRoom deletes what would keep the new pods from ever starting: a
-// StatefulSet's pod that a failed revision broke, and a dropped workload on a host port.
-func (a *applier) makeRoom(ctx context.Context, entry *v1alpha1.Revision, made *plan.Plan) (failed error) {
-	stuck := made.Where(func(step *plan.Step) bool {
-		return immutable.IsWorkload(step.Ref.GroupKind()) && step.Summary != nil && !step.Summary.Health.Ready()
-	})
-	if !lifecycle.UnderWay(entry) || len(stuck) == 0 {
-		return nil
-	}
-	for _, step := range stuck {
-		if step.Ref.GroupKind() == object.StatefulSet && a.Status.History().FollowsAbandoned(entry.Number) {
-			failed = fault.Worst(failed, handover.Unstick(ctx, a.Target.Client, step.Ref, entry.StartedAt.Time))
-		}
-	}
-	return fault.Worst(failed, a.pruner.freeHostPorts(ctx, stuck, made.Dropped))
 }

@@ -16,7 +16,7 @@ import (
 // inspect checks a deployed release against the watches alone, without its revision
 // and without a request. If all is intact, it returns a Wait for what is not ready.
 func inspect(ctx context.Context, env *Env) (lifecycle.Result, error) {
-	var awaited []string
+	var awaited []awaitedObject
 	for i, child := range env.Status.Next.Inventory {
 		if child.Role != "" {
 			continue
@@ -25,37 +25,21 @@ func inspect(ctx context.Context, env *Env) (lifecycle.Result, error) {
 		summary, err := env.Target.View.Child(ctx, ref)
 		switch {
 		case err == nil && summary == nil && ref.GroupKind() == object.Job && child.Applied != "": // It ran and was deleted.
+			continue
 		case err != nil || !plan.IntactUnder(&env.Release.Spec, child, summary, env.Release.Owner):
 			return lifecycle.Result{}, nil // A plan meets the same error, and reports it.
-		case !summary.Health.Ready():
-			awaited = append(awaited, ref.String()+" ("+summary.Health.Awaited+")")
-		}
-		if summary != nil && summary.Scalable {
+		case summary.Scalable:
 			env.Status.Next.Inventory[i].Replicas = new(summary.Replicas)
 		}
-	}
-	return lifecycle.Result{Intact: true}, fault.Worst(followResizes(ctx, env), awaiting(awaited))
-}
-
-// unready returns a Wait that names the objects which are not ready, or nil.
-func unready(steps []*plan.Step) error {
-	var awaited []string
-	for _, step := range steps {
-		if step.Interim && step.Action == plan.Keep {
-			return fault.Polling(time.Second, "%s to scale down, and keep its PVCs", step.Ref)
+		state, err := env.healthOf(ctx, ref, summary)
+		if err != nil {
+			return lifecycle.Result{Intact: true}, err
 		}
-		if step.Summary != nil && step.Action != plan.Leave && !step.Summary.Health.Ready() {
-			awaited = append(awaited, step.Ref.String()+" ("+step.Summary.Health.Awaited+")")
+		if !state.Ready() && !state.Tolerable {
+			awaited = append(awaited, awaitedObject{ref, state})
 		}
 	}
-	return awaiting(awaited)
-}
-
-func awaiting(objects []string) error {
-	if len(objects) == 0 {
-		return nil
-	}
-	return fault.Waiting("%s", fault.List(objects, ", ", 5))
+	return lifecycle.Result{Intact: true}, fault.Worst(followResizes(ctx, env), awaiting(0, awaited))
 }
 
 // withholdRepairs leaves out the steps whose drift is only to be reported, or is contested, and those that wait for one of them.

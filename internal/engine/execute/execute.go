@@ -6,12 +6,15 @@ import (
 	"context"
 	"fmt"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/refit-operator/refit/internal/engine/lifecycle"
 	"github.com/refit-operator/refit/internal/engine/release"
 	"github.com/refit-operator/refit/internal/engine/resolve"
 	"github.com/refit-operator/refit/internal/engine/revision"
 	"github.com/refit-operator/refit/internal/engine/status"
 	"github.com/refit-operator/refit/internal/engine/target"
+	"github.com/refit-operator/refit/internal/kube/health"
 	"github.com/refit-operator/refit/internal/kube/storage"
 )
 
@@ -24,6 +27,8 @@ type Env struct {
 	Memory    *Memory
 
 	guard storage.Guard
+	// rules is nil until healthRules has made it.
+	rules map[schema.GroupKind]health.Rule
 }
 
 // Task is an action to carry out.
@@ -48,7 +53,7 @@ type Executor struct {
 // NewExecutor returns one for a single reconcile.
 func NewExecutor(env *Env) *Executor {
 	planner := planner{Env: env, handovers: &handovers{Env: env}}
-	applier := &applier{Env: env, planner: planner, pruner: pruner{env}}
+	applier := &applier{Env: env, planner: planner, pruner: pruner{Env: env}}
 	hooks := hooks{Env: env, applier: applier}
 	return &Executor{
 		revisions: revisions{Env: env, applier: applier}, applier: applier, hooks: hooks,

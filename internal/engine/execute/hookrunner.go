@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
@@ -24,8 +25,12 @@ const (
 	onFailure = "hook-failed"
 )
 
-// annotationRun says which event of which revision a hook's object was made for.
-const annotationRun = "refit.dev/hook-run"
+const (
+	// annotationRun says which event of which revision a hook's object was made for.
+	annotationRun = "refit.dev/hook-run"
+	// annotationEarly marks one that was made before the revision's objects were ready.
+	annotationEarly = "refit.dev/hook-early"
+)
 
 // A Job gets its TTL only once its result is recorded, or it could vanish unseen and run twice.
 var ttl = fields.Pointer{"spec", "ttlSecondsAfterFinished"}
@@ -38,13 +43,15 @@ type hookRunner struct {
 	event string
 	// id differs for each revision and event.
 	id string
+	// early is the revision's.
+	early v1alpha1.EarlyHooks
 }
 
 // run starts a hook if it has not been started. It returns no error once the hook
 // has succeeded, and the hook's object as far as it exists.
 func (r hookRunner) run(ctx context.Context, hook manifest.Hook) (*unstructured.Unstructured, error) {
 	live, err := r.read(ctx, hook.Ref)
-	if err == nil && !r.started(live) {
+	if err == nil && (!r.started(live) || r.failedEarly(live)) {
 		live, err = r.start(ctx, hook, live)
 	}
 	if err != nil {
@@ -100,7 +107,7 @@ func (r hookRunner) remove(ctx context.Context, hook manifest.Hook, live *unstru
 	if verdict.Stays != "" {
 		r.env.Status.WarnAbout(hook.Object, "it is left in place because "+verdict.Stays)
 	}
-	return verdict.Stays == "", verdict.Delete(ctx, r.Target.Client, live, r.Owner)
+	return verdict.Stays == "", verdict.Delete(ctx, r.Target.Client, live, r.Owner, metav1.DeletePropagationBackground)
 }
 
 func (r hookRunner) read(ctx context.Context, ref object.Ref) (*unstructured.Unstructured, error) {
@@ -113,6 +120,10 @@ func (r hookRunner) read(ctx context.Context, ref object.Ref) (*unstructured.Uns
 
 func (r hookRunner) started(live *unstructured.Unstructured) bool {
 	return live != nil && object.OwnerOf(live) == r.Owner && live.GetAnnotations()[annotationRun] == r.id
+}
+
+func (r hookRunner) failedEarly(live *unstructured.Unstructured) bool {
+	return r.early == v1alpha1.EarlyHooksFailed && live.GetAnnotations()[annotationEarly] != "" && (health.Of(live).Failed || live.GetDeletionTimestamp() != nil)
 }
 
 // start makes the hook's object. What an earlier run left is deleted if it is a
@@ -148,8 +159,12 @@ func (r hookRunner) start(ctx context.Context, hook manifest.Hook, live *unstruc
 
 func (r hookRunner) intent(hook manifest.Hook) (*unstructured.Unstructured, error) {
 	intent, err := r.IntentOf(hook.Object)
-	if err == nil {
-		object.SetAnnotation(intent, annotationRun, r.id)
+	if err != nil {
+		return nil, err
 	}
-	return intent, err
+	object.SetAnnotation(intent, annotationRun, r.id)
+	if r.early == v1alpha1.EarlyHooksStarted {
+		object.SetAnnotation(intent, annotationEarly, "true")
+	}
+	return intent, nil
 }

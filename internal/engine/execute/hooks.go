@@ -47,7 +47,7 @@ func (h hooks) doWith(ctx context.Context, task Task, content *revision.Revision
 	event := lifecycle.HookEvents(entry)[0]
 	runner := hookRunner{
 		Observer: h.applier.planner.observer(entry, content), env: h.Env,
-		event: event, id: object.Hash(entry.Digest, strconv.Itoa(int(entry.Number)), event),
+		event: event, id: object.Hash(entry.Digest, strconv.Itoa(int(entry.Number)), event), early: entry.EarlyHooks,
 	}
 	all := h.applier.planner.hooksFor(event, content)
 	done := min(int(entry.HooksDone), len(all))
@@ -55,6 +55,11 @@ func (h hooks) doWith(ctx context.Context, task Task, content *revision.Revision
 	if task.Action == lifecycle.RunHooks {
 		done, err = h.run(ctx, runner, all, done)
 		result.HooksDone = int32(done)
+		result.FailedEarly = fault.ReasonOf(err) == v1alpha1.ReasonHookFailed && entry.Phase == v1alpha1.PhasePostHooks && entry.EarlyHooks == v1alpha1.EarlyHooksStarted
+		if result.FailedEarly {
+			h.Status.Warn(err.Error() + ". It had not waited for the other objects, and runs again once those are ready")
+			err = fault.Polling(replanPause, "its objects")
+		}
 		return result, err
 	}
 	// The hook after those that are done is the one that failed, if any.

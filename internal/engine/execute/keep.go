@@ -2,13 +2,13 @@ package execute
 
 import (
 	"context"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/chart/helmstorage"
+	"github.com/refit-operator/refit/internal/chart/manifest"
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube"
 	"github.com/refit-operator/refit/internal/kube/object"
@@ -22,7 +22,7 @@ func (e *Env) judge(ctx context.Context, live *unstructured.Unstructured) (stora
 
 // judgeDropped is judge for a child that leaves the release, which the chart may want kept.
 func (e *Env) judgeDropped(ctx context.Context, live *unstructured.Unstructured) (storage.Verdict, error) {
-	if strings.EqualFold(strings.TrimSpace(live.GetAnnotations()["helm.sh/resource-policy"]), "keep") {
+	if manifest.IsKept(live) {
 		return storage.Verdict{Stays: "the chart says to keep it"}, nil
 	}
 	return e.judge(ctx, live)

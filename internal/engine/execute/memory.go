@@ -4,8 +4,10 @@ import (
 	"maps"
 	"time"
 
+	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube/object"
 	"github.com/refit-operator/refit/internal/recreate/handover"
+	"github.com/refit-operator/refit/internal/recreate/succession"
 )
 
 // Memory lasts from one reconcile of a release to the next. It only saves work
@@ -13,10 +15,21 @@ import (
 type Memory struct {
 	// Lost is the digest of a revision whose Secret was found altered.
 	Lost string
-	// settleUntil gives the API server time to serve what was just written.
+	// settleUntil gives the cluster time to act on what was just written, and settling says on what.
 	settleUntil time.Time
-	pace        handover.Pace
-	contests    contests
+	settling    string
+	// gaveWayAt is when a dropped object was last deleted to make room, and prunedAt when a workload was last pruned.
+	gaveWayAt, prunedAt time.Time
+	room                map[object.Key]succession.Pace
+	standstill          standstill
+	pace                handover.Pace
+	contests            contests
+}
+
+// settle returns a Wait, and keeps the next plan from being made before it is over.
+func (m *Memory) settle(what string) error {
+	m.settleUntil, m.settling = time.Now().Add(prerequisiteLag), what
+	return fault.Polling(prerequisiteLag, "%s", what)
 }
 
 // An object is contested once it needed contestedRepairs repairs, each within contestGap of the last.

@@ -48,7 +48,7 @@ func (p planner) plan(ctx context.Context, entry *v1alpha1.Revision, content *re
 func (p planner) observer(entry *v1alpha1.Revision, content *revision.Revision) *plan.Observer {
 	replaces := entry.Operation == v1alpha1.OperationUpgrade || p.Status.History().AppliedBefore(entry.Number) != nil
 	goal := &plan.Goal{
-		Owner: p.Release.Owner, Spec: &p.Release.Spec, Namespace: p.Release.Namespace(), ChartVersion: content.Chart.Version,
+		Owner: p.Release.Owner, Spec: &p.Release.Spec, Namespace: p.Release.Namespace(), ChartVersion: content.Chart.Version, Number: entry.Number,
 		Settled:        !lifecycle.UnderWay(entry),
 		Upgrading:      entry.Operation != v1alpha1.OperationInstall,
 		Chosen:         lifecycle.UnderWay(entry) && replaces && entry.Operation != v1alpha1.OperationRollback,

@@ -12,6 +12,7 @@ import (
 	"github.com/refit-operator/refit/internal/engine/revision"
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube/object"
+	"github.com/refit-operator/refit/internal/recreate/handover"
 )
 
 // Prediction is the plan for one revision.
@@ -98,9 +99,10 @@ func (p *Predictor) predictWork(ctx context.Context, task Task) (lifecycle.Resul
 			return lifecycle.Result{}, err
 		}
 	}
-	result := lifecycle.Result{Hooks: content.HookEvents(), Written: true}
+	result := lifecycle.Result{Hooks: content.HookEvents()}
 	if task.Action == lifecycle.Apply {
-		return result, unready(p.Steps)
+		awaited, _, err := p.planner.unready(ctx, p.Steps)
+		return result, fault.Worst(err, awaiting(0, awaited))
 	}
 	for _, hook := range p.Hooks {
 		if task.Action == lifecycle.RunHooks && hook.Event == lifecycle.HookEvents(entry)[0] && plan.IsRun(hook.Ref) {
@@ -120,6 +122,9 @@ func (p *Predictor) contentOf(ctx context.Context, entry *v1alpha1.Revision) (*r
 // predict fills in the Prediction, and returns the Stall that the operator would report, or a transient error.
 func (p *Predictor) predict(ctx context.Context, content *revision.Revision, inventory plan.Inventory) error {
 	entry := &p.Revision
+	if _, err := p.planner.healthRules(); err != nil {
+		return err
+	}
 	made, err := p.planner.plan(ctx, entry, content, inventory)
 	if err != nil {
 		return err
@@ -127,6 +132,8 @@ func (p *Predictor) predict(ctx context.Context, content *revision.Revision, inv
 	if made.Denied != nil {
 		return made.Denied
 	}
+	made.Steps = made.Where(func(step *plan.Step) bool { return !handover.IsOverlap(step.Ref) })
+	made.Dropped = slices.DeleteFunc(made.Dropped, func(child v1alpha1.Child) bool { return handover.IsOverlap(plan.RefOf(child)) })
 	p.Steps, p.Hooks = made.Steps, p.planner.hooksAhead(entry, content)
 	for _, step := range made.Steps {
 		if step.Live != nil {

@@ -9,7 +9,10 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/chart/manifest"
@@ -26,15 +29,19 @@ import (
 const deletionPoll = 500 * time.Millisecond
 
 // pruner deletes children, and takes them out of the inventory once they are gone.
-type pruner struct{ *Env }
+type pruner struct {
+	*Env
+	// withPods keeps a workload in place until its pods have ended.
+	withPods bool
+}
 
 // prune works in reverse order of tiers. Each tier is gone before the next is
 // deleted: a custom resource's finalizer needs its controller running.
-// beforeSecrets, which may be nil, is called once the workloads are gone.
-func (p pruner) prune(ctx context.Context, children []v1alpha1.Child, beforeSecrets func() error) error {
+// afterWorkloads, which may be nil, is called once those are gone, and before Secrets and policies are deleted.
+func (p pruner) prune(ctx context.Context, children []v1alpha1.Child, afterWorkloads func() error) error {
 	for _, tier := range slices.Backward(manifest.Tiers) {
-		if tier == manifest.TierOf(object.Secret) && beforeSecrets != nil {
-			if err := beforeSecrets(); err != nil {
+		if tier == manifest.TierConfig && afterWorkloads != nil {
+			if err := afterWorkloads(); err != nil {
 				return err
 			}
 		}
@@ -80,7 +87,10 @@ func (p pruner) announce(removals []removal) {
 		switch {
 		case done.Stays != "":
 			left = append(left, done.ref.String()+", which is left in place because "+done.Stays)
-		case done.ref.Name != "":
+		case done.ref.Name != "" && !handover.IsOverlap(done.ref):
+			if immutable.IsWorkload(done.ref.GroupKind()) {
+				p.Memory.prunedAt = time.Now()
+			}
 			deleted = append(deleted, done.ref.String())
 			p.announceKept(done.ref, "deleted", done.PVCs())
 		}
@@ -142,7 +152,11 @@ func (p pruner) removeAs(ctx context.Context, client kube.Client, live *unstruct
 	case verdict.Stays != "":
 		return removal{ref, verdict}, cmp.Or(verdict.Detach(ctx, client, live, p.Release.Owner), p.disown(ctx, live))
 	}
-	if err := verdict.Delete(ctx, client, live, p.Release.Owner); err != nil {
+	dependents := metav1.DeletePropagationBackground
+	if p.withPods {
+		dependents = metav1.DeletePropagationForeground
+	}
+	if err := verdict.Delete(ctx, client, live, p.Release.Owner, dependents); err != nil {
 		return done, err
 	}
 	if live.GetDeletionTimestamp() == nil {
@@ -164,24 +178,27 @@ func awaitDeletion(terminating *unstructured.Unstructured) error {
 	return fault.Polling(deletionPoll, "%s to be deleted: %s", ref, health.Of(terminating).Awaited)
 }
 
-// freeHostPorts prunes, ahead of time, the dropped workloads that hold a host port which a new one waits for.
-func (p pruner) freeHostPorts(ctx context.Context, waiting []*plan.Step, dropped []v1alpha1.Child) error {
-	var holders []v1alpha1.Child
-	for _, child := range dropped {
-		ref := plan.RefOf(child)
-		if !immutable.IsWorkload(ref.GroupKind()) {
+// awaitPoliciesUnused returns a Wait while a dropped NetworkPolicy may still matter to a pod.
+func (p pruner) awaitPoliciesUnused(ctx context.Context, dropped []v1alpha1.Child) (wait error) {
+	policies := childrenWhere(dropped, func(kind schema.GroupKind) bool { return kind == object.NetworkPolicy })
+	if len(policies) > 0 && time.Since(p.Memory.prunedAt) < deletionPoll {
+		return fault.Polling(deletionPoll, "the old pods to be deleted") // The garbage collector has yet to begin.
+	}
+	var workloads []object.Ref
+	for _, child := range childrenWhere(p.Status.Next.Inventory, immutable.IsWorkload) {
+		workloads = append(workloads, plan.RefOf(child))
+	}
+	for _, child := range policies {
+		policy, err := p.Target.Client.Get(ctx, plan.RefOf(child))
+		if policy == nil {
+			wait = fault.Worst(wait, fault.Rejected(plan.RefOf(child), err))
 			continue
 		}
-		old, err := p.Target.Client.Get(ctx, ref)
-		if err != nil {
-			return fault.Rejected(ref, err)
+		pods, err := kube.ListAs[corev1.Pod](ctx, p.Target.Client, object.Pod, child.Namespace, labels.Everything())
+		if err != nil && !apierrors.IsForbidden(err) {
+			return err
 		}
-		if old != nil && slices.ContainsFunc(waiting, func(step *plan.Step) bool {
-			next, err := step.Decode()
-			return err == nil && handover.ShareHostPort(old, next)
-		}) {
-			holders = append(holders, child)
-		}
+		wait = fault.Worst(wait, handover.AwaitPolicyUnused(policy, workloads, pods, time.Now()))
 	}
-	return p.prune(ctx, holders, nil)
+	return wait
 }

@@ -69,6 +69,9 @@ func (r revisions) begin(ctx context.Context, task Task) (lifecycle.Result, erro
 }
 
 func (r revisions) vet(ctx context.Context, entry *v1alpha1.Revision, content *revision.Revision, inventory plan.Inventory) (*plan.Plan, error) {
+	if _, err := r.healthRules(); err != nil {
+		return nil, err
+	}
 	made, err := r.applier.planner.plan(ctx, entry, content, inventory)
 	if err != nil {
 		return nil, err
@@ -92,10 +95,14 @@ func (r revisions) renewWarnings(content *revision.Revision, made *plan.Plan) {
 
 // finish removes what a revision replaces: the objects that it dropped, and Helm's claim to the release.
 func (r revisions) finish(ctx context.Context, entry *v1alpha1.Revision) error {
-	keepPasswords := func() error {
-		return r.keepPasswords(ctx, r.Status.History().AppliedBefore(entry.Number), r.applier.dropped)
+	pruner, dropped := r.applier.pruner, r.applier.dropped
+	afterWorkloads := func() error {
+		if err := pruner.awaitPoliciesUnused(ctx, dropped); err != nil {
+			return err
+		}
+		return r.keepPasswords(ctx, r.Status.History().AppliedBefore(entry.Number), dropped)
 	}
-	if err := r.applier.pruner.prune(ctx, r.applier.dropped, keepPasswords); err != nil {
+	if err := pruner.prune(ctx, dropped, afterWorkloads); err != nil {
 		return err
 	}
 	switch previous := r.Status.History().Deployed(); {

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/chart/manifest"
 	"github.com/refit-operator/refit/internal/engine/plan"
 	"github.com/refit-operator/refit/internal/fault"
@@ -50,17 +51,42 @@ func (w writer) write(ctx context.Context, steps []*plan.Step, underWay *handove
 			errs[i] = fault.Polling(time.Second, "%s to be deleted, so that it can be made again: %s", step.Ref, step.Summary.Health.Awaited)
 		case step.Action == plan.Recreate: // One at a time: a handover is not safe for concurrent use.
 			errs[i] = w.recreate(ctx, step, underWay)
-		case step.Writes():
+		case step.Writes() && len(step.Givers) == 0:
 			group.Go(func() error { errs[i] = w.apply(ctx, step); return nil })
 		}
 	}
 	_ = group.Wait() // The errors are in errs.
 	for i, step := range steps {
+		switch failed := fault.Worst(errs...); {
+		case !step.Writes() || len(step.Givers) == 0:
+		case failed != nil && !fault.IsWait(failed):
+			errs[i] = failed
+		default:
+			errs[i] = w.take(ctx, step, steps)
+		}
+	}
+	var settling error
+	for i, step := range steps {
+		if errs[i] == nil && step.Writes() && step.Switches {
+			settling = w.Memory.settle("requests to go to the new pods")
+		}
 		if errs[i] == nil {
 			w.noteWritten(step)
 		}
 	}
-	return fault.Worst(errs...)
+	return fault.Worst(fault.Worst(errs...), settling)
+}
+
+// take writes an object for which others make room. A rejection is left to the next plan, which knows how to put those back.
+func (w writer) take(ctx context.Context, step *plan.Step, others []*plan.Step) error {
+	if err := w.deleteGivers(ctx, step, others); err != nil {
+		return err
+	}
+	err := w.apply(ctx, step)
+	if fault.ReasonOf(err) == v1alpha1.ReasonObjectRefused {
+		return fault.Postponed(prerequisiteLag, "room for %s", step.Ref)
+	}
+	return err
 }
 
 func (w writer) recreate(ctx context.Context, step *plan.Step, underWay *handover.Handover) error {
@@ -88,6 +114,10 @@ func (w writer) detachPVCs(ctx context.Context, step *plan.Step) error {
 
 func (w writer) apply(ctx context.Context, step *plan.Step) error {
 	result, err := ssa.Write(ctx, w.Target.Client, step.Intent, step.Live)
+	if fault.IsWebhookDown(err) && plan.OwnWebhookIsDown(ctx, w.Target, w.Status.Inventory(), err) {
+		step.AwaitWebhook(err)
+		return nil
+	}
 	if err != nil {
 		return fault.Rejected(step.Ref, err)
 	}

@@ -149,8 +149,10 @@ type Result struct {
 	HooksDone int32
 	// Skipped says that the delete hooks of this phase cannot or should not run.
 	Skipped bool
-	// Written says that Apply wrote every object, and waits only for readiness.
-	Written bool
+	// Stuck says that Apply has long waited for objects that may themselves be waiting for the post hooks.
+	Stuck bool
+	// FailedEarly says that a hook failed which was run for such objects.
+	FailedEarly bool
 	// Intact says that Inspect found every object as it was applied.
 	Intact bool
 	// Drift comes from RepairDrift, if it left some in place.

@@ -87,18 +87,5 @@ func (f Facts) deadline() time.Time { return f.History.Latest().StartedAt.Add(f.
 
 func (f Facts) overdue() bool { return !f.Now.Before(f.deadline()) }
 
-// never is later than any deadline.
-var never = time.Date(9999, time.January, 1, 0, 0, 0, 0, time.UTC)
-
-// postHooksDue returns when the last hooks run although the objects are not ready. They wait for readiness,
-// as with `helm --wait`. But some charts' pods wait for their post-install hook, so an install does not wait for ever.
-func (f Facts) postHooksDue() time.Time {
-	latest := f.History.Latest()
-	if latest.Phase != v1alpha1.PhaseApplying || latest.Operation != v1alpha1.OperationInstall {
-		return never
-	}
-	return latest.StartedAt.Add(f.Policy.Timeout / 2)
-}
-
 // timestamp has the precision that the API server stores.
 func timestamp(t time.Time) metav1.Time { return metav1.NewTime(t.Truncate(time.Second)) }

@@ -101,6 +101,8 @@ func advance(f Facts, state State) Decision {
 	switch {
 	case state == StateApplying:
 		return f.onceFor(Apply, latest, "the revision's last hooks need its objects")
+	case state == StatePostHooks && latest.EarlyHooks == v1alpha1.EarlyHooksStarted && !f.Results.ofRevision(Apply, latest).taken():
+		return f.onceFor(Apply, latest, "the hooks began before all was written and ready")
 	case state != StateFinishing:
 		return runHooks(f)
 	case f.Results.ofRevision(Apply, latest).Kind == Done:

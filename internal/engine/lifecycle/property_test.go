@@ -153,9 +153,11 @@ func (w *world) save(status v1alpha1.ChartReleaseStatus) {
 }
 
 func (w *world) act(f Facts, decision Decision) Result {
-	result := Result{Outcome: w.outcome(decision.Action), Hooks: w.hooks[decision.Revision.Digest], Written: w.chance(0.5), Intact: w.chance(0.5)}
+	result := Result{Outcome: w.outcome(decision.Action), Hooks: w.hooks[decision.Revision.Digest], Stuck: w.chance(0.5), Intact: w.chance(0.5)}
 	inputs := inputsOf(strconv.Itoa(w.request))
 	switch {
+	case result.Reason == v1alpha1.ReasonHookFailed && decision.Revision.Phase == v1alpha1.PhasePostHooks && decision.Revision.EarlyHooks == v1alpha1.EarlyHooksStarted:
+		result.Outcome, result.FailedEarly = Outcome{Kind: Waiting, Message: "a wait", After: time.Millisecond}, true
 	case decision.Action == Resolve && (result.Kind == Done || w.chance(0.5)):
 		result.Inputs, result.Versions, result.ChartUnavailable = &Inputs{Inputs: inputs}, &Versions{}, result.Kind != Done
 	case decision.Action == Render && result.Kind == Done:

@@ -68,7 +68,7 @@ func (f Facts) requeue() (after time.Duration) {
 	case f.Deleting:
 		return soonest(after, f.uninstallRequeue())
 	case UnderWay(f.History.Latest()) && !f.overdue():
-		return soonest(after, f.deadline().Sub(f.Now), f.postHooksDue().Sub(f.Now))
+		return soonest(after, f.deadline().Sub(f.Now))
 	default:
 		return after
 	}

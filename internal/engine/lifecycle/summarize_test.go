@@ -214,3 +214,25 @@ func TestAGateHoldsOnlyAChangeThatIsDue(t *testing.T) {
 		t.Errorf("a preview stops at the gate: %q", taken)
 	}
 }
+
+func TestPostHooksRunEarlyOnceAndAgainIfThatFails(t *testing.T) {
+	stuck, failedEarly := ends(Waiting), ends(Waiting)
+	stuck.Stuck, failedEarly.FailedEarly = true, true
+	f := factsOf(revisionOf(2, v1alpha1.PhaseApplying), revisionOf(1, v1alpha1.PhaseDeployed))
+	for i, c := range []struct {
+		script script
+		phase  v1alpha1.Phase
+		early  v1alpha1.EarlyHooks
+	}{
+		{script{Apply: ends(Waiting)}, v1alpha1.PhaseApplying, ""},
+		{script{Apply: stuck, RunHooks: ends(Waiting)}, v1alpha1.PhasePostHooks, v1alpha1.EarlyHooksStarted},
+		{script{Apply: stuck, RunHooks: failedEarly}, v1alpha1.PhaseApplying, v1alpha1.EarlyHooksFailed},
+		{script{Apply: stuck}, v1alpha1.PhaseApplying, v1alpha1.EarlyHooksFailed},
+		{nil, v1alpha1.PhaseDeployed, v1alpha1.EarlyHooksFailed},
+	} {
+		step(t, &f, time.Second, c.script)
+		if latest := f.Saved.History[0]; latest.Phase != c.phase || latest.EarlyHooks != c.early || latest.Failure != nil {
+			t.Fatalf("step %d led to %+v", i, latest)
+		}
+	}
+}

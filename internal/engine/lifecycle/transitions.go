@@ -28,8 +28,10 @@ func After(f Facts, result Result) Facts {
 		f.complete(result)
 	case result.Action == RunHooks && result.Reason == v1alpha1.ReasonHookFailed:
 		f.failHook(result)
-	case result.Action == Apply && result.Written && f.Now.Compare(f.postHooksDue()) >= 0:
-		enter(latest, v1alpha1.PhasePostHooks)
+	case result.Action == Apply && result.Stuck && latest.Phase == v1alpha1.PhaseApplying && latest.EarlyHooks == "":
+		latest.Phase, latest.EarlyHooks = v1alpha1.PhasePostHooks, v1alpha1.EarlyHooksStarted
+	case result.Action == RunHooks && result.FailedEarly:
+		latest.Phase, latest.EarlyHooks = v1alpha1.PhaseApplying, v1alpha1.EarlyHooksFailed
 	case UnderWay(latest) && !result.isRoutine() && (result.isFor(latest) && result.Action.Writes() || result.Action == Connect && result.Kind == Stalled):
 		// Out of reach counts too, or the revision would keep its turn in a rollout for ever.
 		f.judgeDelay(result.Outcome)
@@ -55,7 +57,7 @@ func (f *Facts) complete(result Result) {
 		}
 	case Apply:
 		if latest.Phase == v1alpha1.PhaseApplying {
-			enter(latest, v1alpha1.PhasePostHooks)
+			latest.Phase = v1alpha1.PhasePostHooks // Those that succeeded early stay done.
 		}
 	case Prune:
 		if result.isFor(latest) && latest.Phase != v1alpha1.PhaseDeployed {
@@ -73,7 +75,7 @@ func (f *Facts) complete(result Result) {
 	case BeginUninstall:
 		// The delete hooks are those of the revision whose objects run.
 		latest.Secret, latest.Digest, latest.Chart = result.Revision.Secret, result.Revision.Digest, result.Revision.Chart
-		latest.Failure, latest.StartedAt, latest.LastObservedAt = nil, timestamp(f.Now), nil
+		latest.Failure, latest.StartedAt, latest.LastObservedAt, latest.EarlyHooks = nil, timestamp(f.Now), nil, ""
 		enter(latest, result.Hooks.firstDeletePhase())
 	case Uninstall:
 		if latest != nil {
@@ -176,7 +178,7 @@ func (f *Facts) judgeDelay(delay Outcome) {
 func (f Facts) rollbackTo(good v1alpha1.Revision, hooks Hooks) v1alpha1.Revision {
 	failed := f.History.Latest()
 	good.Number, good.Operation, good.StartedAt = failed.Number+1, v1alpha1.OperationRollback, timestamp(f.Now)
-	good.Inputs, good.Rollout = failed.Inputs, failed.Rollout
+	good.Inputs, good.Rollout, good.EarlyHooks = failed.Inputs, failed.Rollout, ""
 	good.Failure = failure(v1alpha1.ReasonRolledBack, fmt.Sprintf(
 		"rolled back to %s %s; change the release, or annotate it with %s, to try again. The upgrade failed: %s",
 		good.ChartName, good.Chart.Version, v1alpha1.AnnotationRetry, failed.Failure.Message))

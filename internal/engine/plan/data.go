@@ -14,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/refit-operator/refit/internal/engine/revision"
-	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube/object"
 	"github.com/refit-operator/refit/internal/kube/storage"
 	"github.com/refit-operator/refit/internal/recreate/immutable"
@@ -41,7 +40,7 @@ func (s *Step) ContinuesInterim() bool {
 
 // rejectEmptyStarts asks for consent before a workload starts on empty volumes in the place of those with the data.
 func rejectEmptyStarts(goal *Goal, plan *Plan) {
-	for _, start := range plan.volumes.EmptyStarts() {
+	for _, start := range plan.around.Volumes.EmptyStarts() {
 		if goal.consents(start.Workload) {
 			continue
 		}
@@ -77,50 +76,28 @@ func describeEmptyStart(start storage.EmptyStart, plan *Plan) string {
 		start.Workload, start.Former, storage.List(start.OldPVCs), strings.Join(ways, "; or "))
 }
 
-// observeVolumes reads what rejectEmptyStarts depends on. That costs no request unless a workload is dropped, or a PVC is no longer mounted.
-func (r *Observer) observeVolumes(ctx context.Context, observed []*Observation) (change storage.Change, err error) {
-	if !r.Chosen {
-		return change, nil
-	}
+// observeVolumes reads what rejectEmptyStarts depends on. That costs no request unless a PVC is no longer mounted.
+func (r *Observer) observeVolumes(ctx context.Context, observed []*Observation, around Surroundings) (change storage.Change, err error) {
 	for _, o := range observed {
-		if immutable.IsWorkload(o.Ref.GroupKind()) && o.Intent != nil {
+		if r.Chosen && immutable.IsWorkload(o.Ref.GroupKind()) && o.Intent != nil {
 			change.Before, change.Written = append(change.Before, r.orPrevious(o.Live, o.Ref)), append(change.Written, o.Intent)
 		}
 	}
 	if len(change.Written) == 0 {
-		return storage.Change{}, nil
+		return change, nil
 	}
-	dropped, err := r.readDroppedWorkloads(ctx, observed)
-	if err != nil {
-		return change, err
+	for _, child := range r.dropped(observed) {
+		if ref := RefOf(child); immutable.IsWorkload(ref.GroupKind()) {
+			change.Before = append(change.Before, r.orPrevious(around.find(ref), ref))
+		}
 	}
-	change.Before = append(change.Before, dropped...)
-	change.After, err = decodeWhere(observed, immutable.IsWorkload)
-	if err != nil {
-		return change, err
-	}
+	change.After = around.Workloads
 	change.PVCs, err = decodeWhere(observed, func(kind schema.GroupKind) bool { return kind == object.PVC })
 	if err != nil {
 		return change, err
 	}
 	change.Existing, err = r.existingPVCs(ctx, change.Namespaces())
 	return change, err
-}
-
-func (r *Observer) readDroppedWorkloads(ctx context.Context, observed []*Observation) (dropped []*unstructured.Unstructured, err error) {
-	for _, child := range r.dropped(observed) {
-		if !immutable.IsWorkload(RefOf(child).GroupKind()) {
-			continue
-		}
-		live, err := r.Target.Client.Get(ctx, RefOf(child))
-		if err != nil {
-			return nil, fault.Rejected(RefOf(child), err)
-		}
-		if live == nil || r.Target.MayDelete(live) {
-			dropped = append(dropped, r.orPrevious(live, RefOf(child)))
-		}
-	}
-	return dropped, nil
 }
 
 // orPrevious stands in for a workload that is missing, as after a restore. Its PVCs may be there all the same.
@@ -133,20 +110,6 @@ func (r *Observer) orPrevious(live *unstructured.Unstructured, ref object.Ref) *
 		previous.SetNamespace(ref.Namespace)
 	}
 	return previous
-}
-
-func decodeWhere(observed []*Observation, match func(schema.GroupKind) bool) (decoded []*unstructured.Unstructured, err error) {
-	for _, o := range observed {
-		if !match(o.Ref.GroupKind()) {
-			continue
-		}
-		content, err := o.Decode()
-		if err != nil {
-			return nil, err
-		}
-		decoded = append(decoded, content)
-	}
-	return decoded, nil
 }
 
 func (r *Observer) existingPVCs(ctx context.Context, namespaces []string) (sets.Set[object.Key], error) {

@@ -12,17 +12,21 @@ import (
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube/object"
 	"github.com/refit-operator/refit/internal/kube/ssa"
-	"github.com/refit-operator/refit/internal/kube/storage"
 	"github.com/refit-operator/refit/internal/recreate/immutable"
 )
 
-// Decide makes the plan for a goal from one observation of each of its objects, and one of the workloads' volumes.
-func Decide(goal *Goal, observed []*Observation, volumes storage.Change) *Plan {
-	plan := &Plan{Dropped: goal.dropped(observed), volumes: volumes}
+// Decide makes the plan for a goal from one observation of each of its objects, and one of their surroundings.
+func Decide(goal *Goal, observed []*Observation, around Surroundings) *Plan {
+	plan := &Plan{Dropped: goal.dropped(observed), around: around}
 	for _, o := range observed {
 		step := goal.compare(o)
 		goal.heedDryRun(step, o.DryRun)
 		plan.Steps = append(plan.Steps, step)
+	}
+	for _, stray := range around.Strays {
+		if !slices.ContainsFunc(observed, func(o *Observation) bool { return o.Ref.Key() == stray.Key() }) {
+			plan.Dropped = append(plan.Dropped, v1alpha1.Child{ObjectReference: v1alpha1.ObjectReference(stray)})
+		}
 	}
 	slices.SortStableFunc(plan.Steps, func(a, b *Step) int { return cmp.Compare(a.Tier(), b.Tier()) })
 	for _, relate := range relations {
@@ -49,7 +53,7 @@ func (g *Goal) dropped(observed []*Observation) []v1alpha1.Child {
 
 // compare returns the step that an object needs, before the server has had its say.
 func (g *Goal) compare(o *Observation) *Step {
-	step := &Step{Object: o.Object, Summary: o.Summary, Live: o.Live, Intent: o.Intent, resource: o.Resource, pods: o.Pods}
+	step := &Step{Object: o.Object, Summary: o.Summary, Live: o.Live, Intent: o.Intent, resource: o.Resource, pods: o.Pods, Givers: o.Givers, Overlapped: o.Overlapped}
 	if o.Repeated {
 		step.Warnings = []string{"it is rendered twice: the last one wins"}
 	}
@@ -141,8 +145,11 @@ func (g *Goal) heedDryRun(step *Step, run DryRun) {
 		step.Action, step.Changes, step.Intent, step.Predicted = Recreate, recreation.Changes, recreation.Successor, nil
 		rejection = g.judgeRecreation(step.Live, recreation)
 	}
-	if rejection != nil {
+	switch {
+	case rejection != nil:
 		step.reject(rejection)
+	case run.WebhookDown != nil:
+		step.AwaitWebhook(run.WebhookDown)
 	}
 }
 

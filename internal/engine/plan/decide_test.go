@@ -18,7 +18,6 @@ import (
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube"
 	"github.com/refit-operator/refit/internal/kube/object"
-	"github.com/refit-operator/refit/internal/kube/storage"
 	"github.com/refit-operator/refit/internal/recreate/immutable"
 )
 
@@ -149,7 +148,7 @@ func TestStepOfOneObject(t *testing.T) {
 		"a Job to try again":      {job, []fact{listedAs(failedRun), func(g *Goal, _ *Observation) { g.Inventory.RetryFailedRuns() }}, Create, ""},
 	} {
 		goal := newGoal()
-		step := Decide(goal, []*Observation{observe(t, goal, c.object, c.facts...)}, storage.Change{}).Steps[0]
+		step := Decide(goal, []*Observation{observe(t, goal, c.object, c.facts...)}, Surroundings{}).Steps[0]
 		if step.Action != c.want || fault.ReasonOf(step.Rejection) != c.reason {
 			t.Errorf("%s: got %s and %v, want %s and %q", name, step.Action, step.Rejection, c.want, c.reason)
 		}
@@ -169,7 +168,7 @@ func TestAStepWaitsForWhatThePlanMakesFirst(t *testing.T) {
 		"not for an unrelated one": {crd, configMap, rejectedWith(errMissing), Reject},
 	} {
 		goal := newGoal()
-		steps := Decide(goal, []*Observation{observe(t, goal, c.second, c.fact), observe(t, goal, c.first)}, storage.Change{}).Steps
+		steps := Decide(goal, []*Observation{observe(t, goal, c.second, c.fact), observe(t, goal, c.first)}, Surroundings{}).Steps
 		if first, second := steps[0], steps[1]; second.Action != c.want || first.Prerequisite != (c.want == Defer) {
 			t.Errorf("%s: got %s, and %s is a prerequisite: %t", name, second.Action, first.Ref, first.Prerequisite)
 		}
@@ -188,7 +187,7 @@ func TestPropertiesOfRandomPlans(t *testing.T) {
 				observed = append(observed, o)
 			}
 		}
-		plan := Decide(goal, observed, storage.Change{})
+		plan := Decide(goal, observed, Surroundings{})
 		if len(plan.Steps)+len(plan.Dropped) != len(goal.Inventory) || !slices.IsSortedFunc(plan.Steps, func(a, b *Step) int { return int(a.Tier() - b.Tier()) }) {
 			t.Fatalf("seed %d: each child must be dropped or have a step, in the order of tiers: %+v", seed, plan)
 		}

@@ -2,9 +2,12 @@ package plan
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/chart/manifest"
@@ -43,6 +46,36 @@ func Restored(ref object.Ref) v1alpha1.Child {
 
 // IsRestored reports whether a child is still as Restored returned it.
 func (i Inventory) IsRestored(ref object.Ref) bool { return i[ref.Key()].Applied == restored }
+
+// These are the Applied of a dropped child that is deleted ahead of the prune, and of one that then had to be put back.
+const (
+	gaveWay = "gave-way"
+	inVain  = "gave-way-in-vain-"
+)
+
+// NoteGivingWay must be saved before a dropped child is deleted to make room, so that it can be put back.
+func (i Inventory) NoteGivingWay(ref object.Ref) { i.setApplied(ref, gaveWay) }
+
+// GaveWay reports whether NoteGivingWay was called for a child.
+func (i Inventory) GaveWay(ref object.Ref) bool { return i[ref.Key()].Applied == gaveWay }
+
+// NotePutBack keeps a child from giving way again in a revision.
+func (i Inventory) NotePutBack(live *unstructured.Unstructured, revision int32) {
+	ref := object.RefOf(live)
+	i[ref.Key()] = v1alpha1.Child{ObjectReference: v1alpha1.ObjectReference(ref), UID: string(live.GetUID()), Applied: fmt.Sprint(inVain, revision)}
+}
+
+// GaveWayInVain reports whether NotePutBack was called for a child in a revision.
+func (i Inventory) GaveWayInVain(ref object.Ref, revision int32) bool {
+	return i[ref.Key()].Applied == fmt.Sprint(inVain, revision)
+}
+
+func (i Inventory) setApplied(ref object.Ref, applied string) {
+	if child, listed := i[ref.Key()]; listed {
+		child.Applied = applied
+		i[ref.Key()] = child
+	}
+}
 
 // Sorted returns the children in the order in which they are applied.
 func (i Inventory) Sorted() []v1alpha1.Child {

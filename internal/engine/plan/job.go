@@ -67,9 +67,8 @@ func (i Inventory) RetryFailedRuns() {
 
 // PresumeRun lists a Job of a restored revision that was deployed as having run. It ignores any other object.
 func (i Inventory) PresumeRun(obj manifest.Object) {
-	if child, listed := i[obj.Ref.Key()]; listed && obj.Ref.GroupKind() == object.Job {
-		child.Applied = restored + "-" + obj.Hash()
-		i[obj.Ref.Key()] = child
+	if obj.Ref.GroupKind() == object.Job {
+		i.setApplied(obj.Ref, restored+"-"+obj.Hash())
 	}
 }
 

@@ -37,6 +37,10 @@ type Observation struct {
 	Pods []int
 
 	DryRun DryRun
+	// Givers are proved to be all that keeps the server from accepting the object.
+	Givers []*unstructured.Unstructured
+	// Overlapped marks a NetworkPolicy for which temporary ones are observed too.
+	Overlapped bool
 }
 
 // DryRun is the server's answer to the write that an object needs.
@@ -46,6 +50,8 @@ type DryRun struct {
 	Unknown []string
 	// Rejection is a Stall, or nil.
 	Rejection error
+	// WebhookDown is the error if one of the release's own webhooks did not answer.
+	WebhookDown error
 	// Recreation is set if the server would not change the object in place, but would create it.
 	Recreation *Recreation
 }

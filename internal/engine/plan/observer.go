@@ -57,11 +57,15 @@ func (r *Observer) Plan(ctx context.Context) (*Plan, error) {
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	volumes, err := r.observeVolumes(ctx, observed)
+	around, overlaps, err := r.observeRelations(ctx, observed)
 	if err != nil {
 		return nil, err
 	}
-	plan := Decide(r.Goal, observed, volumes)
+	around.Strays, err = r.strayOverlaps(ctx, observed)
+	if err != nil {
+		return nil, err
+	}
+	plan := Decide(r.Goal, slices.Concat(observed, overlaps), around)
 	plan.Denied, err = r.checkHandoverPermissions(ctx, plan)
 	return plan, err
 }
@@ -93,6 +97,10 @@ func (r *Observer) observe(ctx context.Context, o *Observation) error {
 		return err
 	}
 	o.DryRun.Rejection, err = splitStall(o.Ref, r.dryRun(ctx, o, action))
+	if OwnWebhookIsDown(ctx, r.Target, r.Inventory, err) {
+		o.DryRun = DryRun{WebhookDown: err}
+		return nil
+	}
 	return err
 }
 
@@ -177,6 +185,9 @@ func (r *Observer) scalingOf(ctx context.Context, ref object.Ref) (ssa.Scaling, 
 		switch scaled := hpa.Spec.ScaleTargetRef; {
 		case scaled.Kind != ref.Kind || scaled.Name != ref.Name:
 		case r.drops(object.NewRef(object.HPA, hpa.Namespace, hpa.Name)):
+			if r.hasHPAFor(ref) {
+				return ssa.Scaled, nil // It is only renamed.
+			}
 			scaling = ssa.ScalingEnds
 		default:
 			return ssa.Scaled, nil

@@ -14,7 +14,6 @@ import (
 	"github.com/refit-operator/refit/internal/kube"
 	"github.com/refit-operator/refit/internal/kube/object"
 	"github.com/refit-operator/refit/internal/kube/ssa"
-	"github.com/refit-operator/refit/internal/kube/storage"
 	"github.com/refit-operator/refit/internal/recreate/handover"
 	"github.com/refit-operator/refit/internal/recreate/immutable"
 )
@@ -26,7 +25,9 @@ type Goal struct {
 	// Namespace is the target namespace.
 	Namespace    string
 	ChartVersion string
-	Objects      []manifest.Object
+	// Number is the revision's.
+	Number  int32
+	Objects []manifest.Object
 	// Hooks are those still to run, each in its namespace. Their permissions are checked with the rest.
 	Hooks     []manifest.Hook
 	Inventory Inventory
@@ -66,6 +67,8 @@ const (
 	Await Action = "await"
 	// Defer is for an object that cannot be validated until another one exists.
 	Defer Action = "defer"
+	// Postpone is for a write that must wait for something that other steps bring about.
+	Postpone Action = "postpone"
 	// Leave is for a CRD that is another's, or newer than the chart's.
 	Leave Action = "leave"
 	// Reject is for an object that cannot be written.
@@ -91,6 +94,16 @@ type Step struct {
 	Relabel bool
 	// Prerequisite marks a step that a deferred one may be waiting for.
 	Prerequisite bool
+	// Postponed says what the step waits for, if its action is Postpone.
+	Postponed Postponement
+	// Givers have something that only one object can have, and are deleted or changed first.
+	Givers []*unstructured.Unstructured
+	// Switches marks a Service or a route that leaves pods which are then deleted.
+	Switches bool
+	// Overlapped marks a NetworkPolicy that temporary ones stand beside.
+	Overlapped bool
+	// Gap says why some requests will be lost, if they will.
+	Gap string
 	// Interim marks a StatefulSet that is written with the policy to retain PVCs, and is written again once it has scaled down.
 	Interim bool
 	// KeptPVCs are those that it would otherwise delete.
@@ -108,7 +121,27 @@ type Step struct {
 }
 
 // Tier returns the step's place in the order of dependencies.
-func (s *Step) Tier() manifest.Tier { return manifest.TierOf(s.Ref.GroupKind()) }
+func (s *Step) Tier() manifest.Tier {
+	if handover.IsOverlap(s.Ref) {
+		return manifest.TierPrerequisites // It must be in force before the policy changes.
+	}
+	return manifest.TierOf(s.Ref.GroupKind())
+}
+
+// Postponement is why a write has to wait.
+type Postponement struct {
+	// Action is the one that it waits with.
+	Action Action
+	// Until completes the words "waiting for".
+	Until string
+	// Blocked is true if the release's own webhook is down. Otherwise it waits for pods, and the old object serves meanwhile.
+	Blocked bool
+}
+
+// Postpone keeps a step from being run in this reconcile.
+func (s *Step) Postpone(until string, blocked bool) {
+	s.Action, s.Postponed = Postpone, Postponement{Action: s.Action, Until: until, Blocked: blocked}
+}
 
 // Writes reports whether the step changes the cluster.
 func (s *Step) Writes() bool {
@@ -133,9 +166,10 @@ type Plan struct {
 	Dropped []v1alpha1.Child
 	// Denied is a Stall that lists the permissions which the release lacks. The plan may then have no steps.
 	Denied error
+	// Superseded are those of Dropped that must not stay beside their successors, and are deleted once those are written.
+	Superseded []v1alpha1.Child
 
-	// volumes is what was observed of the workloads' volumes.
-	volumes storage.Change
+	around Surroundings
 }
 
 // Rejection returns a Stall that says why the plan cannot be run, or nil.
@@ -148,6 +182,12 @@ func (p *Plan) Rejection() error {
 		rejections = append(rejections, step.Rejection)
 	}
 	return fault.JoinStalls(rejections...)
+}
+
+// stepFor returns the step of one of the chart's objects.
+func (p *Plan) stepFor(obj *unstructured.Unstructured) *Step {
+	key := object.RefOf(obj).Key()
+	return p.Steps[slices.IndexFunc(p.Steps, func(step *Step) bool { return step.Ref.Key() == key })]
 }
 
 // Select returns the steps with one of the actions.

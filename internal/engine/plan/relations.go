@@ -22,6 +22,10 @@ var relations = []func(*Goal, *Plan){
 	rejectEmptyStarts,
 	retainPVCsOnScaleDown,
 	relabelSelectedPods,
+	letVolumeGiversGoFirst,
+	keepServingFromOldPods,
+	supersedeTwins,
+	predictGaps,
 }
 
 // deferDependents excuses each rejection that something made earlier in the same
@@ -85,11 +89,18 @@ func mayBeCuredByHook(step *Step) bool {
 // relabelSelectedPods marks the workloads whose old pods a changed Service, PDB or the like would no longer select.
 func relabelSelectedPods(_ *Goal, plan *Plan) {
 	selectors := plan.Where(func(s *Step) bool {
-		return (s.Action == Update || s.Action == Recreate) && handover.SelectsPods(s.Ref.GroupKind())
+		return (s.Action == Update || s.Action == Recreate) && s.Tier() == manifest.TierSelectors
 	})
 	for _, workload := range plan.Where(func(s *Step) bool { return s.Action == Update && immutable.IsWorkload(s.Ref.GroupKind()) }) {
 		workload.Relabel = slices.ContainsFunc(selectors, func(selector *Step) bool {
 			return handover.CutsOffOldPods(workload.Live, workload.Intent, selector.Live, selector.Intent)
 		})
+	}
+	for _, workload := range plan.Where(func(s *Step) bool { return s.HandsOver() && immutable.IsWorkload(s.Ref.GroupKind()) }) {
+		for _, service := range selectors {
+			if handover.Selects(service.Intent, workload.Intent) && handover.LosesRequests(workload.Live, workload.Intent, service.Live, service.Intent) {
+				service.Gap = "its target port changes its number, and the old and the new pods have no name for it in common"
+			}
+		}
 	}
 }

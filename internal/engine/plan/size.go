@@ -11,6 +11,7 @@ import (
 	"github.com/refit-operator/refit/internal/kube/ssa"
 	"github.com/refit-operator/refit/internal/kube/storage"
 	"github.com/refit-operator/refit/internal/recreate/handover"
+	"github.com/refit-operator/refit/internal/recreate/succession"
 )
 
 var replicas = fields.Pointer{"spec", "replicas"}
@@ -18,6 +19,9 @@ var replicas = fields.Pointer{"spec", "replicas"}
 // observeSize finds a StatefulSet's pods where they matter, and gives a workload that is put back the size that it had.
 func (r *Observer) observeSize(ctx context.Context, o *Observation, action Action) (err error) {
 	kind := o.Ref.GroupKind()
+	if action == Update && succession.FormerReplicas(o.Live) > 0 {
+		r.takeSizeBack(o)
+	}
 	existed := (r.Inventory.Has(o.Ref) && (r.Settled || r.Upgrading)) || r.Journal.Has(o.Ref.Key())
 	putBack := action == Create && object.IsScalable(kind) && existed && r.Journal.Predecessor(o.Ref.Key()) == nil
 	if kind == object.StatefulSet && (putBack || (action != Keep && storage.DeletesWhenScaled(o.Intent))) {
@@ -30,6 +34,14 @@ func (r *Observer) observeSize(ctx context.Context, o *Observation, action Actio
 		return nil
 	}
 	return r.keepSize(ctx, o)
+}
+
+// takeSizeBack undoes the scale-down of a workload that gave way, unless the chart gives its size.
+func (r *Observer) takeSizeBack(o *Observation) {
+	wanted, given := replicas.Get(o.Intent.Object)
+	if running, _ := replicas.Get(o.Live.Object); !given || wanted == running {
+		replicas.Set(o.Intent.Object, succession.FormerReplicas(o.Live))
+	}
 }
 
 func (r *Observer) keepSize(ctx context.Context, o *Observation) error {

@@ -64,7 +64,7 @@ func (d Drafter) Inherit(ctx context.Context, seed Seed, live LiveFunc) (Seed, e
 	}
 	pins := pinVarying(withHooks(first), withHooks(second), running)
 	earlier := slices.DeleteFunc(slices.Clone(seed.Pins), func(pin Pin) bool { return running[pin.Object] != nil })
-	seed.Generated, seed.Pins = first.Generated, append(earlier, pins...)
+	seed.Generated, seed.Pins = first.Generated, slices.Concat(earlier, pins)
 	return seed, nil
 }
 

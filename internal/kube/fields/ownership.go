@@ -88,6 +88,9 @@ func (o Ownership) ours() *fieldpath.Set {
 // Ours reports whether Refit owns the field at p, or one below it.
 func (o Ownership) Ours(p Pointer) bool { return owns(o.ours(), o.live.Object, p) }
 
+// OursAlone reports whether an apply without the field at p removes it.
+func (o Ownership) OursAlone(p Pointer) bool { return o.Ours(p) && len(o.Others(p)) == 0 }
+
 // Others returns the other managers of the field at p, or of one below it.
 func (o Ownership) Others(p Pointer) []Manager {
 	return slices.DeleteFunc(slices.Clone(o.managers), func(manager Manager) bool {

@@ -72,6 +72,35 @@ func (o Ownership) Reclaim(pointers []Pointer) ([]metav1.ManagedFieldsEntry, err
 	return o.encode(ours, managers)
 }
 
+// Seize returns managedFields in which Refit alone owns the given fields, also those that had no
+// owner, or nil if none is given. Any list on their way must be keyed by name.
+func (o Ownership) Seize(pointers []Pointer) ([]metav1.ManagedFieldsEntry, error) {
+	if len(pointers) == 0 {
+		return nil, nil
+	}
+	seized, managers := &fieldpath.Set{}, slices.Clone(o.managers)
+	for _, pointer := range pointers {
+		seized.Insert(pathByName(o.live.Object, pointer))
+	}
+	for i := range managers {
+		managers[i].set = managers[i].set.RecursiveDifference(seized)
+	}
+	return o.encode(o.ours().Union(seized), managers)
+}
+
+func pathByName(node any, p Pointer) (path fieldpath.Path) {
+	for _, segment := range p {
+		element := fieldpath.PathElement{FieldName: &segment}
+		_, inList := node.([]any)
+		node, _ = step(node, segment)
+		if inList {
+			element = fieldpath.PathElement{Key: fieldpath.KeyByFields("name", Pointer{"name"}.Text(node))}
+		}
+		path = append(path, element)
+	}
+	return path
+}
+
 // AtLiveVersion returns managedFields in which every manager has written at the
 // version that the object was read at, or nil if that is so already.
 func (o Ownership) AtLiveVersion() ([]metav1.ManagedFieldsEntry, error) {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/cli-utils/pkg/kstatus/status"
 
 	"github.com/refit-operator/refit/internal/kube/fields"
@@ -21,6 +22,8 @@ type Health struct {
 	Failed bool
 	// Finished is true for a Job or Pod that has run to its end, well or not.
 	Finished bool
+	// Tolerable is true if all that is missing may be due to sick nodes, of which the object says that it bears so many.
+	Tolerable bool
 }
 
 // Ready reports whether nothing is awaited.
@@ -39,11 +42,15 @@ func Of(obj *unstructured.Unstructured) Health {
 		return Health{Finished: true}
 	case kind == object.Pod && phase == "Failed":
 		return Health{Awaited: "the pod failed", Failed: true, Finished: true}
+	case kind == object.Pod: // kstatus gives up on one that is unschedulable or crashes, though it may yet run.
+		return Health{Awaited: byKstatus(obj).Awaited}
+	case kind == object.Deployment && isPaused(obj):
+		return Health{}
 	case kind == object.PVC && phase == "Pending":
 		// A PVC may wait for its first pod, and that pod's workload is waited for.
 		return Health{}
-	case kind == object.DaemonSet && fields.Pointer{"spec", "updateStrategy", "type"}.Text(obj.Object) == "OnDelete":
-		return ofDaemonSetOnDelete(obj)
+	case kind == object.DaemonSet:
+		return ofDaemonSet(obj)
 	default:
 		return byKstatus(obj)
 	}
@@ -106,13 +113,43 @@ func ofJob(job *unstructured.Unstructured) Health {
 	return Health{Awaited: "not finished"}
 }
 
-func ofDaemonSetOnDelete(set *unstructured.Unstructured) Health {
-	count := func(name string) int64 {
-		n, _, _ := unstructured.NestedInt64(set.Object, "status", name)
-		return n
+// isPaused is false until the controller has seen the latest spec. Nothing more then happens, so there is nothing to wait for.
+func isPaused(deployment *unstructured.Unstructured) bool {
+	paused, _, _ := unstructured.NestedBool(deployment.Object, "spec", "paused")
+	return paused && count(deployment, "observedGeneration") >= deployment.GetGeneration()
+}
+
+func count(obj *unstructured.Unstructured, statusField string) int64 {
+	n, _, _ := unstructured.NestedInt64(obj.Object, "status", statusField)
+	return n
+}
+
+func ofDaemonSet(set *unstructured.Unstructured) Health {
+	observed, desired, available := count(set, "observedGeneration") >= set.GetGeneration(), count(set, "desiredNumberScheduled"), count(set, "numberAvailable")
+	onDelete := fields.Pointer{"spec", "updateStrategy", "type"}.Text(set.Object) == "OnDelete"
+	var state Health
+	switch {
+	case !onDelete:
+		state = byKstatus(set)
+	case !observed || available < desired:
+		state.Awaited = "not all pods are available"
 	}
-	if count("observedGeneration") < set.GetGeneration() || count("numberAvailable") < count("desiredNumberScheduled") {
-		return Health{Awaited: "not all pods are available"}
+	updated := onDelete || count(set, "updatedNumberScheduled") >= desired
+	state.Tolerable = !state.Ready() && observed && updated && available > 0 && desired-available <= int64(MaxUnavailable(set))
+	return state
+}
+
+// MaxUnavailable returns how many of a DaemonSet's pods may be missing at once. It is at least 1, also for one that surges.
+func MaxUnavailable(set *unstructured.Unstructured) int {
+	given, _ := fields.Pointer{"spec", "updateStrategy", "rollingUpdate", "maxUnavailable"}.Get(set.Object)
+	limit, _ := intstr.GetScaledValueFromIntOrPercent(new(object.Part[intstr.IntOrString](given)), int(count(set, "desiredNumberScheduled")), true) // The server has validated it.
+	return max(limit, 1)
+}
+
+// ReadyPods returns how many a workload has. One that is being deleted no longer keeps count.
+func ReadyPods(workload *unstructured.Unstructured) int32 {
+	if workload.GetDeletionTimestamp() != nil {
+		return 0
 	}
-	return Health{}
+	return int32(count(workload, "readyReplicas") + count(workload, "numberReady"))
 }

@@ -26,6 +26,8 @@ var (
 	HPA                = schema.GroupKind{Group: "autoscaling", Kind: "HorizontalPodAutoscaler"}
 	CronJob            = schema.GroupKind{Group: "batch", Kind: "CronJob"}
 	Job                = schema.GroupKind{Group: "batch", Kind: "Job"}
+	Ingress            = schema.GroupKind{Group: "networking.k8s.io", Kind: "Ingress"}
+	Event              = schema.GroupKind{Kind: "Event"}
 	NetworkPolicy      = schema.GroupKind{Group: "networking.k8s.io", Kind: "NetworkPolicy"}
 	RuntimeClass       = schema.GroupKind{Group: "node.k8s.io", Kind: "RuntimeClass"}
 	PDB                = schema.GroupKind{Group: "policy", Kind: "PodDisruptionBudget"}

@@ -177,7 +177,7 @@ func TestStaleStrategy(t *testing.T) {
 	rolling := parse(t, deployment, "spec: {strategy: {type: RollingUpdate, rollingUpdate: {maxSurge: 1}}}")
 	for strategy, stale := range map[string]bool{"type: Recreate": true, "type: Recreate, rollingUpdate: {}": false, "type: RollingUpdate": false, "": false} {
 		if got := staleStrategy(parse(t, deployment, "spec: {strategy: {"+strategy+"}}"), rolling); (got != nil) != stale {
-			t.Errorf("%q: got the patch %v", strategy, got)
+			t.Errorf("%q: got %v", strategy, got)
 		}
 	}
 }

@@ -9,7 +9,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube"
@@ -22,8 +21,6 @@ var formerManagers = []string{
 	"helm", "helm-operator", "helm-controller", "kustomize-controller", "argocd-controller",
 	"kubectl", "kubectl-create", "kubectl-client-side-apply", "before-first-apply",
 }
-
-var strategyField = map[schema.GroupKind]string{object.Deployment: "strategy", object.StatefulSet: "updateStrategy"}
 
 // Result is the outcome of a write, or of a dry run.
 type Result struct {
@@ -107,19 +104,19 @@ func Validate(ctx context.Context, client kube.Client, intent, live *unstructure
 // NeedsPreparation reports whether Write changes live before it applies. A dry
 // run cannot, so it may reject what Write would get through.
 func NeedsPreparation(intent, live *unstructured.Unstructured) bool {
-	return staleStrategy(intent, live) != nil || object.OwnerOf(live) != object.OwnerOf(intent)
+	return len(leftovers(intent, live)) > 0 || object.OwnerOf(live) != object.OwnerOf(intent)
 }
 
+// prepare makes Refit the owner of the fields that its apply is to remove.
 func prepare(ctx context.Context, client kube.Client, intent, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	if spec := staleStrategy(intent, live); spec != nil {
-		var err error
-		if live, err = client.Patch(ctx, object.RefOf(live), live, kube.Patch{Spec: spec}); err != nil {
-			return nil, err
-		}
-	}
-	return SetManagers(ctx, client, live, func(o fields.Ownership) ([]metav1.ManagedFieldsEntry, error) {
+	live, err := SetManagers(ctx, client, live, func(o fields.Ownership) ([]metav1.ManagedFieldsEntry, error) {
 		return o.Absorb(func(m fields.Manager) bool { return Absorbs(intent, live, m) })
 	})
+	if err != nil {
+		return nil, err
+	}
+	stale := leftovers(intent, live)
+	return SetManagers(ctx, client, live, func(o fields.Ownership) ([]metav1.ManagedFieldsEntry, error) { return o.Seize(stale) })
 }
 
 // Absorbs reports whether writing intent takes over all the fields that manager owns in live.
@@ -139,19 +136,6 @@ func holdsData(live *unstructured.Unstructured, manager fields.Manager) bool {
 // isFormer also knows Helm by its annotation: embedded in another tool, it writes under that tool's name.
 func isFormer(ownership fields.Ownership, manager fields.Manager) bool {
 	return slices.Contains(formerManagers, manager.Manager) || ownership.Annotated(manager.Manager, "meta.helm.sh/release-name")
-}
-
-// staleStrategy returns a patch that removes the rollingUpdate which the server
-// defaulted, if the new strategy forbids it. Nobody owns it, so no apply would.
-func staleStrategy(intent, live *unstructured.Unstructured) map[string]any {
-	name := strategyField[live.GroupVersionKind().GroupKind()]
-	wanted := fields.Pointer{"spec", name, "type"}.Text(intent.Object)
-	_, lingers := fields.Pointer{"spec", name, "rollingUpdate"}.Get(live.Object)
-	_, asked := fields.Pointer{"spec", name, "rollingUpdate"}.Get(intent.Object)
-	if !lingers || asked || (wanted != "Recreate" && wanted != "OnDelete") {
-		return nil
-	}
-	return map[string]any{name: map[string]any{"type": wanted, "rollingUpdate": nil}}
 }
 
 // displace repairs a list item whose key somebody changed, as in a Service's

@@ -32,6 +32,11 @@ type EmptyStart struct {
 	SubPath *string
 }
 
+// LeavesData reports whether a workload has PVCs that its successor does not mount.
+func LeavesData(old, next *unstructured.Unstructured) bool {
+	return len(Change{Before: []*unstructured.Unstructured{old}, After: []*unstructured.Unstructured{next}}.leftBehind()) > 0
+}
+
 // Namespaces returns those for which EmptyStarts needs Existing.
 func (c Change) Namespaces() []string {
 	namespaces := sets.New[string]()

@@ -21,7 +21,7 @@ const controllerPoll = 200 * time.Millisecond
 
 // Delete deletes the object that v was made for and what that owns, but for its PVCs.
 // It does nothing to an object that stays, or whose deletion has begun.
-func (v Verdict) Delete(ctx context.Context, client kube.Client, live *unstructured.Unstructured, release object.Owner) error {
+func (v Verdict) Delete(ctx context.Context, client kube.Client, live *unstructured.Unstructured, release object.Owner, dependents metav1.DeletionPropagation) error {
 	if v.Stays != "" || live.GetDeletionTimestamp() != nil {
 		return nil
 	}
@@ -29,7 +29,7 @@ func (v Verdict) Delete(ctx context.Context, client kube.Client, live *unstructu
 		return err
 	}
 	return client.Retry(ctx, live, func(now *unstructured.Unstructured) error {
-		return client.Delete(ctx, object.RefOf(now), now, metav1.DeletePropagationBackground)
+		return client.Delete(ctx, object.RefOf(now), now, dependents)
 	})
 }
 

@@ -1,11 +1,13 @@
 package storage
 
 import (
+	"context"
 	"path"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -90,12 +92,19 @@ func (m mount) uses(namespace, pvc string) bool {
 	return m.workload.Namespace == namespace && slices.Contains(m.pvcs, pvc)
 }
 
-// MountsPVCs reports whether a workload has any.
-func MountsPVCs(workload *unstructured.Unstructured) bool {
-	return slices.ContainsFunc(mountsOf(workload), func(m mount) bool { return len(m.pvcs) > 0 })
-}
-
 // Uses reports whether a workload mounts a PVC, or would if it had enough replicas.
 func Uses(workload *unstructured.Unstructured, pvc metav1.Object) bool {
 	return slices.ContainsFunc(mountsOf(workload), func(m mount) bool { return m.uses(pvc.GetNamespace(), pvc.GetName()) })
+}
+
+// SharedPVCs returns those that two workloads both mount. It makes no request if there is none.
+func SharedPVCs(ctx context.Context, reader Reader, a, b *unstructured.Unstructured) ([]*corev1.PersistentVolumeClaim, error) {
+	if !slices.ContainsFunc(mountsOf(a), func(m mount) bool { return slices.ContainsFunc(mountsOf(b), m.sharesPVC) }) {
+		return nil, nil
+	}
+	pvcs, err := reader.PVCs(ctx, a.GetNamespace())
+	if apierrors.IsForbidden(err) {
+		return nil, nil
+	}
+	return slices.DeleteFunc(pvcs, func(pvc *corev1.PersistentVolumeClaim) bool { return !Uses(a, pvc) || !Uses(b, pvc) }), err
 }

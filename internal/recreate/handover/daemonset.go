@@ -4,12 +4,14 @@ import (
 	"context"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/refit-operator/refit/internal/fault"
+	"github.com/refit-operator/refit/internal/kube/fields"
 	"github.com/refit-operator/refit/internal/kube/object"
 )
 
@@ -83,10 +85,29 @@ func (h *Handover) deleteRevisions(ctx context.Context, m *mover) error {
 	}
 	revisions, failed := h.listRevisions(ctx, m)
 	for _, revision := range revisions {
-		if slices.Contains(m.Revisions, revision.GetUID()) && metav1.GetControllerOf(&revision) == nil {
+		if slices.Contains(m.Revisions, revision.GetUID()) && metav1.GetControllerOf(&revision) == nil && !m.goesOnWith(&revision) {
 			ref := object.RefOf(&revision)
 			failed = fault.Worst(failed, fault.Rejected(ref, h.Operator.Delete(ctx, ref, &revision, metav1.DeletePropagationBackground)))
 		}
 	}
 	return failed
+}
+
+// goesOnWith reports whether the successor will adopt a revision as that of its own template. Without it, the
+// successor would compute the hash anew, which differs between versions of Kubernetes, and restart every pod.
+func (m *mover) goesOnWith(revision *unstructured.Unstructured) bool {
+	stored, _ := fields.Pointer{"data", "spec", "template"}.Get(revision.Object)
+	return m.next != nil && asSelector(m.will.Selector).Matches(labels.Set(revision.GetLabels())) &&
+		m.mayKeep(object.Part[corev1.PodTemplateSpec](stored))
+}
+
+// mayKeep reports whether a template that the server has defaulted has all that the chart's has.
+func (m *mover) mayKeep(template corev1.PodTemplateSpec) bool {
+	wanted, kept := object.Part[map[string]any](m.will.Template), object.Part[map[string]any](template)
+	same := labels.Equals(m.will.Template.Labels, template.Labels)
+	fields.Leaves(wanted, func(field fields.Pointer, value any) {
+		actual, _ := field.Get(kept)
+		same = same && (value == nil || actual == value)
+	})
+	return same
 }

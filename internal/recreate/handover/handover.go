@@ -7,6 +7,7 @@ package handover
 
 import (
 	"context"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -45,10 +46,12 @@ type Handover struct {
 	movers []*mover
 	// awaited says what an object that is kept in an interim form waits for.
 	awaited string
+	// paused are the Deployments that are kept so. They only look ready.
+	paused []object.Ref
 }
 
 // PassPods frees the doomed workloads' names and gives their pods the labels
-// that the new chart selects, while every Service, PDB and NetworkPolicy keeps selecting them.
+// that the new chart selects, while every Service and PDB keeps selecting them.
 // doomed holds the workloads as they were when their replacement was proved.
 func (h *Handover) PassPods(ctx context.Context, doomed map[object.Key]*unstructured.Unstructured) error {
 	movers, err := h.workloads(ctx)
@@ -117,6 +120,8 @@ func (h *Handover) finish(ctx context.Context, m *mover) (err error) {
 		return nil // It ran, and its TTL removed it.
 	case m.vacant():
 		return fault.Polling(quickPoll, "%s to be recreated", m.Ref)
+	case slices.Contains(h.paused, m.Ref):
+		return fault.Polling(quickPoll, "the pods of %s to be adopted", m.Ref)
 	}
 	if m.Recovered {
 		err = h.clearRemains(ctx, m)

@@ -3,12 +3,16 @@ package handover
 import (
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/refit-operator/refit/internal/fault"
 )
 
 // settleTime is the pause between steps. Controllers follow pods, Services and
 // workloads by separate watches, and must see one step before the next.
 const settleTime = 500 * time.Millisecond
+
+const stepBridgePods = "bridge pods"
 
 // Pace remembers the last step that wrote.
 type Pace struct {
@@ -25,6 +29,11 @@ func (p *Pace) Settling() error {
 		return fault.Postponed(left, "the pods to pass to the new workloads")
 	}
 	return nil
+}
+
+// isNewcomer reports whether a pod was made since the last step, or does not serve yet.
+func (p *Pace) isNewcomer(pod *corev1.Pod) bool {
+	return p.step != "" && (pod.CreationTimestamp.After(p.at) || !isReady(pod))
 }
 
 // Paced runs a step. If that writes, it first waits for a different step's writes to settle.

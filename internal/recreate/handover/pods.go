@@ -5,9 +5,11 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/kubectl/pkg/util/podutils"
 
@@ -87,7 +89,9 @@ func (h *Handover) editLabels(ctx context.Context, step string, edits []labelEdi
 	edits = slices.DeleteFunc(byPod(edits), func(edit labelEdit) bool {
 		return labels.Equals(edit.pod.Labels, relabelled(edit.pod.Labels, edit.changes))
 	})
-	return h.Paced(step, len(edits) > 0, func() (failed error) {
+	// While pods keep being replaced, as in a drain, a pause for each newcomer would put the next step off for ever.
+	paced := slices.ContainsFunc(edits, func(edit labelEdit) bool { return step != stepBridgePods || !h.Pace.isNewcomer(edit.pod) })
+	return h.Paced(step, paced, func() (failed error) {
 		for _, edit := range edits {
 			ref := object.NewRef(object.Pod, edit.pod.Namespace, edit.pod.Name)
 			patched, err := patchDependent(ctx, h.Client, ref, edit.pod, kube.Patch{Metadata: kube.PatchMetadata{Labels: edit.changes}})
@@ -200,13 +204,14 @@ func patchedLabels(pod *corev1.Pod) (keys []string) {
 
 // awaitRollout waits until the new workload has replaced or kept every old pod, and is ready.
 func (h *Handover) awaitRollout(ctx context.Context, m *mover) error {
-	if state := health.Of(m.live); !state.Ready() {
+	if state := health.Of(m.live); !state.Ready() && !state.Tolerable {
 		return fault.Polling(slowPoll, "%s to replace its old pods: %s", m.Ref, state.Awaited)
 	}
 	for _, pod := range m.pods {
 		switch orphan := metav1.GetControllerOf(pod) == nil; {
+		case IsOverdue(pod, time.Now()):
 		case orphan && hasEnded(pod): // No controller adopts such a pod.
-			if err := deletePod(ctx, h.Client, pod); err != nil {
+			if err := DeletePod(ctx, h.Client, pod); err != nil {
 				return err
 			}
 		case orphan, pod.DeletionTimestamp != nil:
@@ -233,14 +238,29 @@ func (h *Handover) abandon(ctx context.Context, m *mover) error {
 	}
 	for _, pod := range m.pods {
 		if metav1.GetControllerOf(pod) == nil {
-			failed = fault.Worst(failed, deletePod(ctx, h.Client, pod))
+			failed = fault.Worst(failed, DeletePod(ctx, h.Client, pod))
 		}
 	}
 	return failed
 }
 
-func deletePod(ctx context.Context, client kube.Client, pod *corev1.Pod) error {
+// DeletePod deletes just the pod that was read.
+func DeletePod(ctx context.Context, client kube.Client, pod *corev1.Pod) error {
 	return deleteDependent(ctx, client, object.NewRef(object.Pod, pod.Namespace, pod.Name), pod, metav1.DeletePropagationBackground)
+}
+
+// deletionSlack is how long after its grace period a healthy node may take to confirm that a pod has ended.
+const deletionSlack = 10 * time.Second
+
+// IsOverdue reports whether a pod's deletion should have finished long ago. Its node is dead, or a finalizer holds it.
+func IsOverdue(pod *corev1.Pod, now time.Time) bool {
+	return pod.DeletionTimestamp != nil && now.Sub(pod.DeletionTimestamp.Time) > deletionSlack
+}
+
+// PodsOf returns those of a workload, and none of another with the same labels.
+func PodsOf(ctx context.Context, client kube.Client, workload *unstructured.Unstructured) ([]*corev1.Pod, error) {
+	pods, err := kube.ListAs[corev1.Pod](ctx, client, object.Pod, workload.GetNamespace(), asSelector(specOf(workload).Selector))
+	return slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return hasEnded(pod) || !isNamedAfter(pod, object.RefOf(workload)) }), err
 }
 
 func hasEnded(pod *corev1.Pod) bool {

@@ -41,7 +41,7 @@ func targetsOf(selecting *unstructured.Unstructured) (targets []target) {
 func (t target) in(pod corev1.PodSpec) int32 {
 	for _, container := range slices.Concat(pod.Containers, pod.InitContainers) {
 		for _, port := range container.Ports {
-			if t.port == intstr.FromString(port.Name) || t.port == intstr.FromInt32(port.ContainerPort) {
+			if (port.Name != "" && t.port == intstr.FromString(port.Name)) || t.port == intstr.FromInt32(port.ContainerPort) {
 				return port.ContainerPort
 			}
 		}
@@ -54,7 +54,7 @@ func (t target) missedBy(old, template corev1.PodSpec) bool {
 	return t.in(old) == 0 && t.in(template) != 0
 }
 
-// Interim returns the Services and NetworkPolicies that cannot take their final form yet, because
+// Interim returns the Services that cannot take their final form yet, because
 // old pods still run that lack a port which the chart has renamed or moved. It
 // also returns the Deployments that must not roll yet.
 func (h *Handover) Interim(ctx context.Context) (map[object.Key]*unstructured.Unstructured, error) {
@@ -75,6 +75,7 @@ func (h *Handover) Interim(ctx context.Context) (map[object.Key]*unstructured.Un
 	for _, m := range movers {
 		if paused := m.pausedForStandIns(); paused != nil {
 			interims[m.Ref.Key()], h.awaited = paused, fmt.Sprintf("the pods of %s to be adopted", m.Ref)
+			h.paused = append(h.paused, m.Ref)
 		}
 	}
 	return interims, nil
@@ -82,7 +83,7 @@ func (h *Handover) Interim(ctx context.Context) (map[object.Key]*unstructured.Un
 
 func (h *Handover) holdPorts(ctx context.Context, next *unstructured.Unstructured, movers []*mover) (*unstructured.Unstructured, error) {
 	splits := splitsByPort(next, movers)
-	if len(splits) == 0 {
+	if len(splits) == 0 || isPolicy(next) {
 		return next, nil
 	}
 	live, err := h.Client.Get(ctx, object.RefOf(next))
@@ -90,19 +91,15 @@ func (h *Handover) holdPorts(ctx context.Context, next *unstructured.Unstructure
 		return next, err
 	}
 	interim := next.DeepCopy()
-	if next.GroupVersionKind().GroupKind() == object.Service {
-		return interim, h.holdServicePorts(ctx, interim, live, splits)
-	}
-	for _, split := range splits {
-		split.keepPolicyPorts(interim, live)
-	}
-	return interim, nil
+	return interim, h.holdServicePorts(ctx, interim, live, splits)
 }
 
 // portSplit divides the selected pods by whether they have a port. Those that are never to have it are left out.
 type portSplit struct {
-	wanted          target
-	number          int32
+	wanted target
+	number int32
+	// named is the port by the name that the new pods give it.
+	named           target
 	having, lacking []*corev1.Pod
 }
 
@@ -128,6 +125,7 @@ func splitByPort(selecting *unstructured.Unstructured, wanted target, movers []*
 			case pod.DeletionTimestamp != nil || hasEnded(pod):
 			case wanted.missedBy(pod.Spec, m.will.Template.Spec):
 				split.lacking, split.number = append(split.lacking, pod), wanted.in(m.will.Template.Spec)
+				split.named = wanted.namedIn(m.will.Template.Spec)
 			case wanted.in(pod.Spec) != 0:
 				split.having = append(split.having, pod)
 			}
@@ -136,16 +134,28 @@ func splitByPort(selecting *unstructured.Unstructured, wanted target, movers []*
 	return split
 }
 
-// keepPolicyPorts keeps admitting the old pods' ports that the same rule admits now.
-func (s portSplit) keepPolicyPorts(interim, live *unstructured.Unstructured) {
-	list := s.wanted.at[:len(s.wanted.at)-2]
-	for _, current := range targetsOf(live) {
-		value, _ := list.Get(interim.Object)
-		ports, _ := value.([]any)
-		kept := slices.ContainsFunc(targetsOf(interim), func(t target) bool { return t.at.HasPrefix(list) && t.port == current.port })
-		if !kept && current.at.HasPrefix(list) && slices.ContainsFunc(s.lacking, func(pod *corev1.Pod) bool { return current.in(pod.Spec) != 0 }) {
-			entry, _ := current.at[:len(current.at)-1].Get(live.Object)
-			list.Set(interim.Object, append(ports, entry))
+// LosesRequests reports whether a Service will send requests to a port that some of its pods lack. That is so
+// if it goes by a number that changes, and the old and the new pods have no name for the port in common.
+func LosesRequests(liveWorkload, nextWorkload, liveService, nextService *unstructured.Unstructured) bool {
+	was, will := specOf(liveWorkload).Template.Spec, specOf(nextWorkload).Template.Spec
+	return slices.ContainsFunc(targetsOf(nextService), func(wanted target) bool {
+		former, found := targetIn(liveService, nextService, wanted)
+		if !found || !wanted.missedBy(was, will) || (former.isNamed() && wanted.isNamed()) {
+			return false
+		}
+		number := former.numberAt(&corev1.Pod{Spec: was})
+		return number != wanted.in(will) && wanted.namedIn(will).in(was) != number
+	})
+}
+
+// namedIn returns the same port by the name that pod gives it, which may be empty.
+func (t target) namedIn(pod corev1.PodSpec) target {
+	for _, container := range slices.Concat(pod.Containers, pod.InitContainers) {
+		for _, port := range container.Ports {
+			if port.ContainerPort == t.in(pod) {
+				return target{t.at, intstr.FromString(port.Name)}
+			}
 		}
 	}
+	return target{t.at, intstr.FromString("")}
 }

@@ -73,6 +73,12 @@ func ownSelection(selecting *unstructured.Unstructured) (selection, bool) {
 	return selection{}, false
 }
 
+// Selects reports whether a Service, PDB or NetworkPolicy is for a workload's pods.
+func Selects(selecting, workload *unstructured.Unstructured) bool {
+	own, selects := ownSelection(selecting)
+	return selects && selecting.GetNamespace() == workload.GetNamespace() && own.matches(specOf(workload).Template.Labels)
+}
+
 // CutsOffOldPods reports whether updating a workload and an object that selects its pods, each in place,
 // would cut the workload's old pods off before new ones are ready.
 func CutsOffOldPods(liveWorkload, nextWorkload, liveSelecting, nextSelecting *unstructured.Unstructured) bool {
@@ -109,13 +115,13 @@ func (h *Handover) bridge(ctx context.Context, movers []*mover) error {
 	transits := transitsOf(movers, selectingObjects)
 	var edits []labelEdit
 	var lives, interims []*unstructured.Unstructured
-	for _, live := range selectingObjects {
+	for _, live := range slices.DeleteFunc(selectingObjects, isPolicy) { // Policies add up, so they overlap instead.
 		interim, needed := bridged(live, h.Desired[object.RefOf(live).Key()], transits[live.GetNamespace()])
 		if edits = append(edits, needed...); !reflect.DeepEqual(live, interim) {
 			lives, interims = append(lives, live), append(interims, interim)
 		}
 	}
-	if err := h.editLabels(ctx, "bridge pods", edits); err != nil {
+	if err := h.editLabels(ctx, stepBridgePods, edits); err != nil {
 		return err
 	}
 	return h.Paced("bridge selectors", len(lives) > 0, func() (failed error) {
@@ -167,7 +173,6 @@ func bridged(live, next *unstructured.Unstructured, transits []transit) (interim
 	interim = live.DeepCopy()
 	for _, old := range selectionsOf(live) {
 		final, hasFinal := ownSelection(next)
-		hasFinal = hasFinal && !old.peer
 		// A pod that the chart takes out of the selection need not stay selected.
 		staying := slices.DeleteFunc(slices.Clone(transits), func(t transit) bool {
 			return !old.matches(t.pod.Labels) || (hasFinal && !final.matches(t.after))
@@ -217,20 +222,7 @@ func selectBridge(selecting *unstructured.Unstructured, old selection) {
 	if selecting.GroupVersionKind().GroupKind() != object.Service {
 		bridge = map[string]any{"matchLabels": bridge}
 	}
-	if !old.peer {
-		old.at.Set(selecting.Object, bridge)
-		return
-	}
-	// The old peer stays: it may admit pods that are not the release's.
-	list := old.at[:len(old.at)-2]
-	value, _ := list.Get(selecting.Object)
-	peers, _ := value.([]any)
-	original, _ := old.at[:len(old.at)-1].Get(selecting.Object)
-	peer := object.Part[map[string]any](original)
-	peer["podSelector"] = bridge
-	if !slices.ContainsFunc(peers, func(other any) bool { return reflect.DeepEqual(other, peer) }) {
-		list.Set(selecting.Object, append(peers, peer))
-	}
+	old.at.Set(selecting.Object, bridge)
 }
 
 func (h *Handover) patchSpec(ctx context.Context, live, wanted *unstructured.Unstructured) error {

@@ -76,17 +76,6 @@ func TestBridgedSelectsAtEveryStep(t *testing.T) {
 	}
 }
 
-func TestBridgedPolicyKeepsItsPeers(t *testing.T) {
-	policy := parse(t, "NetworkPolicy", "spec: {podSelector: {}, egress: [{to: [{podSelector: {matchLabels: {v: one}}}]}]}")
-	pods := []transit{{podWith(labels.Set{"v": "one"}), labels.Set{"v": "two"}, true}}
-	interim, edits := bridged(policy, policy, pods)
-	interim, _ = bridged(interim, policy, pods)
-	all := selectionsOf(interim)
-	if len(all) != 3 || !all[1].matches(labels.Set{"v": "one"}) || !all[2].matches(relabelled(pods[0].after, edits[0].changes)) {
-		t.Errorf("the interim policy is %v", interim)
-	}
-}
-
 func TestCutsOffOldPods(t *testing.T) {
 	workload := func(role, port string) *unstructured.Unstructured {
 		return parse(t, "Deployment", "spec: {template: {metadata: {labels: {app: a, role: "+role+"}}, spec: {containers: [{ports: [{name: "+port+", containerPort: 1}]}]}}}")

@@ -55,7 +55,7 @@ func (h *Handover) comingPods(namespace string, own selection) (pods []*corev1.P
 	return pods
 }
 
-// keepServicePort targets the port by number if that reaches the same pods. Otherwise no one
+// keepServicePort targets the port by name or by number if that reaches the same pods. Otherwise no one
 // target reaches them all: the old one stays until half of the ready pods are new, and comes
 // back if none of those is. It reports whether the Service now switches from one name to the other.
 func (s portSplit) keepServicePort(interim *unstructured.Unstructured, state serviceState) (switches bool) {
@@ -68,6 +68,8 @@ func (s portSplit) keepServicePort(interim *unstructured.Unstructured, state ser
 	servesOldPods := func(t target) bool { return slices.ContainsFunc(oldPods, t.reaches) }
 	wayBack := slices.IndexFunc(formers, servesOldPods)
 	switch {
+	case s.isRenumbered(formers, state.selected):
+		s.wanted.set(interim, s.named.port)
 	case s.isRenamed(formers) && !state.gainsPods(current, s.number):
 		s.wanted.set(interim, intstr.FromInt32(s.number))
 	case !switched && len(oldPods) > len(newPods) && servesOldPods(current):
@@ -95,6 +97,16 @@ func (s serviceState) formerTargets(next *unstructured.Unstructured, wanted targ
 		}
 	}
 	return formers
+}
+
+// isRenumbered reports whether a Service that goes by number reaches all its pods by the port's name, and the old ones where it did before.
+func (s portSplit) isRenumbered(formers []target, selected []*corev1.Pod) bool {
+	if s.wanted.isNamed() || !s.named.isNamed() || slices.ContainsFunc(selected, func(pod *corev1.Pod) bool { return !s.named.reaches(pod) }) {
+		return false
+	}
+	return !slices.ContainsFunc(s.lacking, func(pod *corev1.Pod) bool {
+		return !slices.ContainsFunc(formers, func(former target) bool { return former.numberAt(pod) == s.named.numberAt(pod) })
+	})
 }
 
 // isRenamed reports whether the old pods were served at the number that the new name stands for.

@@ -9,6 +9,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/kubectl/pkg/util/podutils"
@@ -73,7 +74,7 @@ func (statefulSet) finish(ctx context.Context, h *Handover, m *mover) error {
 		return h.growWhatCan(ctx, m) // A PVC may have been bound, or the chart changed, since the old StatefulSet was deleted.
 	}
 	if canSpare(set, m.pods, pods[misfit]) {
-		if err := deletePod(ctx, h.Client, pods[misfit]); err != nil {
+		if err := DeletePod(ctx, h.Client, pods[misfit]); err != nil {
 			return err
 		}
 	}
@@ -127,9 +128,9 @@ func ordinalOf(pod *corev1.Pod) int {
 	return ordinal
 }
 
-// Unstick deletes the pods that a failed revision of a StatefulSet left unready
-// before since. Kubernetes waits for such a pod for ever, even after a revert.
-func Unstick(ctx context.Context, client kube.Client, ref object.Ref, since time.Time) error {
+// Unstick deletes a StatefulSet's outdated pods that Kubernetes would wait for for ever: those that crash, or were
+// not ready before since, when the revision began. After a failed revision, any that it left unready is one of those.
+func Unstick(ctx context.Context, client kube.Client, ref object.Ref, since time.Time, afterFailure bool) error {
 	live, err := client.Get(ctx, ref)
 	if live == nil {
 		return err
@@ -142,10 +143,30 @@ func Unstick(ctx context.Context, client kube.Client, ref object.Ref, since time
 		since = set.CreationTimestamp.Time // Its predecessor made pods until then.
 	}
 	pods, failed := kube.ListAs[corev1.Pod](ctx, client, object.Pod, ref.Namespace, asSelector(*set.Spec.Selector))
+	if apierrors.IsForbidden(failed) && !afterFailure {
+		return nil // Most upgrades need no help.
+	}
 	for _, pod := range rolling(set, pods) {
-		if metav1.IsControlledBy(pod, set) && !isReady(pod) && isOutdated(set, pod) && !pod.CreationTimestamp.After(since) {
-			failed = fault.Worst(failed, deletePod(ctx, client, pod))
+		if metav1.IsControlledBy(pod, set) && !isReady(pod) && isOutdated(set, pod) && !pod.CreationTimestamp.After(since) &&
+			(afterFailure || Crashes(pod) || !unreadySince(pod).After(since)) {
+			failed = fault.Worst(failed, DeletePod(ctx, client, pod))
 		}
 	}
 	return failed
+}
+
+// Crashes reports whether one of a pod's containers keeps failing.
+func Crashes(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses), func(container corev1.ContainerStatus) bool {
+		return container.State.Waiting != nil && container.State.Waiting.Reason == "CrashLoopBackOff"
+	})
+}
+
+func unreadySince(pod *corev1.Pod) time.Time {
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.PodReady {
+			return condition.LastTransitionTime.Time
+		}
+	}
+	return pod.CreationTimestamp.Time
 }

@@ -31,6 +31,10 @@ var (
 			{path: "spec.completions", omitted: int64(1)},
 			{path: "spec.completionMode", omitted: "NonIndexed"},
 			{path: "spec.podFailurePolicy", show: hidden},
+			{path: "spec.successPolicy", show: hidden},
+			{path: "spec.backoffLimitPerIndex"},
+			{path: "spec.managedBy"},
+			{path: "spec.selector", equal: func(old, next any) bool { return next == nil || sameSelector(old, next) }}, // The server makes up one that is omitted.
 		},
 		object.RoleBinding:        roleRef,
 		object.ClusterRoleBinding: roleRef,
@@ -96,10 +100,15 @@ func MethodFor(kind schema.GroupKind) Method {
 // IsWorkload reports whether objects of a kind hand their pods over.
 func IsWorkload(kind schema.GroupKind) bool { return MethodFor(kind).KeepsPods }
 
+// HoldsData reports whether data is deleted with an object of a kind.
+func HoldsData(kind schema.GroupKind) bool {
+	return kind == object.PVC || kind == object.PV || kind == object.Namespace || kind == object.CRD
+}
+
 // Risk says what may be lost with an object, or "" if it is safe to recreate.
 func Risk(live *unstructured.Unstructured) string {
 	switch kind := live.GroupVersionKind().GroupKind(); {
-	case kind == object.PVC, kind == object.PV, kind == object.Namespace, kind == object.CRD:
+	case HoldsData(kind):
 		return "it holds data"
 	case kind == object.Service && fields.Pointer{"spec", "type"}.Text(live.Object) == "LoadBalancer":
 		return "it holds a load balancer's address"

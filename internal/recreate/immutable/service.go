@@ -26,6 +26,12 @@ func serviceChanges(old, next *unstructured.Unstructured) (changes []Change) {
 			changes = append(changes, change)
 		}
 	}
+	if was.HealthCheckNodePort != 0 && will.HealthCheckNodePort != 0 && was.HealthCheckNodePort != will.HealthCheckNodePort {
+		changes = append(changes, Change{Field: "spec.healthCheckNodePort", From: show(was.HealthCheckNodePort), To: show(will.HealthCheckNodePort)})
+	}
+	if len(was.IPFamilies) > 0 && len(will.IPFamilies) > 0 && was.IPFamilies[0] != will.IPFamilies[0] && from != corev1.ClusterIPNone {
+		changes = append(changes, Change{Field: "spec.ipFamilies", From: show(was.IPFamilies), To: show(will.IPFamilies)})
+	}
 	return changes
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/refit-operator/refit/internal/cli/plan"
 	"github.com/refit-operator/refit/internal/cli/releasefile"
 	"github.com/refit-operator/refit/internal/kube/object"
+	"github.com/refit-operator/refit/internal/recreate/handover"
 	"github.com/refit-operator/refit/manifests"
 )
 
@@ -62,7 +63,7 @@ func (c *Case) childRefs(name string) map[object.Key]object.Ref {
 	release, refs := &v1alpha1.ChartRelease{}, map[object.Key]object.Ref{}
 	c.Must(client.IgnoreNotFound(c.Read(name, release)))
 	for _, child := range release.Status.Inventory {
-		if ref := object.Ref(child.ObjectReference); child.Role == "" {
+		if ref := object.Ref(child.ObjectReference); child.Role == "" && !handover.IsOverlap(ref) {
 			refs[ref.Key()] = ref
 		}
 	}
