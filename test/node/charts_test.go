@@ -31,11 +31,14 @@ type app struct {
 	Labels labels `json:"labels"`
 	// Port is a name.
 	Port string `json:"port"`
+	// With a Number, the Service targets the port by that.
+	Number  int    `json:"number,omitempty"`
+	Service string `json:"service,omitempty"`
 }
 
 // oneDeployment is a Deployment "web" that answers with text.
 func oneDeployment(text string) web {
-	return web{Image: appImage, Text: text, Workloads: []app{{"web", deployment, labels{"app": "web"}, "http"}}}
+	return web{Image: appImage, Text: text, Workloads: []app{{Name: "web", Kind: deployment, Labels: labels{"app": "web"}, Port: "http"}}}
 }
 
 // specOf is that of a release of a published chart.

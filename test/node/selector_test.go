@@ -38,7 +38,7 @@ func everyKind(text string, podLabels labels, port string) web {
 		for key := range own {
 			own[key] += "-" + nameOf(kind)
 		}
-		values.Workloads = append(values.Workloads, app{nameOf(kind), kind, own, port})
+		values.Workloads = append(values.Workloads, app{Name: nameOf(kind), Kind: kind, Labels: own, Port: port})
 	}
 	return values
 }

@@ -1,6 +1,6 @@
 // App is what the tests' pods run on the real node.
 //
-//	app [FLAG...]        answers HTTP on port 8080 with its text
+//	app [FLAG...]        answers HTTP with its text
 //	app expect URL TEXT  fails unless the URL answers with that text
 package main
 
@@ -22,11 +22,12 @@ func main() {
 	// The start outlasts the drain. Else pods that were all deleted at once would serve until new ones do, and hide it.
 	start := flag.Duration("start", 5*time.Second, "how long it takes to listen")
 	drain := flag.Duration("drain", 4*time.Second, "how long it serves after SIGTERM")
+	listen := flag.String("listen", ":8080", "the address")
 	flag.Parse()
 	var err error
 	switch args := flag.Args(); {
 	case len(args) == 0:
-		err = serve(*text, *start, *drain)
+		err = serve(*listen, *text, *start, *drain)
 	case len(args) == 3 && args[0] == "expect":
 		err = expect(args[1], args[2])
 	default:
@@ -37,7 +38,7 @@ func main() {
 	}
 }
 
-func serve(text string, start, drain time.Duration) error {
+func serve(address, text string, start, drain time.Duration) error {
 	terminated, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
 	select {
@@ -46,7 +47,7 @@ func serve(text string, start, drain time.Duration) error {
 	case <-time.After(start):
 	}
 	answer := func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, text) }
-	server := &http.Server{Addr: ":8080", Handler: http.HandlerFunc(answer), ReadHeaderTimeout: time.Minute}
+	server := &http.Server{Addr: address, Handler: http.HandlerFunc(answer), ReadHeaderTimeout: time.Minute}
 	failed := make(chan error, 1)
 	go func() { failed <- server.ListenAndServe() }()
 	select {

@@ -1,12 +1,12 @@
-{{- /* Each workload has a Service of its name, and answers with .Values.text. */}}
+{{- /* Each workload has a Service, by default of its name, and answers with .Values.text. */}}
 {{- range .Values.workloads }}
 ---
 apiVersion: v1
 kind: Service
-metadata: {name: {{ .name }}}
+metadata: {name: {{ .service | default .name }}}
 spec:
   selector: {{ toJson .labels }}
-  ports: [{name: web, port: 80, targetPort: {{ .port }}}]
+  ports: [{name: web, port: 80, targetPort: {{ .number | default .port }}}]
 ---
 apiVersion: apps/v1
 kind: {{ .kind }}
@@ -25,7 +25,7 @@ spec:
       containers:
       - name: app
         image: {{ $.Values.image }}
-        args: [-text, {{ quote $.Values.text }}]
-        ports: [{name: {{ .port }}, containerPort: 8080}]
-        readinessProbe: {httpGet: {port: 8080}, periodSeconds: 1, timeoutSeconds: 10}
+        args: [-text, {{ quote $.Values.text }}, -listen, ":{{ .number | default 8080 }}"]
+        ports: [{name: {{ .port }}, containerPort: {{ .number | default 8080 }}}]
+        readinessProbe: {httpGet: {port: {{ .port }}}, periodSeconds: 1, timeoutSeconds: 10}
 {{- end }}
