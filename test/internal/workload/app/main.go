@@ -29,7 +29,7 @@ func main() {
 	case len(args) == 0:
 		err = serve(*listen, *text, *start, *drain)
 	case len(args) == 3 && args[0] == "expect":
-		err = expect(args[1], args[2])
+		err = expectWithin(*drain, args[1], args[2])
 	default:
 		err = fmt.Errorf("unknown arguments %q", args)
 	}
@@ -57,6 +57,18 @@ func serve(address, text string, start, drain time.Duration) error {
 	}
 	time.Sleep(drain)
 	return server.Shutdown(context.Background())
+}
+
+// expectWithin asks again for a while, as kube-proxy may still lead to a pod that is draining.
+func expectWithin(patience time.Duration, url, want string) error {
+	deadline := time.Now().Add(patience)
+	for {
+		err := expect(url, want)
+		if err == nil || time.Now().After(deadline) {
+			return err
+		}
+		time.Sleep(200 * time.Millisecond)
+	}
 }
 
 func expect(url, want string) error {
