@@ -29,6 +29,9 @@ import (
 	"github.com/refit-operator/refit/test/internal/harness"
 )
 
+// startsEmpty has the charts whose upgrade leaves a PVC behind, and the StatefulSet that needs consent for that.
+var startsEmpty = map[string]string{"prometheus": "rel-alertmanager"}
+
 // quick are the charts that run without REFIT_ALL_CHARTS: between them, selector changes, hooks, CRDs and generated passwords.
 var quick = []string{"podinfo", "coredns", "argo-rollouts", "ingress-nginx", "mariadb"}
 
@@ -79,6 +82,11 @@ func (p pair) run(t *testing.T) {
 	spec := "chart: {name: " + p.name + "}" + p.values(c)
 
 	c.Deploy("rel", spec+", version: "+p.versions[0])
+	if name := startsEmpty[p.name]; name != "" {
+		c.Release("rel", spec+", version: "+p.versions[1])
+		c.Stalled("rel", v1alpha1.ReasonConsentRequired, name, "would start without the data")
+		spec += ", recreate: {allow: [{kind: StatefulSet, name: " + name + "}]}"
+	}
 	release := c.Deploy("rel", spec+", version: "+p.versions[1])
 	if release.Status.ObservedState.Version != p.versions[1] {
 		t.Errorf("version %s is deployed", release.Status.ObservedState.Version)
