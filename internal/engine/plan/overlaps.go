@@ -100,10 +100,12 @@ func (r *Observer) existingOverlaps(ctx context.Context, policy object.Ref) (ref
 		if apierrors.IsForbidden(err) {
 			return refs, nil // The plan reports that for the policy itself.
 		}
-		if summary == nil || summary.Owner != r.Owner {
+		switch {
+		case summary != nil && summary.Owner == r.Owner:
+			refs = append(refs, ref)
+		case n > 0 || err != nil: // They are written and pruned in parallel, so a second may be there without the first.
 			return refs, err
 		}
-		refs = append(refs, ref)
 	}
 }
 
