@@ -18,47 +18,53 @@ func LoadArchive(tgz []byte) (*Chart, error) {
 	if len(tgz) > maxArchiveBytes {
 		return nil, limitError("the chart archive is larger than %d MiB", maxArchiveBytes/mib)
 	}
-	var spent budget
-	files, err := spent.unpack(tgz, "")
+	spent := newBudget()
+	if err := spent.chargeArchive(tgz, ""); err != nil {
+		return nil, err
+	}
+	var files []file
+	err := walkArchive(tgz, func(name string, header *tar.Header, content io.Reader) error {
+		if !isFile(header) {
+			return nil
+		}
+		data, err := readFile(name, header.Size, content)
+		files = append(files, file{name, data})
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
 	return newChart(files, int(spent.bytes))
 }
 
-// unpack reads the files of an archive that lies at prefix in the top chart.
-func (b *budget) unpack(tgz []byte, prefix string) ([]file, error) {
+// walkArchive visits each entry, by its name in the chart.
+func walkArchive(tgz []byte, visit func(name string, header *tar.Header, content io.Reader) error) error {
 	unzipped, err := gzip.NewReader(bytes.NewReader(tgz))
 	if err != nil {
-		return nil, fmt.Errorf("not a chart archive (.tgz): %w", err)
+		return fmt.Errorf("not a chart archive (.tgz): %w", err)
 	}
 	// The tar reader consumes extended headers unseen, so bound the stream too.
 	entries := tar.NewReader(io.LimitReader(unzipped, 2*maxUnpackedBytes))
-	var files []file
 	for {
 		header, err := entries.Next()
 		if errors.Is(err, io.EOF) {
-			return files, nil
+			return nil
 		}
 		if err != nil {
-			return nil, fmt.Errorf("the chart archive is damaged: %w", err)
+			return fmt.Errorf("the chart archive is damaged: %w", err)
 		}
 		name, inside := pathInChart(header.Name)
-		if err := b.count(prefix + name); err != nil {
-			return nil, err
+		if isFile(header) && !inside {
+			return fmt.Errorf("the chart archive contains %.100q, which is outside the chart's directory; pack the chart with `helm package`", header.Name)
 		}
-		if header.FileInfo().IsDir() || header.Typeflag == tar.TypeXGlobalHeader {
-			continue
+		if err := visit(name, header, entries); err != nil {
+			return err
 		}
-		if !inside {
-			return nil, fmt.Errorf("the chart archive contains %.100q, which is outside the chart's directory; pack the chart with `helm package`", header.Name)
-		}
-		data, err := b.read(prefix+name, header.Size, entries)
-		if err != nil {
-			return nil, err
-		}
-		files = append(files, file{name, data})
 	}
+}
+
+func isFile(header *tar.Header) bool {
+	return !header.FileInfo().IsDir() && header.Typeflag != tar.TypeXGlobalHeader
 }
 
 // pathInChart drops the top directory from the name of an archive entry.

@@ -1,11 +1,14 @@
 package render
 
 import (
+	"archive/tar"
 	"bytes"
 	"fmt"
 	"io"
 	"path"
 	"strings"
+
+	"github.com/refit-operator/refit/internal/expansion"
 )
 
 var utf8BOM = []byte("\xef\xbb\xbf")
@@ -13,9 +16,21 @@ var utf8BOM = []byte("\xef\xbb\xbf")
 // budget counts what has been read of one chart, packed subcharts included, so
 // that loading stops at a limit before the memory is spent.
 type budget struct {
-	entries   int
-	bytes     int64
-	yamlBytes int64
+	entries int
+	bytes   int64
+	yaml    *expansion.Budget
+}
+
+func newBudget() *budget { return &budget{yaml: expansion.NewBudget()} }
+
+// chargeArchive charges for an archive that lies at prefix in the top chart. It keeps none of its files.
+func (b *budget) chargeArchive(tgz []byte, prefix string) error {
+	return walkArchive(tgz, func(name string, header *tar.Header, content io.Reader) error {
+		if err := b.count(prefix + name); err != nil || !isFile(header) {
+			return err
+		}
+		return b.charge(prefix+name, header.Size, content)
+	})
 }
 
 // count charges for a file or directory at the given path from the top chart.
@@ -29,26 +44,39 @@ func (b *budget) count(name string) error {
 	return nil
 }
 
-// read charges for a file's content and returns it without a byte order mark.
-func (b *budget) read(name string, size int64, r io.Reader) ([]byte, error) {
+// charge charges for a file's content. It reads only what Helm's loader would make more of.
+func (b *budget) charge(name string, size int64, content io.Reader) error {
 	if size < 0 || size > maxUnpackedBytes-b.bytes {
-		return nil, limitError("the unpacked chart is larger than %d MiB", maxUnpackedBytes/mib)
+		return errChartTooLarge
 	}
 	b.bytes += size
-	if isParsedOnLoad(name) {
-		if b.yamlBytes += size; b.yamlBytes > maxValuesBytes {
-			return nil, limitError("the chart's values.yaml and Chart.yaml files are larger than %d MiB in all", maxValuesBytes/mib)
-		}
+	limit, chargeData := int64(expansion.MaxBytes), b.yaml.Charge
+	switch {
+	case isPackedSubchart(name): // Helm unpacks it with a new allowance.
+		limit, chargeData = maxArchiveBytes, func(tgz []byte) error { return b.chargeArchive(tgz, name+"/") }
+	case pathInSubchart(name) == "values.yaml":
+		chargeData = b.yaml.ChargeDocuments
+	case !isParsedOnLoad(name):
+		return nil
 	}
+	if size > limit {
+		return limitError("the chart's %.100s is larger than %d MiB", name, limit/mib)
+	}
+	data, err := readFile(name, size, content)
+	if err != nil {
+		return err
+	}
+	if err := chargeData(data); err != nil {
+		return fmt.Errorf("%.100s: %w", name, err)
+	}
+	return nil
+}
+
+// readFile returns a file's content without a byte order mark.
+func readFile(name string, size int64, content io.Reader) ([]byte, error) {
 	data := make([]byte, size)
-	if _, err := io.ReadFull(r, data); err != nil {
+	if _, err := io.ReadFull(content, data); err != nil {
 		return nil, fmt.Errorf("read %s: %w", name, err)
-	}
-	// Helm unpacks a packed subchart with a new allowance, so charge for it here.
-	if isPackedSubchart(name) {
-		if _, err := b.unpack(data, name+"/"); err != nil {
-			return nil, fmt.Errorf("subchart %s: %w", path.Base(name), err)
-		}
 	}
 	return bytes.TrimPrefix(data, utf8BOM), nil
 }

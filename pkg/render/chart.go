@@ -24,6 +24,7 @@ type Chart struct {
 	// These wait for the first render, which may run in a sandbox.
 	schemas func() schemaSet
 	sites   func() *siteIndex
+	crds    *sync.Map // *common.File → its documents
 }
 
 // file is one file of a chart. Its name is relative to the chart's directory.
@@ -46,6 +47,7 @@ func newChart(files []file, size int) (*Chart, error) {
 		helm:             helm,
 		digest:           digest(files),
 		size:             size,
+		crds:             &sync.Map{},
 		usesCapabilities: mentionsCapabilities(helm),
 		archive:          sync.OnceValue(func() []byte { return pack(files, helm.Name()) }),
 		schemas:          sync.OnceValue(func() schemaSet { return newSchemaSet(helm) }),

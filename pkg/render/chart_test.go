@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 	"testing/fstest"
+
+	"github.com/refit-operator/refit/internal/expansion"
 )
 
 func archiveOf(files ...file) []byte {
@@ -70,7 +72,7 @@ func TestBadArchives(t *testing.T) {
 		"unpacked chart is larger": {archiveOf(subcharts...), ErrLimit},
 		"10000 files":              {archiveOf(append([]file{{"charts/a.tgz", archiveOf(many...)}}, many...)...), ErrLimit},
 		"32 directories":           {archiveOf(file{strings.Repeat("a/", 32) + "a", nil}), ErrLimit},
-		"4 MiB in all":             {archiveOf(file{"charts/a/values.yaml", make([]byte, maxValuesBytes)}), ErrLimit},
+		"larger than 4 MiB":        {archiveOf(file{"charts/a/values.yaml", make([]byte, expansion.MaxBytes)}), ErrLimit},
 	} {
 		_, err := LoadArchive(test.archive)
 		expectError(t, err, test.err, words)

@@ -18,7 +18,7 @@ func LoadFS(fsys fs.FS, dir string) (*Chart, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", path.Join(dir, ignore.HelmIgnore), err)
 	}
-	directory := dirReader{fsys: fsys, root: dir, rules: rules}
+	directory := dirReader{fsys: fsys, root: dir, rules: rules, spent: newBudget()}
 	if err := directory.readDir(""); err != nil {
 		return nil, err
 	}
@@ -43,7 +43,7 @@ type dirReader struct {
 	fsys  fs.FS
 	root  string
 	rules *ignore.Rules
-	spent budget
+	spent *budget
 	files []file
 }
 
@@ -77,15 +77,13 @@ func (r *dirReader) readEntry(name string) error {
 	if !info.Mode().IsRegular() || strings.Contains(name, `\`) {
 		return fmt.Errorf("%q is not a regular file with a portable name; remove it or add it to .helmignore", name)
 	}
-	content, err := r.fsys.Open(path.Join(r.root, name))
+	if info.Size() > maxUnpackedBytes {
+		return errChartTooLarge
+	}
+	data, err := fs.ReadFile(r.fsys, path.Join(r.root, name))
 	if err != nil {
 		return err
 	}
-	defer func() { _ = content.Close() }()
-	data, err := r.spent.read(name, info.Size(), content)
-	if err != nil {
-		return err
-	}
-	r.files = append(r.files, file{name, data})
-	return nil
+	r.files = append(r.files, file{name, bytes.TrimPrefix(data, utf8BOM)})
+	return r.spent.charge(name, int64(len(data)), bytes.NewReader(data))
 }

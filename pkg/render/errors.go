@@ -1,6 +1,10 @@
 package render
 
-import "errors"
+import (
+	"errors"
+
+	"github.com/refit-operator/refit/internal/expansion"
+)
 
 // The causes of a rejection, for use with errors.Is. Each is permanent: the same
 // chart and input fail the same way again.
@@ -14,5 +18,5 @@ var (
 	ErrKubeVersion = errors.New("unsupported Kubernetes version")
 	// ErrLimit means that a chart, its values or its output are too large, or
 	// that rendering takes too much time or memory.
-	ErrLimit = errors.New("limit exceeded")
+	ErrLimit = expansion.ErrLimit
 )

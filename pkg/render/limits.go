@@ -9,14 +9,14 @@ const (
 	maxUnpackedBytes = 100 * mib
 	maxFiles         = 10_000
 	// maxPathDepth bounds directories, nested subcharts and loops of symbolic links.
-	maxPathDepth = 32
-	maxPathBytes = 4096
-	// maxValuesBytes is low because parsed YAML takes many times its size in memory.
-	maxValuesBytes   = 4 * mib
+	maxPathDepth     = 32
+	maxPathBytes     = 4096
 	maxValuesDepth   = 100
 	maxRenderedBytes = 64 * mib
 	maxObjects       = 5000
-	maxMessageBytes  = 2000
+	// Aliases in the output may add this much to it.
+	maxAliasedBytes, maxAliasedItems = 16 * mib, 500_000
+	maxMessageBytes                  = 2000
 
 	maxGenerated      = 10_000
 	maxGeneratedBytes = 8 * mib
@@ -24,6 +24,8 @@ const (
 	maxUnused      = 1000
 	maxUnusedBytes = 512 << 10
 )
+
+var errChartTooLarge = limitError("the unpacked chart is larger than %d MiB", maxUnpackedBytes/mib)
 
 func limitError(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", ErrLimit, fmt.Sprintf(format, args...))

@@ -8,12 +8,15 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode"
 
 	helmchart "helm.sh/helm/v4/pkg/chart/v2"
-	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
+
+	"github.com/refit-operator/refit/internal/expansion"
 )
 
 const notesFile = "NOTES.txt"
@@ -21,13 +24,14 @@ const notesFile = "NOTES.txt"
 // collector builds a result from the text of CRD files and rendered templates.
 type collector struct {
 	Result
-	bytes int
+	bytes   int
+	aliases expansion.Budget
 }
 
-func collect(tree *helmchart.Chart, files map[string]string) (*Result, error) {
-	var c collector
+func collect(chart *Chart, tree *helmchart.Chart, files map[string]string) (*Result, error) {
+	c := collector{aliases: expansion.Budget{MaxBytes: maxAliasedBytes, MaxItems: maxAliasedItems}}
 	for _, crd := range tree.CRDObjects() {
-		if err := c.addFile(filepath.ToSlash(crd.Filename), string(crd.File.Data), c.addCRD); err != nil {
+		if err := c.addCRDFile(chart, crd); err != nil {
 			return nil, err
 		}
 	}
@@ -35,43 +39,100 @@ func collect(tree *helmchart.Chart, files map[string]string) (*Result, error) {
 		if strings.HasSuffix(name, notesFile) {
 			continue
 		}
-		if err := c.addFile(name, files[name], c.addRendered); err != nil {
+		if err := c.addOutput(name, files[name]); err != nil {
 			return nil, err
 		}
 	}
 	c.Notes = files[path.Join(tree.Name(), "templates", notesFile)]
-	if err := c.charge(c.Notes); err != nil {
+	if err := c.charge(len(c.Notes)); err != nil {
 		return nil, err
 	}
 	slices.SortStableFunc(c.Hooks, compareHooks)
 	return &c.Result, nil
 }
 
-func (c *collector) charge(text string) error {
-	if c.bytes += len(text); c.bytes > maxRenderedBytes {
+func (c *collector) charge(size int) error {
+	if c.bytes += size; c.bytes > maxRenderedBytes {
 		return limitError("the chart renders more than %d MiB", maxRenderedBytes/mib)
 	}
 	return nil
 }
 
-func (c *collector) addFile(name, text string, add func(template string, document map[string]any) error) error {
-	if err := c.charge(text); err != nil {
+func (c *collector) addOutput(name, text string) error {
+	if err := c.charge(len(text)); err != nil {
 		return err
 	}
-	documents := releaseutil.SplitManifests(text)
-	for i := range len(documents) {
-		document, err := decodeDocument(documents[fmt.Sprintf("manifest-%d", i)])
-		if err == nil && len(document) > 0 {
-			err = add(name, document)
-		}
+	documents, err := c.parse(name, text)
+	if err != nil {
+		return err
+	}
+	return c.addAll(name, documents, c.addRendered)
+}
+
+// addCRDFile parses a file only once for the chart: it can be megabytes, and no value changes it.
+func (c *collector) addCRDFile(chart *Chart, crd helmchart.CRD) error {
+	if err := c.charge(len(crd.File.Data)); err != nil {
+		return err
+	}
+	name := filepath.ToSlash(crd.Filename)
+	parsed, known := chart.crds.Load(crd.File)
+	if !known {
+		documents, err := c.parse(name, string(crd.File.Data))
 		if err != nil {
-			return fmt.Errorf("%w: %s: document %d of the output: %w", ErrTemplate, name, i+1, err)
+			return err
+		}
+		parsed, _ = chart.crds.LoadOrStore(crd.File, documents)
+	}
+	return c.addAll(name, parsed.([]map[string]any), func(template string, document map[string]any) error {
+		return c.addCRD(template, runtime.DeepCopyJSON(document))
+	})
+}
+
+func (c *collector) parse(name, text string) (documents []map[string]any, _ error) {
+	for i, part := range splitDocuments(text) {
+		document, err := c.decode(part)
+		if err != nil {
+			return nil, documentError(name, i, err)
+		}
+		documents = append(documents, document)
+	}
+	return documents, nil
+}
+
+func (c *collector) addAll(name string, documents []map[string]any, add func(template string, document map[string]any) error) error {
+	for i, document := range documents {
+		if len(document) == 0 {
+			continue
+		}
+		if err := add(name, document); err != nil {
+			return documentError(name, i, err)
 		}
 		if len(c.Objects)+len(c.Hooks) > maxObjects {
 			return limitError("the chart renders more than %d objects", maxObjects)
 		}
 	}
 	return nil
+}
+
+func documentError(name string, index int, err error) error {
+	if errors.Is(err, ErrLimit) {
+		return fmt.Errorf("the output of %s: %w", name, err)
+	}
+	return fmt.Errorf("%w: %s: document %d of the output: %w", ErrTemplate, name, index+1, err)
+}
+
+// splitDocuments splits as Helm's SplitManifests does, whose regular expression took a quarter of a large chart's render.
+func splitDocuments(text string) (documents []string) {
+	parts := strings.Split("\n"+strings.TrimLeftFunc(text, unicode.IsSpace), "\n---")
+	for i, part := range parts {
+		if i < len(parts)-1 {
+			part += "\n"
+		}
+		if document := strings.TrimLeftFunc(part, unicode.IsSpace); document != "" {
+			documents = append(documents, document)
+		}
+	}
+	return documents
 }
 
 // addCRD keeps the first of several copies, as from a subchart with two aliases.
@@ -105,12 +166,19 @@ func (c *collector) addRendered(template string, document map[string]any) error 
 	return err
 }
 
-func decodeDocument(text string) (map[string]any, error) {
+func (c *collector) decode(text string) (map[string]any, error) {
 	// Helm's client ends the last line, which shows in a final block scalar.
 	if !strings.HasSuffix(text, "\n") {
 		text += "\n"
 	}
-	data, err := yaml.YAMLToJSON([]byte(text))
+	var data []byte
+	err := c.aliases.ChargeAliases([]byte(text))
+	if errors.Is(err, ErrLimit) {
+		return nil, err
+	}
+	if err == nil {
+		data, err = yaml.YAMLToJSON([]byte(text))
+	}
 	if err != nil {
 		return nil, fmt.Errorf("invalid YAML: %s", yamlProblem(err, text))
 	}

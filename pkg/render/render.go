@@ -33,7 +33,7 @@ func Render(ctx context.Context, chart *Chart, in Input) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	result, err := collect(r.tree, files)
+	result, err := collect(chart, r.tree, files)
 	if err != nil {
 		return nil, err
 	}

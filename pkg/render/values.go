@@ -14,20 +14,26 @@ import (
 	"helm.sh/helm/v4/pkg/chart/common"
 	helmchart "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
+
+	"github.com/refit-operator/refit/internal/expansion"
 )
 
 // ParseValues reads YAML or JSON as Helm reads a values file: several documents
 // are merged, null is kept so that it can delete a default, and every number is
 // a float64. Its errors wrap [ErrValues] or [ErrLimit] and never quote the data.
 func ParseValues(data []byte) (map[string]any, error) {
-	if len(data) > maxValuesBytes {
-		return nil, limitError("the values are larger than %d MiB", maxValuesBytes/mib)
-	}
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {
 		return nil, fmt.Errorf("%w: the text is neither UTF-8 nor UTF-16", ErrValues)
 	}
-	values, err := loader.LoadValues(bytes.NewReader(text))
+	var values map[string]any
+	err = expansion.NewBudget().ChargeDocuments(text)
+	if errors.Is(err, ErrLimit) {
+		return nil, err
+	}
+	if err == nil {
+		values, err = loader.LoadValues(bytes.NewReader(text))
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: %s", ErrValues, valuesProblem(text, err))
 	}

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/refit-operator/refit/internal/expansion"
 )
 
 func TestParseValues(t *testing.T) {
@@ -48,7 +50,7 @@ func TestParseValuesErrors(t *testing.T) {
 	}
 	_, err := ParseValues([]byte(strings.Repeat("{a: ", 101) + "1" + strings.Repeat("}", 101)))
 	expectError(t, err, ErrLimit, "100 levels")
-	_, err = ParseValues(make([]byte, maxValuesBytes+1))
+	_, err = ParseValues(make([]byte, expansion.MaxBytes+1))
 	expectError(t, err, ErrLimit, "4 MiB")
 }
 
