@@ -10,7 +10,7 @@ import (
 	"github.com/refit-operator/refit/internal/kube/object"
 )
 
-// The queue's order, from first to last. It is strict, and a release that is added twice has the higher of the two.
+// The queue's priorities, from first to last. A release that is added twice has the higher of the two.
 const (
 	// urgent is for edits, repairs and work under way.
 	urgent = -iota
@@ -20,7 +20,7 @@ const (
 	wave
 	// routine is for the look at every release after a start, and for periodic ones.
 	routine
-	// retry is for what keeps failing. Any higher, and releases whose requests hang could starve the rest.
+	// retry is for what keeps failing.
 	retry
 )
 
@@ -28,6 +28,7 @@ const (
 const aMoment = 500 * time.Millisecond
 
 func (r *reconciler) enqueue(owner object.Owner, priority int) {
+	r.prompted.Store(owner, true)
 	r.queue.AddWithOpts(priorityqueue.AddOpts{Priority: &priority}, owner)
 }
 

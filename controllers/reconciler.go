@@ -14,12 +14,12 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/engine"
 	"github.com/refit-operator/refit/internal/engine/release"
+	"github.com/refit-operator/refit/internal/fair"
 	"github.com/refit-operator/refit/internal/kube/object"
 )
 
@@ -37,7 +37,7 @@ type adapter interface {
 
 type reconciler struct {
 	engine *engine.Engine
-	queue  priorityqueue.PriorityQueue[object.Owner]
+	queue  *fair.Queue
 	cache  cache.Cache
 	server client.Reader
 	writer client.Client
@@ -54,12 +54,16 @@ type reconciler struct {
 	confirmed sync.Map // object.Owner → true
 	// resting holds the ready releases whose children's changes wait for the next period.
 	resting sync.Map // object.Owner → true
+	// prompted holds the releases that something other than their own requeue has enqueued.
+	prompted sync.Map // object.Owner → true
 	// unready holds the releases that are being reconciled, or that their last reconcile did not leave ready.
 	unready sync.Map // object.Owner → true
 }
 
 // Reconcile runs the engine for one resource.
 func (r *reconciler) Reconcile(ctx context.Context, owner object.Owner) (reconcile.Result, error) {
+	ctx = r.queue.Begin(ctx, owner)
+	_, prompted := r.prompted.LoadAndDelete(owner)
 	adapter := r.adapters[schema.GroupKind{Group: owner.Group, Kind: owner.Kind}]
 	if adapter == nil {
 		return reconcile.Result{}, nil // The child of another operator.
@@ -78,6 +82,8 @@ func (r *reconciler) Reconcile(ctx context.Context, owner object.Owner) (reconci
 		return reconcile.Result{}, err
 	}
 	asked := release.Decode(resource, adapter.readSpec)
+	asked.Requeued = !prompted
+	ctx = fair.WithRequest(ctx, fair.Request{Namespace: owner.Namespace, Proven: meta.IsStatusConditionTrue(asked.Status.Conditions, v1alpha1.ConditionReady)})
 	writer := &resourceWriter{r: r, adapter: adapter, resource: resource, saved: asked.Status.DeepCopy()}
 	var after time.Duration
 	if own, isOwn := adapter.(*ownKind); isOwn {
@@ -86,7 +92,7 @@ func (r *reconciler) Reconcile(ctx context.Context, owner object.Owner) (reconci
 		after, err = r.engine.Reconcile(ctx, asked, writer)
 	}
 	if ctx.Err() != nil {
-		return reconcile.Result{}, nil //nolint:nilerr // A shutdown is no failure: the next leader resumes.
+		return reconcile.Result{}, nil //nolint:nilerr // No failure: the queue has the release again, or the next leader resumes.
 	}
 	return r.result(owner, writer.saved, after, err)
 }

@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
-	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	runtimemetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 	runtimesource "sigs.k8s.io/controller-runtime/pkg/source"
@@ -21,6 +20,7 @@ import (
 	"github.com/refit-operator/refit/internal/engine/lifecycle"
 	"github.com/refit-operator/refit/internal/engine/revision"
 	"github.com/refit-operator/refit/internal/engine/rollout"
+	"github.com/refit-operator/refit/internal/fair"
 	"github.com/refit-operator/refit/internal/kube"
 	"github.com/refit-operator/refit/internal/kube/object"
 	"github.com/refit-operator/refit/internal/netguard"
@@ -80,7 +80,7 @@ type Options struct {
 	OperatorCondition string
 	// MaxUpgradeBlock bounds how long OLM is told to wait.
 	MaxUpgradeBlock time.Duration
-	// Workers is how many releases are reconciled at once.
+	// Workers is how many releases are reconciled at once, not counting those that have long waited for an answer.
 	Workers int
 }
 
@@ -89,9 +89,7 @@ func Setup(ctx context.Context, mgr manager.Manager, options Options) error {
 	if options.Workers <= 0 {
 		options.Workers = defaultWorkers
 	}
-	queue := priorityqueue.New(controllerName, func(o *priorityqueue.Opts[object.Owner]) {
-		o.RateLimiter = workqueue.NewTypedItemExponentialFailureRateLimiter[object.Owner](firstRetry, lastRetry)
-	})
+	queue := fair.NewQueue(controllerName, options.Workers, workqueue.NewTypedItemExponentialFailureRateLimiter[object.Owner](firstRetry, lastRetry))
 	r := &reconciler{
 		queue: queue, cache: mgr.GetCache(), server: mgr.GetAPIReader(), writer: mgr.GetClient(),
 		shard: options.Shard, replicated: options.Replicated, adapters: map[schema.GroupKind]adapter{},
@@ -115,7 +113,7 @@ func Setup(ctx context.Context, mgr manager.Manager, options Options) error {
 	if err := mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return r.lead(ctx, mgr, options) })); err != nil {
 		return err
 	}
-	return r.register(mgr, options)
+	return r.register(mgr)
 }
 
 func newAdapters(mgr manager.Manager, options Options) (adapters []adapter, err error) {
@@ -163,9 +161,9 @@ func newEngine(ctx context.Context, mgr manager.Manager, options Options, r *rec
 	return e, mgr.Add(manager.RunnableFunc(e.Repositories.Start))
 }
 
-func (r *reconciler) register(mgr manager.Manager, options Options) error {
+func (r *reconciler) register(mgr manager.Manager) error {
 	c, err := controller.NewTyped(controllerName, mgr, controller.TypedOptions[object.Owner]{
-		Reconciler: r, MaxConcurrentReconciles: options.Workers, SkipNameValidation: new(true),
+		Reconciler: r, MaxConcurrentReconciles: r.queue.Goroutines(), SkipNameValidation: new(true),
 		LogConstructor: logFor(mgr.GetLogger()),
 		NewQueue: func(string, workqueue.TypedRateLimiter[object.Owner]) workqueue.TypedRateLimitingInterface[object.Owner] {
 			return r.queue

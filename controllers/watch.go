@@ -59,6 +59,9 @@ func (r *reconciler) changed(adapter adapter, before, after any) {
 	switch old, _ := before.(*unstructured.Unstructured); {
 	case old == nil:
 		r.enqueue(seen.Owner, firstPriority(seen.Generation, &seen.Status))
+	case object.IsNewer(old.GetResourceVersion(), resource.GetResourceVersion()): // etcd was restored.
+		r.written.Delete(seen.Owner)
+		r.enqueueUrgently(seen.Owner)
 	case isEdited(old, resource), seen.Status.ObservedGeneration == 0 && !bytes.Equal(object.StatusJSON(old), object.StatusJSON(resource)):
 		r.enqueueUrgently(seen.Owner)
 	}

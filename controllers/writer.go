@@ -99,12 +99,16 @@ func (w *resourceWriter) Save(ctx context.Context, status *v1alpha1.ChartRelease
 // send writes a patch, unless the resource has changed in a way that matters since it was read.
 func (w *resourceWriter) send(ctx context.Context, patch resourcePatch, status []byte, write func(client.Object, client.Patch) error) error {
 	read := func() (*unstructured.Unstructured, error) {
+		defer kube.BeginRequest(ctx)()
 		now := w.blank()
 		err := w.r.server.Get(ctx, client.ObjectKeyFromObject(now), now)
 		now.SetManagedFields(nil) // As in the cache.
 		return now, err
 	}
-	return kube.RetryWhileSame(w.resource, read, w.stillHolds, func(now *unstructured.Unstructured) error { return w.sendOver(now, patch, status, write) })
+	return kube.RetryWhileSame(w.resource, read, w.stillHolds, func(now *unstructured.Unstructured) error {
+		defer kube.BeginRequest(ctx)()
+		return w.sendOver(now, patch, status, write)
+	})
 }
 
 // stillHolds reports whether what was decided on one state of the resource holds for a later one.

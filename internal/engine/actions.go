@@ -2,11 +2,13 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/engine/execute"
 	"github.com/refit-operator/refit/internal/engine/lifecycle"
+	"github.com/refit-operator/refit/internal/expansion"
 	"github.com/refit-operator/refit/internal/fault"
 )
 
@@ -21,6 +23,9 @@ func (r *reconcile) whyStandBy(f lifecycle.Facts) error {
 			Cause: fmt.Errorf("%s %s reconciled this release, and this is the older %s, which changes nothing", f.Operator.Name, f.NewerOperator(), f.Operator.Version),
 		}
 	case lifecycle.StateUnreadable:
+		if errors.Is(r.release.Undecodable, expansion.ErrLimit) {
+			return fault.Stalled(v1alpha1.ReasonLimitExceeded, "the spec cannot be read, so nothing is changed: %w", r.release.Undecodable)
+		}
 		return fault.Stalled(v1alpha1.ReasonInvalidSpec, "the spec cannot be read, so nothing is changed: %w. Correct the field", r.release.Undecodable)
 	default:
 		return nil

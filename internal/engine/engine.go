@@ -48,7 +48,15 @@ func (e *Engine) Reconcile(ctx context.Context, r *release.Release, resource sta
 	}
 	rec := e.newReconcile(r, resource)
 	defer rec.target.Close()
-	facts := rec.run(ctx, lifecycle.Start(rec.gather()), operate{rec, execute.NewExecutor(rec.env)})
+	rec.verdict = rec.memory.backoff.consult(ctx, time.Now())
+	ctx, meter := kube.WithMeter(ctx)
+	facts, repeated := lifecycle.Start(rec.gather()), false
+	if r.Requeued && rec.verdict == leaveAlone {
+		facts, repeated = rec.repeat(facts)
+	}
+	if !repeated {
+		facts = rec.run(ctx, facts, operate{rec, execute.NewExecutor(rec.env)})
+	}
 	summary := lifecycle.Summarize(facts)
 	if summary.Gone {
 		e.Forget(r.Owner)
@@ -58,10 +66,11 @@ func (e *Engine) Reconcile(ctx context.Context, r *release.Release, resource sta
 		summary = rec.save(ctx, facts, summary)
 	}
 	rec.leave(facts, summary)
+	after := rec.memory.backoff.note(rec.refresh(facts), rec.verdict, meter, rec.probe, summary.RequeueAfter)
 	if summary.Error != "" {
 		return 0, errors.New(summary.Error)
 	}
-	return summary.RequeueAfter, nil
+	return after, nil
 }
 
 // noteKindDeleted tells a release that is deleted with its CRD from one that somebody asked to uninstall.

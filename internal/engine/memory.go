@@ -29,6 +29,7 @@ type memory struct {
 	// stalls says when each stall of the last reconcile was first seen.
 	stalls       map[stall]time.Time
 	rejection    rejection
+	backoff      backoff
 	queued       queuedChange
 	presumedHalt presumedHalt
 	execute      execute.Memory

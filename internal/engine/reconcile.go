@@ -14,6 +14,7 @@ import (
 	"github.com/refit-operator/refit/internal/engine/revision"
 	"github.com/refit-operator/refit/internal/engine/status"
 	"github.com/refit-operator/refit/internal/engine/target"
+	"github.com/refit-operator/refit/internal/fault"
 )
 
 // reconcile holds the parts that one reconcile, or one preview, of one release works with.
@@ -29,6 +30,9 @@ type reconcile struct {
 	draft *resolve.Draft
 	// conflicted is set once a write has met a conflict.
 	conflicted bool
+	// verdict is the backoff's on this reconcile, and probe that of the first error which has one.
+	verdict verdict
+	probe   fault.Probe
 }
 
 // An executor carries out an action, or predicts its end. It returns what the
@@ -90,6 +94,9 @@ func (r *reconcile) run(ctx context.Context, f lifecycle.Facts, x executor) life
 		result, err := x.do(ctx, f, decision)
 		result.Decision, result.Outcome = decision, r.outcomeOf(decision, err)
 		r.conflicted = r.conflicted || isConflict(err)
+		if r.probe == nil {
+			r.probe = fault.ProbeOf(err)
+		}
 		if result.Kind != lifecycle.Done {
 			log.Info("Action not done", "action", decision.Action, "outcome", result.Kind, "message", result.Message)
 		}

@@ -37,6 +37,10 @@ type rejected struct {
 
 func (r *rejected) Unwrap() error { return r.Stall }
 
+func (r *rejected) isDue(now time.Time, backoff verdict) bool {
+	return backoff == retryNow || (backoff == retry && !r.retryAt.IsZero() && !now.Before(r.retryAt))
+}
+
 func (o operate) attempt(f lifecycle.Facts) attempt {
 	spec, _ := json.Marshal(o.release.Spec) // It was decoded from JSON.
 	return attempt{inputs: f.Inputs.Inputs, generation: f.Generation, spec: object.Hash(spec), apis: o.target.APIs().Digest}
@@ -44,7 +48,7 @@ func (o operate) attempt(f lifecycle.Facts) attempt {
 
 func (o operate) renderUnlessRejected(ctx context.Context, f lifecycle.Facts, decision lifecycle.Decision) (lifecycle.Result, error) {
 	last := o.memory.rejection
-	if last.stall != nil && last.of == o.attempt(f) && (last.stall.retryAt.IsZero() || f.Now.Before(last.stall.retryAt)) {
+	if last.stall != nil && last.of == o.attempt(f) && !last.stall.isDue(f.Now, o.verdict) {
 		o.target.View.APIs() // A new API, or a new Kubernetes version, may be the cure.
 		return lifecycle.Result{}, last.stall
 	}
@@ -69,7 +73,7 @@ func (o operate) noteRejection(f lifecycle.Facts, err error) error {
 		*last = rejection{of: o.attempt(f), since: now}
 	}
 	// The next reconcile will not know the Secret values that this one has to hide.
-	last.stall = &rejected{Stall: &fault.Stall{Reason: reason, Object: fault.ObjectOf(err), Cause: errors.New(o.explain(err))}}
+	last.stall = &rejected{Stall: &fault.Stall{Reason: reason, Object: fault.ObjectOf(err), Cause: fault.WithProbe(errors.New(o.explain(err)), fault.ProbeOf(err))}}
 	if pause := lifecycle.RetryAfter(reason, now.Sub(last.since)); pause > 0 {
 		last.stall.retryAt = now.Add(pause)
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/engine/release"
+	"github.com/refit-operator/refit/internal/expansion"
 	"github.com/refit-operator/refit/internal/watches"
 )
 
@@ -118,6 +119,9 @@ func readOptions(annotations map[string]string, spec *v1alpha1.ChartReleaseSpec)
 		o.OnFailure = v1alpha1.FailureRollback
 	}
 	if text := annotations[watches.AnnotationOptions]; text != "" {
+		if err := expansion.NewBudget().Charge([]byte(text)); err != nil {
+			return err
+		}
 		if err := yaml.UnmarshalStrict([]byte(text), &o); err != nil {
 			return err
 		}

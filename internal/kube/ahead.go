@@ -14,6 +14,8 @@ import (
 type ahead struct {
 	mu      sync.Mutex
 	written map[cache.ObjectName]*Summary
+	// seen is the store's resourceVersion when it was last asked.
+	seen string
 }
 
 func isAhead(summary *Summary, store cache.Store) bool {
@@ -23,6 +25,7 @@ func isAhead(summary *Summary, store cache.Store) bool {
 func (a *ahead) add(summary *Summary, store cache.Store) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	a.follow(store)
 	if !isAhead(summary, store) {
 		return
 	}
@@ -36,6 +39,7 @@ func (a *ahead) add(summary *Summary, store cache.Store) {
 func (a *ahead) get(name cache.ObjectName, store cache.Store) *Summary {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	a.follow(store)
 	if summary := a.written[name]; summary != nil && isAhead(summary, store) {
 		return summary
 	}
@@ -45,5 +49,15 @@ func (a *ahead) get(name cache.ObjectName, store cache.Store) *Summary {
 func (a *ahead) dropPassed(store cache.Store) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	a.follow(store)
 	maps.DeleteFunc(a.written, func(_ cache.ObjectName, summary *Summary) bool { return !isAhead(summary, store) })
+}
+
+// follow forgets the writes that a restore has undone.
+func (a *ahead) follow(store cache.Store) {
+	now := store.LastStoreSyncResourceVersion()
+	if object.IsNewer(a.seen, now) {
+		clear(a.written)
+	}
+	a.seen = now
 }

@@ -5,9 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
 
-	authenticationv1 "k8s.io/api/authentication/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -94,16 +92,18 @@ func (c Client) Apply(ctx context.Context, intent, live *unstructured.Unstructur
 		intent.SetUID(live.GetUID())
 		intent.SetResourceVersion(live.GetResourceVersion())
 	}
-	return call(ctx, c, object.RefOf(intent), func(ctx context.Context, api dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
-		return api.Apply(ctx, intent.GetName(), intent, metav1.ApplyOptions{FieldManager: v1alpha1.FieldManager, Force: true, DryRun: c.dryRun})
+	return write(ctx, c, object.RefOf(intent), func(ctx context.Context, api dynamic.ResourceInterface, probe bool) (*unstructured.Unstructured, error) {
+		if probe && live != nil {
+			intent.SetResourceVersion("")
+		}
+		return api.Apply(ctx, intent.GetName(), intent, metav1.ApplyOptions{FieldManager: v1alpha1.FieldManager, Force: true, DryRun: c.dryRunIf(probe)})
 	})
 }
 
 // Create makes an object that is not a child, or tries a child's creation in a dry run.
 func (c Client) Create(ctx context.Context, obj *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	options := metav1.CreateOptions{FieldManager: fields.PatchManager, FieldValidation: metav1.FieldValidationIgnore, DryRun: c.dryRun}
-	return call(ctx, c, object.RefOf(obj), func(ctx context.Context, api dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
-		return api.Create(ctx, obj, options)
+	return write(ctx, c, object.RefOf(obj), func(ctx context.Context, api dynamic.ResourceInterface, probe bool) (*unstructured.Unstructured, error) {
+		return api.Create(ctx, obj, metav1.CreateOptions{FieldManager: fields.PatchManager, FieldValidation: metav1.FieldValidationIgnore, DryRun: c.dryRunIf(probe)})
 	})
 }
 
@@ -116,7 +116,7 @@ type Patch struct {
 // PatchMetadata is the metadata of a Patch. A nil label or annotation is removed.
 type PatchMetadata struct {
 	UID             types.UID                   `json:"uid"`
-	ResourceVersion string                      `json:"resourceVersion"`
+	ResourceVersion string                      `json:"resourceVersion,omitempty"`
 	Labels          map[string]*string          `json:"labels,omitempty"`
 	Annotations     map[string]*string          `json:"annotations,omitempty"`
 	ManagedFields   []metav1.ManagedFieldsEntry `json:"managedFields,omitempty"`
@@ -128,12 +128,15 @@ type PatchMetadata struct {
 // Patch changes some fields of live, which ref locates.
 func (c Client) Patch(ctx context.Context, ref object.Ref, live metav1.Object, patch Patch) (*unstructured.Unstructured, error) {
 	patch.Metadata.UID, patch.Metadata.ResourceVersion = live.GetUID(), live.GetResourceVersion()
-	body, err := json.Marshal(patch)
-	if err != nil {
-		return nil, fmt.Errorf("encoding a patch of %s: %w", ref, err)
-	}
-	patched, err := call(ctx, c, ref, func(ctx context.Context, api dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
-		return api.Patch(ctx, ref.Name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: fields.PatchManager, DryRun: c.dryRun})
+	patched, err := write(ctx, c, ref, func(ctx context.Context, api dynamic.ResourceInterface, probe bool) (*unstructured.Unstructured, error) {
+		if probe {
+			patch.Metadata.ResourceVersion = ""
+		}
+		body, err := json.Marshal(patch)
+		if err != nil {
+			return nil, fmt.Errorf("encoding a patch of %s: %w", ref, err)
+		}
+		return api.Patch(ctx, ref.Name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: fields.PatchManager, DryRun: c.dryRunIf(probe)})
 	})
 	if apierrors.IsNotFound(err) {
 		err = apierrors.NewConflict(schema.GroupResource{Resource: ref.Kind}, ref.Name, err) // It was deleted since it was read.
@@ -161,12 +164,12 @@ func (c Client) Touch(ctx context.Context, obj *unstructured.Unstructured) error
 
 // Delete removes live, which ref locates. An object that has gone already is no error.
 func (c Client) Delete(ctx context.Context, ref object.Ref, live metav1.Object, dependents metav1.DeletionPropagation) error {
-	options := metav1.DeleteOptions{
-		Preconditions:     &metav1.Preconditions{UID: new(live.GetUID()), ResourceVersion: new(live.GetResourceVersion())},
-		PropagationPolicy: &dependents, DryRun: c.dryRun,
-	}
-	_, err := call(ctx, c, ref, func(ctx context.Context, api dynamic.ResourceInterface) (struct{}, error) {
-		return struct{}{}, api.Delete(ctx, ref.Name, options)
+	_, err := write(ctx, c, ref, func(ctx context.Context, api dynamic.ResourceInterface, probe bool) (*unstructured.Unstructured, error) {
+		preconditions := &metav1.Preconditions{UID: new(live.GetUID())}
+		if !probe {
+			preconditions.ResourceVersion = new(live.GetResourceVersion())
+		}
+		return nil, api.Delete(ctx, ref.Name, metav1.DeleteOptions{Preconditions: preconditions, PropagationPolicy: &dependents, DryRun: c.dryRunIf(probe)})
 	})
 	if apierrors.IsNotFound(err) {
 		return nil
@@ -192,36 +195,3 @@ func itemsAs[T any](list *unstructured.UnstructuredList) (typed []*T, err error)
 	}
 	return typed, nil
 }
-
-func call[T any](ctx context.Context, c Client, ref object.Ref, request func(context.Context, dynamic.ResourceInterface) (T, error)) (T, error) {
-	resource, err := c.cluster.APIs().Resource(ref.GVK())
-	if err != nil {
-		return *new(T), err
-	}
-	if !resource.Namespaced {
-		ref.Namespace = ""
-	}
-	ctx, cancel := c.context(ctx)
-	defer cancel()
-	return request(ctx, c.cluster.dynamic.Resource(resource.GroupVersionResource).Namespace(ref.Namespace))
-}
-
-type userKey struct{}
-
-func (c Client) context(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(context.WithValue(ctx, userKey{}, c.user), requestTimeout)
-}
-
-// impersonator takes the user from the request's context, so that all users share one connection.
-type impersonator struct{ next http.RoundTripper }
-
-func (i impersonator) RoundTrip(request *http.Request) (*http.Response, error) {
-	if user, _ := request.Context().Value(userKey{}).(string); user != "" {
-		request = request.Clone(request.Context())
-		request.Header.Set(authenticationv1.ImpersonateUserHeader, user)
-		request.Header.Del(authenticationv1.ImpersonateGroupHeader)
-	}
-	return i.next.RoundTrip(request)
-}
-
-func (i impersonator) WrappedRoundTripper() http.RoundTripper { return i.next }

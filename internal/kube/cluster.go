@@ -60,12 +60,12 @@ func NewCluster(life context.Context, config *rest.Config, options Options) (*Cl
 	config = rest.CopyConfig(config)
 	config.QPS = -1 // The server's priority and fairness sets the pace.
 	config.WarningHandler = rest.NoWarnings{}
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return impersonator{next} })
+	c := &Cluster{life: life, options: options}
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return impersonator{bounder{next, c}} })
 	httpClient, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return nil, fmt.Errorf("connecting to %s: %w", config.Host, err)
 	}
-	c := &Cluster{life: life, options: options}
 	c.watches = newWatches(c)
 	if c.dynamic, err = newDynamic(config, httpClient); err != nil {
 		return nil, err

@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube/fields"
 	"github.com/refit-operator/refit/internal/kube/object"
 )
@@ -65,6 +66,14 @@ var decisivePrefixes = []string{"refit.dev/", "helm.sh/", "meta.helm.sh/", "olm.
 // differ in their status, and in other writers' labels and annotations.
 func Equivalent(was, now *unstructured.Unstructured) bool {
 	return sameOwnership(was, now) && reflect.DeepEqual(contentOf(was), contentOf(now))
+}
+
+// KeepsItsOwner returns a Probe for an object that is in the way.
+func (c Client) KeepsItsOwner(live *unstructured.Unstructured) fault.Probe {
+	return func(ctx context.Context) bool {
+		now, _ := c.Get(ctx, object.RefOf(live))
+		return now != nil && sameOwnership(live, now)
+	}
 }
 
 func sameOwnership(was, now *unstructured.Unstructured) bool {

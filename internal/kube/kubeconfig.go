@@ -9,12 +9,21 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/refit-operator/refit/internal/expansion"
 )
 
 // parseKubeconfig accepts only a kubeconfig that stands alone. Any other would
 // run binaries or read files with the operator's permissions.
 func parseKubeconfig(data []byte) (*rest.Config, error) {
-	file, err := clientcmd.Load(data)
+	var file *clientcmdapi.Config
+	err := expansion.NewBudget().Charge(data)
+	if errors.Is(err, expansion.ErrLimit) {
+		return nil, err
+	}
+	if err == nil {
+		file, err = clientcmd.Load(data)
+	}
 	if err != nil {
 		return nil, errors.New("it is not a kubeconfig") // The parser's error may quote credentials.
 	}

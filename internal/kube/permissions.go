@@ -11,6 +11,8 @@ import (
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/refit-operator/refit/internal/fault"
 )
 
 // grantTTL is how long a permission that was seen is assumed to last. The server
@@ -78,6 +80,14 @@ func (c Client) Missing(ctx context.Context, permissions []Permission) ([]Permis
 	return missing, nil
 }
 
+// Lacks returns a Probe for a permission that Missing has returned.
+func (c Client) Lacks(permission Permission) fault.Probe {
+	return func(ctx context.Context) bool {
+		allowed, err := c.reviewAccess(ctx, permission)
+		return err == nil && !allowed
+	}
+}
+
 // reviewRules learns all of a user's permissions in a namespace by one request. Not
 // every authorizer can list them, so a failure only means asking one by one.
 func (c Client) reviewRules(ctx context.Context, namespace string) {
@@ -91,14 +101,14 @@ func (c Client) reviewRules(ctx context.Context, namespace string) {
 
 // reviewAccess reports whether any of permissions is granted.
 func (c Client) reviewAccess(ctx context.Context, permissions ...Permission) (bool, error) {
-	ctx, cancel := c.context(ctx)
-	defer cancel()
 	for _, permission := range slices.Compact(permissions) {
+		ctx, cancel := c.context(ctx)
 		review, err := c.cluster.authorization.SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
 			Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{
 				Verb: permission.Verb, Group: permission.Group, Resource: permission.Resource, Namespace: permission.Namespace, Name: permission.Name,
 			}},
 		}, metav1.CreateOptions{})
+		cancel()
 		if err != nil {
 			return false, fmt.Errorf("asking whether the release may %s %s: %w", permission.Verb, permission.Resource, err)
 		}

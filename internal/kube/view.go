@@ -60,9 +60,22 @@ func (v *View) Child(ctx context.Context, ref object.Ref) (*Summary, error) {
 	return Summarize(live), nil
 }
 
+// Subscribe is Child for an object that will be read anyway. It does not wait for a new watch, which
+// can take seconds for a new CRD. Instead, that enqueues the release once it has its first list.
+func (v *View) Subscribe(ref object.Ref) {
+	running, _ := v.subscribe(ref, "") // The read meets the same error.
+	if running == nil {
+		return
+	}
+	running.awaited.Store(true)
+	if running.isFailing() {
+		v.noteBlind()
+	}
+}
+
 // Wrote lets later reconciles see a child as a write left it, even before its watch does.
-func (v *View) Wrote(ctx context.Context, ref object.Ref, summary *Summary) {
-	if running, _ := v.watcher(ctx, ref, ""); running != nil { // Without one, they read from the server.
+func (v *View) Wrote(ref object.Ref, summary *Summary) {
+	if running, _ := v.subscribe(ref, ""); running != nil { // Without one, they read from the server.
 		running.ahead.add(summary, running.informer.GetStore())
 	}
 }
@@ -142,6 +155,22 @@ func (c *Cluster) Forget(owner object.Owner) { c.watches.retain(owner, nil) }
 
 // watcher returns a usable watch that covers ref, or nil.
 func (v *View) watcher(ctx context.Context, ref object.Ref, name string) (*watcher, error) {
+	running, err := v.subscribe(ref, name)
+	if running == nil || running.usable(ctx) {
+		return running, err
+	}
+	v.noteBlind()
+	return nil, nil
+}
+
+func (v *View) noteBlind() {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.blind = true
+}
+
+// subscribe returns the watch that covers ref, or nil if nothing is watched.
+func (v *View) subscribe(ref object.Ref, name string) (*watcher, error) {
 	cluster := v.client.cluster
 	resource, err := cluster.APIs().Resource(ref.GVK())
 	if err != nil {
@@ -155,13 +184,7 @@ func (v *View) watcher(ctx context.Context, ref object.Ref, name string) (*watch
 	if name != "" || cluster.options.PerNamespace {
 		t.namespace = ref.Namespace
 	}
-	if running := v.use(t); running.usable(ctx) {
-		return running, nil
-	}
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.blind = true
-	return nil, nil
+	return v.use(t), nil
 }
 
 func (v *View) use(t topic) *watcher {

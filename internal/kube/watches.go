@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 	"unique"
 
@@ -16,6 +17,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/fair"
 	"github.com/refit-operator/refit/internal/kube/object"
 )
 
@@ -52,6 +54,8 @@ type watcher struct {
 	// failed is closed when the first attempt to list or watch fails.
 	failed chan struct{}
 	ahead  ahead
+	// awaited is set if a user has not waited for the first list.
+	awaited atomic.Bool
 
 	mu      sync.Mutex
 	failing bool
@@ -111,6 +115,15 @@ func (w *watches) enqueueUsers(t topic) {
 	}
 }
 
+func (w *watches) enqueueAll() {
+	w.mu.Lock()
+	users := slices.Collect(maps.Keys(w.used))
+	w.mu.Unlock()
+	for _, user := range users {
+		w.cluster.options.Enqueue(user)
+	}
+}
+
 func (w *watches) start(t topic) *watcher {
 	ctx, stop := context.WithCancel(w.cluster.life)
 	running := &watcher{topic: t, stop: stop, users: map[unique.Handle[object.Owner]]struct{}{}, started: time.Now(), failed: make(chan struct{})}
@@ -131,12 +144,17 @@ func (w *watches) start(t topic) *watcher {
 		running.informer = newInformer(source, nil, nil, func(_, _ any) { w.enqueueUsers(t) })
 	}
 	go running.informer.RunWithContext(ctx)
+	go func() {
+		if cache.WaitFor(ctx, "", running.informer.HasSyncedChecker()) && running.awaited.Load() {
+			w.enqueueUsers(t)
+		}
+	}()
 	return running
 }
 
 // newInformer calls changed for what happens after the first list. Users read that list themselves.
 func newInformer(source cache.ListerWatcher, indexers cache.Indexers, transform cache.TransformFunc, changed func(before, after any)) cache.SharedIndexInformer {
-	informer := cache.NewSharedIndexInformer(source, nil, 0, indexers)
+	informer := NewInformer(source, nil, 0, indexers)
 	// These fail only on an informer that has started.
 	_ = informer.SetTransform(transform)
 	_, _ = informer.AddEventHandler(cache.ResourceEventHandlerDetailedFuncs{
@@ -264,6 +282,7 @@ func (r *watcher) note(err error, remote bool) (changed bool) {
 // usable waits for a new watch's first list, and reports whether its content can be trusted.
 func (r *watcher) usable(ctx context.Context) bool {
 	if !r.informer.HasSynced() {
+		defer fair.Await(ctx)()
 		select {
 		case <-r.informer.HasSyncedChecker().Done():
 		case <-r.failed:
@@ -271,9 +290,13 @@ func (r *watcher) usable(ctx context.Context) bool {
 		case <-ctx.Done():
 		}
 	}
+	return !r.isFailing() && r.informer.HasSynced()
+}
+
+func (r *watcher) isFailing() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return !r.failing && r.informer.HasSynced()
+	return r.failing
 }
 
 // signalChanges signals any change to the objects of resource. It gives up if it may not list them.

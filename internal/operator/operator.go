@@ -20,6 +20,7 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/refit-operator/refit/controllers"
+	"github.com/refit-operator/refit/internal/kube"
 	"github.com/refit-operator/refit/internal/kube/object"
 )
 
@@ -84,7 +85,7 @@ func (o Options) lease() string {
 func (o Options) manager() manager.Options {
 	options := manager.Options{
 		Logger:                 o.Log,
-		Cache:                  cache.Options{DefaultTransform: object.Pack, SyncPeriod: new(time.Duration(0))},
+		Cache:                  cache.Options{DefaultTransform: object.Pack, SyncPeriod: new(time.Duration(0)), NewInformer: kube.NewInformer},
 		HealthProbeBindAddress: o.ProbeAddress,
 		Metrics:                metricsserver.Options{BindAddress: o.MetricsAddress, SecureServing: o.MetricsSecure},
 		LeaderElection:         o.LeaderElect, LeaderElectionID: o.lease(), LeaderElectionNamespace: cmp.Or(o.LeaderElectionNamespace, o.Namespace),

@@ -2,15 +2,12 @@
 package helmstorage
 
 import (
-	"bytes"
 	"cmp"
-	"compress/gzip"
 	"context"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"reflect"
 	"slices"
 	"strconv"
@@ -20,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/expansion"
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube"
 	"github.com/refit-operator/refit/internal/kube/object"
@@ -29,6 +27,9 @@ const (
 	secretType    = "helm.sh/release.v1"
 	maxRecordSize = 128 << 20
 )
+
+// errNoRelease stands for the decoders' errors, which may quote values.
+var errNoRelease = errors.New("it is not a release")
 
 // The annotations by which Helm says whose an object is.
 const (
@@ -97,7 +98,11 @@ func Find(ctx context.Context, client kube.Client, namespace, name string) (*Rel
 	}
 	release, err := decode(best.Data["release"])
 	if err != nil {
-		return nil, fault.Stalled(v1alpha1.ReasonOwnershipConflict,
+		reason := v1alpha1.ReasonOwnershipConflict
+		if errors.Is(err, expansion.ErrLimit) {
+			reason = v1alpha1.ReasonLimitExceeded
+		}
+		return nil, fault.Stalled(reason,
 			"Helm's record in Secret %s/%s cannot be read (%w): delete it to adopt the objects without it", namespace, best.Name, err)
 	}
 	release.Namespace, release.StorageNamespace, release.Controller = cmp.Or(release.Namespace, namespace), namespace, metav1.GetControllerOf(best)
@@ -123,13 +128,33 @@ func list(ctx context.Context, client kube.Client, namespace, name string) ([]*c
 }
 
 func decode(data []byte) (*Release, error) {
-	unzipped, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, bytes.NewReader(data)))
+	packed, err := base64.StdEncoding.AppendDecode(nil, data)
 	if err != nil {
 		return nil, fmt.Errorf("unpacking it: %w", err)
 	}
+	content, err := expansion.Gunzip(packed, maxRecordSize)
+	if err != nil {
+		return nil, err
+	}
+	// A real record has less than one item for each byte that it is packed to.
+	budget := &expansion.Budget{MaxBytes: len(content) + expansion.MaxBytes, MaxItems: expansion.MaxItems + len(packed)}
+	if expansion.Items(content) > budget.MaxItems {
+		return nil, fmt.Errorf("%w: it has more than %d items", expansion.ErrLimit, budget.MaxItems)
+	}
 	release := &Release{}
-	if json.NewDecoder(io.LimitReader(unzipped, maxRecordSize)).Decode(release) != nil {
-		return nil, errors.New("it is not a release") // The decoder's words may quote values.
+	if json.Unmarshal(content, release) != nil {
+		return nil, errNoRelease
+	}
+	manifests := []string{release.Manifest}
+	for _, hook := range release.Hooks {
+		manifests = append(manifests, hook.Manifest)
+	}
+	for _, text := range manifests {
+		if err := budget.ChargeDocuments([]byte(text)); errors.Is(err, expansion.ErrLimit) {
+			return nil, err
+		} else if err != nil {
+			return nil, errNoRelease
+		}
 	}
 	return release, nil
 }

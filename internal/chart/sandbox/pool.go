@@ -17,6 +17,7 @@ import (
 
 	"k8s.io/utils/lru"
 
+	"github.com/refit-operator/refit/internal/fair"
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/pkg/render"
 )
@@ -42,11 +43,11 @@ var defaultLimits = limits{time: 30 * time.Second, memory: 512 << 20, slowAfter:
 // Pool runs renders on worker processes, which it starts on demand and reuses.
 //
 // There are two sets of slots. Each render starts in a fast slot, and moves to a
-// slow one if it runs long. So stuck renders delay only each other.
+// slow one if it runs long. So stuck renders delay only each other. Namespaces take turns in both.
 type Pool struct {
 	limits     limits
-	fast, slow slots
-	// knownSlow holds the releases whose render was cancelled as too slow. Their next one starts in a slow slot.
+	fast, slow *fair.Slots
+	// knownSlow holds the releases whose last render was slow, and whether that succeeded. Their next one starts in a slow slot.
 	knownSlow *lru.Cache
 
 	open  context.Context
@@ -57,34 +58,11 @@ type Pool struct {
 	running sync.WaitGroup // a count of live processes
 }
 
-// slots is a semaphore.
-type slots chan struct{}
-
-func (s slots) acquire(ctx context.Context) error {
-	select {
-	case s <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
-
-func (s slots) tryAcquire() bool {
-	select {
-	case s <- struct{}{}:
-		return true
-	default:
-		return false
-	}
-}
-
-func (s slots) release() { <-s }
-
-// NewPool returns a pool with that many fast slots, and as many slow ones. The
-// binary must call [Main] first.
+// NewPool returns a pool with that many fast slots, one more for releases that
+// were ready, and that many slow ones. The binary must call [Main] first.
 func NewPool(workers int) *Pool {
 	workers = max(workers, 1)
-	p := &Pool{limits: defaultLimits, fast: make(slots, workers), slow: make(slots, workers), knownSlow: lru.New(maxKnownSlow)}
+	p := &Pool{limits: defaultLimits, fast: &fair.Slots{Size: workers + 1, Reserved: 1}, slow: &fair.Slots{Size: workers}, knownSlow: lru.New(maxKnownSlow)}
 	p.open, p.close = context.WithCancel(context.Background())
 	return p
 }
@@ -105,22 +83,28 @@ func (p *Pool) Render(ctx context.Context, chart *render.Chart, in render.Input)
 	defer cancel(nil)
 	defer context.AfterFunc(p.open, func() { cancel(errClosed) })()
 
-	job := [3]string{chart.Digest(), in.Release.Namespace, in.Release.Name}
-	if _, slow := p.knownSlow.Get(job); !slow {
+	request := fair.RequestOf(ctx)
+	job := [4]string{chart.Digest(), request.Namespace, in.Release.Namespace, in.Release.Name}
+	succeeded, slow := p.knownSlow.Get(job)
+	if !slow {
 		result, err := p.renderInFastSlot(ctx, chart, in)
-		if !errors.Is(err, errTooSlow) {
-			return result, err
+		if errors.Is(err, errTooSlow) {
+			p.knownSlow.Add(job, false)
 		}
-		p.knownSlow.Add(job, nil)
+		return result, err
 	}
-	if !p.slow.tryAcquire() {
+	request.Proven = succeeded == true
+	release := p.slow.TryAcquire(request)
+	if release == nil {
 		return nil, errTooSlow
 	}
-	defer p.slow.release()
+	defer release()
 	began := time.Now()
 	result, err := p.renderOnWorker(ctx, chart, in, func() {})
 	if time.Since(began) < p.limits.slowAfter {
 		p.knownSlow.Remove(job)
+	} else {
+		p.knownSlow.Add(job, err == nil)
 	}
 	return result, err
 }
@@ -128,28 +112,24 @@ func (p *Pool) Render(ctx context.Context, chart *render.Chart, in render.Input)
 // renderInFastSlot moves the render to a slow slot once it counts as slow. If none
 // is free, it cancels the render and returns errTooSlow.
 func (p *Pool) renderInFastSlot(ctx context.Context, chart *render.Chart, in render.Input) (*render.Result, error) {
-	if err := p.fast.acquire(ctx); err != nil {
+	request := fair.RequestOf(ctx)
+	releaseFast, err := p.fast.Acquire(ctx, request)
+	if err != nil {
 		return nil, err
 	}
+	defer releaseFast()
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
-	movedTo := make(chan slots, 1)
 	slowTimer := time.AfterFunc(math.MaxInt64, func() {
-		if p.slow.tryAcquire() {
-			p.fast.release()
-			movedTo <- p.slow
-		} else {
+		releaseSlow := p.slow.TryAcquire(fair.Request{Namespace: request.Namespace})
+		if releaseSlow == nil {
 			giveUp(errTooSlow)
-			movedTo <- p.fast
+			return
 		}
+		releaseFast()
+		context.AfterFunc(ctx, releaseSlow)
 	})
-	defer func() {
-		if slowTimer.Stop() {
-			p.fast.release()
-		} else {
-			(<-movedTo).release()
-		}
-	}()
+	defer slowTimer.Stop()
 	// On a busy node, a worker's start alone can exceed slowAfter, and that is not the chart's fault.
 	return p.renderOnWorker(ctx, chart, in, sync.OnceFunc(func() { slowTimer.Reset(p.limits.slowAfter) }))
 }

@@ -13,6 +13,7 @@ import (
 	"testing/fstest"
 	"time"
 
+	"github.com/refit-operator/refit/internal/fair"
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/manifests"
 	"github.com/refit-operator/refit/pkg/render"
@@ -186,12 +187,15 @@ func TestStuckRendersBlockNeitherFastRendersNorTheirCallers(t *testing.T) {
 	if err := <-results; !fault.IsWait(err) {
 		t.Errorf("the render without a place ended with %v", err)
 	}
-	pool.fast.tryAcquire()
+	release, _ := pool.fast.Acquire(t.Context(), fair.Request{})
 	if _, err := pool.Render(t.Context(), stuck, render.Input{}); !fault.IsWait(err) {
 		t.Errorf("its next attempt ended with %v", err)
 	}
-	pool.fast.release()
 	pool.limits.slowAfter = time.Hour
+	if _, err := pool.Render(fair.WithRequest(t.Context(), fair.Request{Proven: true}), chartOf(t, configMap), render.Input{}); err != nil {
+		t.Errorf("a release that was ready got %v", err)
+	}
+	release()
 	renderGoodChart(t, pool)
 	pool.Close()
 	if err := <-results; !errors.Is(err, errClosed) {
@@ -203,7 +207,7 @@ func TestSlowRenderFinishesOnceASlowSlotIsFree(t *testing.T) {
 	pool := newTestPool(t, 1)
 	renderGoodChart(t, pool)
 	pool.limits.slowAfter = 500 * time.Millisecond
-	pool.slow.tryAcquire()
+	release := pool.slow.TryAcquire(fair.Request{})
 	chart, in := chartOf(t, announce+configMap), render.Input{
 		Lookup: func(ctx context.Context, _, _, _, _ string) (map[string]any, error) {
 			<-ctx.Done()
@@ -213,7 +217,7 @@ func TestSlowRenderFinishesOnceASlowSlotIsFree(t *testing.T) {
 	if _, err := pool.Render(t.Context(), chart, in); !fault.IsWait(err) {
 		t.Fatalf("with no slow slot free, got %v", err)
 	}
-	pool.slow.release()
+	release()
 	result, err := pool.Render(t.Context(), chart, render.Input{})
 	if err != nil || len(result.Objects) != 1 {
 		t.Errorf("got %v, %v", result, err)

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/netip"
@@ -189,7 +188,7 @@ func (r request) send(ctx context.Context, via http.RoundTripper) (*http.Respons
 	case resp.ContentLength > int64(r.limit):
 		return nil, nil, tooLarge(r.what, r.limit)
 	}
-	body, err := readAtMost(resp.Body, r.limit, r.what)
+	body, err := allowanceOf(ctx).read(ctx, resp.Body, r.limit, r.what)
 	if err != nil {
 		return nil, nil, explain(err)
 	}
@@ -201,14 +200,6 @@ func limitRedirects(_ *http.Request, via []*http.Request) error {
 		return unavailable("it redirects more than %d times", maxRedirects)
 	}
 	return nil
-}
-
-func readAtMost(r io.Reader, limit int, what string) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(r, int64(limit)+1))
-	if len(data) > limit {
-		return nil, tooLarge(what, limit)
-	}
-	return data, err
 }
 
 // downloadArchive fetches a chart archive and verifies it, if it has a digest.

@@ -11,6 +11,7 @@ import (
 
 	"go.yaml.in/yaml/v2"
 
+	"github.com/refit-operator/refit/internal/expansion"
 	"github.com/refit-operator/refit/pkg/render"
 )
 
@@ -18,8 +19,9 @@ const (
 	indexPartBytes = 256 << 10
 	// maxIndexNodes bounds what is parsed at once. A YAML node takes over a
 	// hundred bytes of memory, and as few as two of input.
-	maxIndexNodes = 500_000
-	maxURLBytes   = 4096
+	maxIndexNodes     = 500_000
+	maxIndexPartBytes = 24 * mib
+	maxURLBytes       = 4096
 )
 
 var errNotAnIndex = unavailable("its index.yaml is not a chart repository index; check the URL, or make one with `helm repo index`")
@@ -95,20 +97,23 @@ func addEntries(found map[string]map[string]artifact, name string, entries []ind
 
 // decodeIndex drops the parsers' errors, which quote the response.
 func decodeIndex(data []byte) (indexFile, error) {
-	decode, nodeMarks, maxNodes := yaml.Unmarshal, []string{"\n", "\r", "\u0085", "\u2028", "\u2029", ",", "[", "{", "- ", "? "}, maxIndexNodes
-	if json.Valid(data) {
-		// This decoder builds no tree, so only the items of lists count.
-		decode, nodeMarks, maxNodes = json.Unmarshal, []string{","}, 4*maxIndexNodes
-	}
 	var index indexFile
-	for _, mark := range nodeMarks {
-		if maxNodes -= bytes.Count(data, []byte(mark)); maxNodes < 0 {
-			return index, fail(render.ErrLimit, "index.yaml has too many values to parse at once; write it with `helm repo index`")
-		}
-	}
 	parsing.Lock()
 	defer parsing.Unlock()
-	if decode(data, &index) != nil {
+	decode, budget := yaml.Unmarshal, expansion.Budget{MaxBytes: maxIndexPartBytes, MaxItems: maxIndexNodes}
+	var err error
+	switch {
+	case !json.Valid(data):
+		err = budget.Charge(data)
+	case bytes.Count(data, []byte(",")) > 4*maxIndexNodes: // This decoder builds no tree, so only the items of lists count.
+		err = render.ErrLimit
+	default:
+		decode = json.Unmarshal
+	}
+	if errors.Is(err, render.ErrLimit) {
+		return index, fail(render.ErrLimit, "index.yaml has too many values to parse at once; write it with `helm repo index`")
+	}
+	if err != nil || decode(data, &index) != nil {
 		return index, errNotAnIndex
 	}
 	return index, nil

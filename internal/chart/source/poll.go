@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/refit-operator/refit/internal/kube/object"
 )
 
 // minIdle is how long an unused cache entry is kept at least. It covers the
@@ -27,7 +29,7 @@ func (r *Repositories) Subscribe(subscriber, url string, creds Credentials, char
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.subscriptions[subscriber] = subscription{repo, chart}
+	r.subscriptions[subscriber] = subscription{repo.in(object.ParseOwner(subscriber).Namespace), chart}
 }
 
 // Unsubscribe ends subscriber's subscription, if it has one.

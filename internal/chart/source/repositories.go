@@ -45,6 +45,7 @@ type Repositories struct {
 	background context.Context
 	stop       context.CancelFunc
 
+	memory     *memory
 	listings   memo[cacheKey, listing]
 	tags       memo[cacheKey, artifact]
 	charts     memo[cacheKey, *render.Chart]
@@ -82,6 +83,7 @@ func NewRepositories(o Options) *Repositories {
 		pollInterval:  cmp.Or(max(o.PollInterval, 0), defaultPollInterval),
 		fetchTimeout:  fetchTimeout,
 		onChange:      o.OnChange,
+		memory:        newMemory(),
 		connections:   map[repositoryID]*connection{},
 		subscriptions: map[string]subscription{},
 	}
@@ -144,9 +146,14 @@ func overWire[V any](repo *repository, do func(ctx context.Context, w *wire, pre
 		select {
 		case c.slots <- struct{}{}:
 			defer func() { <-c.slots }()
-			return do(ctx, c.wire(), previous)
 		case <-ctx.Done():
 			return previous, explain(ctx.Err())
 		}
+		ctx, end, err := repo.shared.memory.allow(ctx, repo.namespace)
+		defer end()
+		if err != nil {
+			return previous, err
+		}
+		return do(ctx, c.wire(), previous)
 	}
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/Masterminds/semver/v3"
 
+	"github.com/refit-operator/refit/internal/fair"
 	"github.com/refit-operator/refit/internal/netguard"
 	"github.com/refit-operator/refit/pkg/render"
 )
@@ -46,10 +47,19 @@ type repository struct {
 	id     repositoryID
 	base   *url.URL
 	creds  Credentials
+	// namespace is the one whose share of the memory its downloads use.
+	namespace string
+}
+
+func (r *repository) in(namespace string) *repository {
+	copied := *r
+	copied.namespace = namespace
+	return &copied
 }
 
 // Versions implements Source.
 func (r *repository) Versions(ctx context.Context, name string) ([]string, error) {
+	r = r.in(fair.RequestOf(ctx).Namespace)
 	listed, err := r.listed(ctx, name, r.shared.pollInterval)
 	if errors.Is(err, ErrUnknownChart) {
 		listed, err = r.listed(ctx, name, refetchAfter)
@@ -62,6 +72,7 @@ func (r *repository) Versions(ctx context.Context, name string) ([]string, error
 
 // Chart implements Source.
 func (r *repository) Chart(ctx context.Context, name, version string) (*render.Chart, error) {
+	r = r.in(fair.RequestOf(ctx).Namespace)
 	chart, err := r.chart(ctx, name, version)
 	if errors.Is(err, errStillFetching) {
 		r.continueAlone(name, version)
@@ -117,7 +128,7 @@ func (r *repository) chartInRegistry(ctx context.Context, target *url.URL, liste
 	if err != nil {
 		return nil, fmt.Errorf("index.yaml points to a registry: %w", err)
 	}
-	return registry.chart(ctx, name, cmp.Or(version, listedVersion))
+	return registry.in(r.namespace).chart(ctx, name, cmp.Or(version, listedVersion))
 }
 
 // listed returns a chart's entry in a listing no older than maxAge. Along with
@@ -220,6 +231,11 @@ func (r *repository) load(ctx context.Context, name string, from artifact) (*ren
 		if err != nil {
 			return nil, err
 		}
+		release, err := r.shared.memory.unpacking.Acquire(ctx, fair.Request{Namespace: r.namespace})
+		if err != nil {
+			return nil, explain(err)
+		}
+		defer release()
 		return loadVersion(tgz, from.version)
 	}))
 	if err != nil {

@@ -112,7 +112,10 @@ type chartID struct{ Name, Version string }
 
 func readChartFile(r io.Reader) (chartID, error) {
 	var id chartID
-	data, err := readAtMost(r, maxChartFileBytes, chartFile)
+	data, err := io.ReadAll(io.LimitReader(r, maxChartFileBytes+1))
+	if len(data) > maxChartFileBytes {
+		return id, tooLarge(chartFile, maxChartFileBytes)
+	}
 	if err != nil {
 		return id, err
 	}

@@ -64,7 +64,7 @@ func (a *applier) apply(ctx context.Context, entry *v1alpha1.Revision) (result l
 		result.Drift.Message = a.Status.Clean(result.Drift.Message)
 	}
 	if slices.ContainsFunc(steps, isDeferred) {
-		return result, a.writePrerequisites(ctx, steps)
+		return result, a.writePrerequisites(ctx, steps, entry.Operation == v1alpha1.OperationInstall && made.handover == nil)
 	}
 	if err := fault.Worst(a.writer().writeTiers(ctx, steps, made.handover), made.Rejection()); err != nil {
 		return result, err
@@ -131,13 +131,17 @@ func (a *applier) noteSteps(steps []*plan.Step) {
 	a.Status.EditInventory(func(inventory plan.Inventory) { inventory.Note(steps, a.Release.Owner) })
 }
 
-func (a *applier) writePrerequisites(ctx context.Context, steps []*plan.Step) error {
+// writePrerequisites writes what the deferred steps wait for. An install has nothing
+// to lose if one of those is rejected later, so it also writes the tiers before theirs.
+func (a *applier) writePrerequisites(ctx context.Context, steps []*plan.Step, installs bool) error {
+	deferred := steps[slices.IndexFunc(steps, isDeferred)]
 	first := slices.DeleteFunc(slices.Clone(steps), func(step *plan.Step) bool {
 		isFoundation := step.Tier() == manifest.TierFoundation && step.Action == plan.Create
-		return !isFoundation && (!step.Prerequisite || isDeferred(step))
+		needsNoDeferred := installs && step.Writes() && step.Tier() < deferred.Tier()
+		return !isFoundation && !needsNoDeferred && (!step.Prerequisite || isDeferred(step))
 	})
 	if len(first) == 0 {
-		return fault.Polling(prerequisiteLag, "the cluster to serve a kind: %v", steps[slices.IndexFunc(steps, isDeferred)].Rejection)
+		return fault.Polling(prerequisiteLag, "the cluster to serve a kind: %v", deferred.Rejection)
 	}
 	err := a.writer().writeTiers(ctx, first, nil)
 	return fault.Worst(a.Memory.settle(prerequisites), err)

@@ -126,7 +126,7 @@ func (w writer) apply(ctx context.Context, step *plan.Step) error {
 	}
 	step.NoteUnknown(result.Unknown)
 	step.Live, step.Summary = result.Object, kube.Summarize(result.Object)
-	w.Target.View.Wrote(ctx, step.Ref, step.Summary)
+	w.Target.View.Wrote(step.Ref, step.Summary)
 	return nil
 }
 

@@ -26,6 +26,8 @@ type Observation struct {
 	// Read is true if the object had to be read. Live is nil if it does not exist.
 	Read bool
 	Live *unstructured.Unstructured
+	// absent is true if a list has shown that it does not exist.
+	absent bool
 	// Unreadable is the Stall that a read ended in.
 	Unreadable error
 	// Adoptable says that Live, which is not the release's, may become so.

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/chart/manifest"
 	"github.com/refit-operator/refit/internal/engine/revision"
 	"github.com/refit-operator/refit/internal/engine/target"
@@ -49,6 +50,7 @@ func (r *Observer) Plan(ctx context.Context) (*Plan, error) {
 	if denied, err := r.checkObjectPermissions(ctx, observed, open); denied != nil || err != nil {
 		return &Plan{Denied: denied}, err
 	}
+	r.findAbsent(ctx, open)
 	var group errgroup.Group
 	group.SetLimit(Parallelism)
 	for _, o := range open {
@@ -66,6 +68,11 @@ func (r *Observer) Plan(ctx context.Context) (*Plan, error) {
 		return nil, err
 	}
 	plan := Decide(r.Goal, slices.Concat(observed, overlaps), around)
+	for _, step := range plan.Select(Reject) {
+		if fault.ReasonOf(step.Rejection) == v1alpha1.ReasonOwnershipConflict {
+			step.Rejection = fault.WithProbe(step.Rejection, r.Target.Client.KeepsItsOwner(step.Live))
+		}
+	}
 	plan.Denied, err = r.checkHandoverPermissions(ctx, plan)
 	return plan, err
 }
@@ -74,6 +81,11 @@ func (r *Observer) Plan(ctx context.Context) (*Plan, error) {
 func (r *Observer) consultWatches(ctx context.Context, observed []*Observation) (open []*Observation, err error) {
 	for _, o := range observed {
 		if o.Unserved != nil || r.staysForeign(o.Ref) {
+			continue
+		}
+		if r.Inventory[o.Ref.Key()].UID == "" {
+			r.Target.View.Subscribe(o.Ref)
+			open = append(open, o)
 			continue
 		}
 		o.Summary, err = r.Target.View.Child(ctx, o.Ref)
@@ -114,8 +126,11 @@ func splitStall(ref object.Ref, err error) (stall, transient error) {
 }
 
 // read fills in the object as it is and as it should be, and returns the action that this calls for so far.
-func (r *Observer) read(ctx context.Context, o *Observation) (Action, error) {
-	live, err := r.Target.Client.Get(ctx, o.Ref)
+func (r *Observer) read(ctx context.Context, o *Observation) (_ Action, err error) {
+	var live *unstructured.Unstructured
+	if !o.absent {
+		live, err = r.Target.Client.Get(ctx, o.Ref)
+	}
 	if err != nil {
 		return "", err
 	}

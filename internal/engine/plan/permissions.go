@@ -71,8 +71,6 @@ func Denial(ctx context.Context, client kube.Client, needed []kube.Permission, w
 	if len(missing) == 0 {
 		return nil, err
 	}
-	return &fault.Stall{
-		Reason: v1alpha1.ReasonPermissionDenied, Remedy: fault.Remedy{Kind: remedy},
-		Cause: fmt.Errorf("%s, lacks these permissions: %s", who, fault.List(kube.DescribePermissions(missing), "; ", maxPermissionsListed)),
-	}, nil
+	cause := fmt.Errorf("%s, lacks these permissions: %s", who, fault.List(kube.DescribePermissions(missing), "; ", maxPermissionsListed))
+	return &fault.Stall{Reason: v1alpha1.ReasonPermissionDenied, Remedy: fault.Remedy{Kind: remedy}, Cause: fault.WithProbe(cause, client.Lacks(missing[0]))}, nil
 }

@@ -32,6 +32,8 @@ type Release struct {
 	DeletedAt time.Time
 	// KindDeleted is true if the resource is deleted because its CRD is.
 	KindDeleted bool
+	// Requeued is true if nothing has enqueued the release since its last reconcile but the requeue that this asked for.
+	Requeued bool
 	// Undecodable says why the resource has no usable Spec, if it has none.
 	Undecodable error
 	// Wording words remedies for the users of this kind of resource.

@@ -22,7 +22,7 @@ func lookup(client kube.Client, redactor *revision.Redactor, hidden []object.Key
 		if slices.Contains(hidden, ref.Key()) {
 			return map[string]any{}, nil
 		}
-		found, err := getOrList(ctx, client, ref)
+		found, err := getOrList(kube.WithBoundedAnswers(ctx), client, ref)
 		if apierrors.IsNotFound(err) || errors.Is(err, kube.ErrNotServed) {
 			return map[string]any{}, nil
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,6 +15,7 @@ import (
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/engine/release"
 	"github.com/refit-operator/refit/internal/engine/revision"
+	"github.com/refit-operator/refit/internal/expansion"
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube/object"
 	"github.com/refit-operator/refit/pkg/render"
@@ -50,11 +52,15 @@ func ReadRequest(ctx context.Context, r *release.Release, read release.InputFunc
 	if err != nil {
 		return nil, fault.Stalled(v1alpha1.ReasonInvalidSpec, "spec.values is not JSON: %w", err)
 	}
-	request, parts := &Request{}, digestParts(r, choices)
+	request, parts, budget := &Request{}, digestParts(r, choices), expansion.NewBudget()
 	for _, reference := range r.Spec.ValuesFrom {
 		file, err := readValuesFile(ctx, read, r.Owner.Namespace, reference)
 		if err != nil {
 			return nil, err
+		}
+		// The limit is on all files together. Any other flaw is reported when they are parsed.
+		if err := budget.ChargeDocuments(file.content); errors.Is(err, render.ErrLimit) {
+			return nil, stallFor(fmt.Errorf("%s: %w", file.origin, err), "")
 		}
 		if reference.Kind == object.Secret.Kind {
 			redactor.AddValues(file.content)

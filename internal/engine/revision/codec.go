@@ -5,11 +5,13 @@ import (
 	"compress/gzip"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
-	"io"
 	"sync"
 
 	"k8s.io/utils/lru"
+
+	"github.com/refit-operator/refit/internal/expansion"
 )
 
 const (
@@ -19,7 +21,10 @@ const (
 )
 
 // A compressor is a megabyte of tables, far more than most revisions.
-var compressors = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
+var compressors = sync.Pool{New: func() any {
+	writer, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed) // The level is valid.
+	return writer
+}}
 
 func digestOf(content []byte) string {
 	sum := sha256.Sum256(content)
@@ -36,12 +41,17 @@ func compress(content []byte) []byte {
 	return packed.Bytes()
 }
 
-func decompress(packed []byte) ([]byte, error) {
-	reader, err := gzip.NewReader(bytes.NewReader(packed))
-	if err != nil {
-		return nil, fmt.Errorf("unpacking: %w", err)
+// decompress unpacks what a tenant may have written. Only content with the digest that the status vouches for may be out of proportion.
+func decompress(packed []byte, digest string) ([]byte, error) {
+	content, err := expansion.Gunzip(packed, maxDecoded)
+	if !errors.Is(err, expansion.ErrLimit) {
+		return content, err
 	}
-	return io.ReadAll(io.LimitReader(reader, maxDecoded))
+	hash := sha256.New()
+	if _, tooLarge := expansion.GunzipTo(hash, packed, maxDecoded); tooLarge != nil || fmt.Sprintf("sha256:%x", hash.Sum(nil)) != digest {
+		return nil, err
+	}
+	return expansion.GunzipTrusted(packed, maxDecoded)
 }
 
 // Cache holds the revisions that were used last.

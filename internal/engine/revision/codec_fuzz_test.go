@@ -15,10 +15,10 @@ func FuzzCodec(f *testing.F) {
 	f.Add([]byte("{}"))
 	f.Add(compress([]byte("{}")))
 	f.Fuzz(func(t *testing.T, content []byte) {
-		if back, err := decompress(compress(content)); err != nil || !bytes.Equal(back, content) {
+		if back, err := decompress(compress(content), digestOf(content)); err != nil || !bytes.Equal(back, content) {
 			t.Errorf("%q came back as %q, %v", content, back, err)
 		}
-		if unpacked, _ := decompress(content); len(unpacked) > maxDecoded {
+		if unpacked, _ := decompress(content, ""); len(unpacked) > maxDecoded {
 			t.Errorf("%d bytes were unpacked", len(unpacked))
 		}
 	})

@@ -146,7 +146,7 @@ func LoadKept(ctx context.Context, client kube.Client, ref object.Ref) (Kept, er
 	if err != nil {
 		return Kept{}, err
 	}
-	content, _ := decompress(secret.Data["content"]) // What does not unpack does not decode either.
+	content, _ := decompress(secret.Data["content"], "") // What does not unpack does not decode either.
 	decoded := decodeUnvouched(content)
 	if secret.Type != KeptSecretType || decoded == nil {
 		return Kept{}, fault.Stalled(v1alpha1.ReasonRevisionLost,

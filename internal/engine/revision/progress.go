@@ -83,7 +83,7 @@ func (s Store) NoteProgress(ctx context.Context, history lifecycle.History, halt
 	}
 	patched, err := s.Client.Patch(ctx, ref, secret, kube.Patch{Metadata: kube.PatchMetadata{Annotations: map[string]*string{object.AnnotationHistory: value}}})
 	if err == nil {
-		s.View.Wrote(ctx, ref, kube.Summarize(patched))
+		s.View.Wrote(ref, kube.Summarize(patched))
 	}
 	if fault.ReasonOf(fault.Rejected(ref, err)) != "" {
 		return nil // Without the permission, a restore knows less. That is no reason to stop a release.

@@ -223,7 +223,7 @@ func (s Store) create(ctx context.Context, name string, secret *corev1.Secret) e
 	}
 	created, err := s.Client.Create(ctx, content)
 	if err == nil {
-		s.View.Wrote(ctx, s.ref(name), kube.Summarize(created))
+		s.View.Wrote(s.ref(name), kube.Summarize(created))
 	}
 	if apierrors.IsAlreadyExists(err) {
 		return nil
@@ -232,7 +232,7 @@ func (s Store) create(ctx context.Context, name string, secret *corev1.Secret) e
 }
 
 func (s Store) get(ctx context.Context, location Location, record any) (size int, err error) {
-	content, _, err := s.read(ctx, location.Secret)
+	content, _, err := s.read(ctx, location)
 	if err != nil {
 		return 0, err
 	}
@@ -242,8 +242,9 @@ func (s Store) get(ctx context.Context, location Location, record any) (size int
 	return len(content), nil
 }
 
-func (s Store) read(ctx context.Context, name string) (content []byte, first *corev1.Secret, err error) {
+func (s Store) read(ctx context.Context, location Location) (content []byte, first *corev1.Secret, err error) {
 	var packed []byte
+	name := location.Secret
 	for part, parts := 0, 1; part < min(parts, maxParts); part++ {
 		live, err := s.Client.Get(ctx, s.ref(partName(name, part)))
 		if err != nil {
@@ -261,7 +262,7 @@ func (s Store) read(ctx context.Context, name string) (content []byte, first *co
 			parts, _ = strconv.Atoi(string(secret.Data["parts"])) // A wrong count fails to unpack.
 		}
 	}
-	if content, err = decompress(packed); err != nil {
+	if content, err = decompress(packed, location.Digest); err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", s.ref(name), ErrLost)
 	}
 	return content, first, nil

@@ -61,7 +61,7 @@ func (s Store) Find(ctx context.Context, name string) (*Found, error) {
 	if !strings.HasPrefix(name, s.prefix()) {
 		return nil, nil
 	}
-	content, first, err := s.read(ctx, name)
+	content, first, err := s.read(ctx, Location{Secret: name})
 	if err != nil && !errors.Is(err, ErrLost) {
 		return nil, err
 	}

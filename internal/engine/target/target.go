@@ -4,6 +4,7 @@ package target
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/engine/release"
+	"github.com/refit-operator/refit/internal/expansion"
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube"
 	"github.com/refit-operator/refit/internal/kube/object"
@@ -130,6 +132,9 @@ func (t *Target) remoteCluster(ctx context.Context) (*kube.Cluster, error) {
 		return nil, fault.Stalled(v1alpha1.ReasonInvalidKubeconfig, "Secret %s/%s has no key kubeconfig: add it", secret.Namespace, secret.Name)
 	}
 	cluster, err := t.Remotes.Connect(t.Release.Owner, kubeconfig)
+	if errors.Is(err, expansion.ErrLimit) {
+		return nil, fault.Stalled(v1alpha1.ReasonLimitExceeded, "the kubeconfig in Secret %s/%s: %w", secret.Namespace, secret.Name, err)
+	}
 	if err != nil {
 		return nil, fault.Stalled(v1alpha1.ReasonInvalidKubeconfig, "the kubeconfig in Secret %s/%s is rejected: %w", secret.Namespace, secret.Name, err)
 	}
