@@ -20,13 +20,13 @@ func (t *trial) floor(ctx context.Context) (measured result, err error) {
 	if err := pause(ctx, trailing); err != nil {
 		return measured, err
 	}
-	if measured.install, err = t.applyAll(ctx, oldChart, 1); err == nil {
-		measured.upgrade, err = t.applyAll(ctx, newChart, 2)
+	if measured.install, err = t.applyAll(ctx, objects, oldChart, 1); err == nil {
+		measured.upgrade, err = t.applyAll(ctx, objects[len(objects)-1:], newChart, 2) // Only the Deployment changes.
 	}
 	return measured, err
 }
 
-func (t *trial) applyAll(ctx context.Context, tag string, generation int64) (measured sample, err error) {
+func (t *trial) applyAll(ctx context.Context, objects []string, tag string, generation int64) (measured sample, err error) {
 	prepared := make([]unstructured.Unstructured, t.releases*len(objects))
 	for i := range prepared {
 		namespace, name := placeOf(i / len(objects))

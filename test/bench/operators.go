@@ -69,11 +69,15 @@ func (t *trial) refitAt(version, chart string, served *harness.Repository) launc
 				return os.CopyFS(catalog, t.chart(chart))
 			}
 		},
-		goal: goal{v1alpha1.GroupVersion.WithResource("chartreleases"), func(release *unstructured.Unstructured) bool {
-			stamp, _, _ := unstructured.NestedString(release.Object, "status", "reconciledVersion")
-			return stamp == version+"-1"
-		}},
+		goal: reconciled(version, 1),
 	}
+}
+
+func reconciled(version string, generation int) goal {
+	return goal{v1alpha1.GroupVersion.WithResource("chartreleases"), func(release *unstructured.Unstructured) bool {
+		reconciledVersion, _, _ := unstructured.NestedString(release.Object, "status", "reconciledVersion")
+		return reconciledVersion == fmt.Sprint(version, "-", generation)
+	}}
 }
 
 // copyArchive copies the oldest or the newest archive of a directory.

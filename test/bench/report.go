@@ -22,6 +22,10 @@ type sample struct {
 type result struct {
 	install, restamp, upgrade, idle, restart sample
 	drift                                    time.Duration
+	// installs has the time of each round's install.
+	installs []time.Duration
+	// editsAlone and editsBeside are a healthy release's, without and with bad ones in other namespaces.
+	editsAlone, editsBeside latency
 }
 
 // medianOf takes each phase from the run in which its time was the median, and the rest from the first.
@@ -31,6 +35,9 @@ func medianOf(runs []result) result {
 		return phase(sorted[len(sorted)/2])
 	}
 	r := runs[0]
+	for _, run := range runs {
+		r.installs = append(r.installs, run.install.elapsed)
+	}
 	r.install = median(func(r result) sample { return r.install })
 	r.restamp = median(func(r result) sample { return r.restamp })
 	r.upgrade = median(func(r result) sample { return r.upgrade })
@@ -45,7 +52,7 @@ func (s sample) String() string {
 	switch {
 	case s.elapsed == 0:
 		return ""
-	case s.peak == 0:
+	case s.cpu == 0:
 		return fmt.Sprintf("%.1f s, %d requests", s.elapsed.Seconds(), s.requests)
 	default:
 		return fmt.Sprintf("%.1f s, %.1f CPU-s, %d requests (%d writes)", s.elapsed.Seconds(), s.cpu.Seconds(), s.requests, s.writes)
@@ -56,10 +63,14 @@ func (s sample) String() string {
 type results map[string]result
 
 func (all results) print(out io.Writer) {
-	var phases, atRest []string
+	var phases, atRest, isolation []string
 	for _, s := range scenarios() {
 		r, measured := all[s.name]
 		if !measured {
+			continue
+		}
+		if r.editsBeside.edits > 0 {
+			isolation = append(isolation, fmt.Sprintf("| %s | %s |", r.editsAlone, r.editsBeside))
 			continue
 		}
 		memory := ""
@@ -74,6 +85,7 @@ func (all results) print(out io.Writer) {
 	}
 	printTable(out, phases, "Scenario", "Install", "Operator upgrade that renders the same", "Upgrade", "Peak memory")
 	printTable(out, atRest, "Scenario", "An idle minute", "First minute after a restart", "Drift repaired, median")
+	printTable(out, isolation, "A healthy release alone", "Beside bad releases")
 	all.printTargets(out)
 }
 

@@ -46,9 +46,16 @@ func scenarios() []scenario {
 		{name: "secrets-100", contender: refit, releases: 100, unrelatedSecrets: 10000},
 		{name: "confined-100", contender: refit, releases: 100, confined: true},
 		{name: "repository-100", contender: refit, releases: 100, repository: true},
+		{name: "isolation", contender: (*trial).isolation},
+		{name: "oversized", contender: (*trial).oversized, releases: 1},
 	}
 	if charts := os.Getenv("CHARTS"); charts != "" {
-		all = append(all, scenario{name: realChart, contender: refit, releases: 1, chartDir: filepath.Join(charts, realChart)})
+		dir := filepath.Join(charts, realChart)
+		all = append(all,
+			scenario{name: "large-helm", contender: (*trial).largeByHelm, releases: 1, chartDir: dir},
+			scenario{name: "large-refit", contender: (*trial).largeByRefit, releases: 1, chartDir: dir},
+			scenario{name: "large-major", contender: refit, releases: 1, chartDir: dir},
+		)
 	}
 	return append(all,
 		scenario{name: fleetName("floor", 5000), contender: floor, releases: 5000},

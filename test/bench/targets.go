@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 )
 
 // target is a bound on a figure. The figure is NaN if a scenario that it needs was not run.
@@ -62,17 +63,35 @@ func (all results) ratio(above, below string, read figure) float64 {
 	return all.of(above, read) / all.of(below, read)
 }
 
+// worstRound returns the lowest ratio of two scenarios' install times within one round.
+func (all results) worstRound(above, below string) float64 {
+	var ratios []float64
+	for round := range min(len(all[above].installs), len(all[below].installs)) {
+		ratios = append(ratios, all[above].installs[round].Seconds()/all[below].installs[round].Seconds())
+	}
+	if ratios == nil {
+		return math.NaN()
+	}
+	return slices.Min(ratios)
+}
+
 // memoryNoise is how far the peaks of two runs of one scenario lie apart.
 const memoryNoise = 1.05
 
 func (all results) targets() []target {
 	const peer, floor, small, large, huge = "peer-100", "floor-1000", "refit-100", "refit-1000", "refit-5000"
 	targets := []target{
+		atLeast(1.5, "Install time of the large chart, Helm ÷ Refit", all.ratio("large-helm", "large-refit", installTime)),
+		atLeast(5, "Time to change one value of it, Helm ÷ Refit", all.ratio("large-helm", "large-refit", upgradeTime)),
+		atMost(15, "Requests to change one value of it", all.of("large-refit", func(r result) float64 { return float64(r.upgrade.requests) })),
+		atMost(2, "Seconds for an edit beside bad releases, 95th percentile", all.of("isolation", func(r result) float64 { return r.editsBeside.p95.Seconds() })),
+		atMost(200, "MiB to reject an oversized input, at worst", all.of("oversized", result.peakMiB)),
 		atLeast(5, "Install time at 100, helm-operator ÷ Refit", all.ratio(peer, small, installTime)),
-		atLeast(20, "Install CPU at 100, helm-operator ÷ Refit", all.ratio(peer, small, installCPU)),
+		atLeast(5, "The same, in the worst round", all.worstRound(peer, small)),
+		atLeast(25, "Install CPU at 100, helm-operator ÷ Refit", all.ratio(peer, small, installCPU)),
 		atLeast(15, "Upgrade time at 100, helm-operator ÷ Refit", all.ratio(peer, small, upgradeTime)),
 		atLeast(50, "Upgrade CPU at 100, helm-operator ÷ Refit", all.ratio(peer, small, upgradeCPU)),
-		atMost(2, "Install time at 1,000, Refit ÷ floor", all.ratio(large, floor, installTime)),
+		atMost(1.6, "Install time at 1,000, Refit ÷ floor", all.ratio(large, floor, installTime)),
 		atMost(3, "Upgrade time at 1,000, Refit ÷ floor", all.ratio(large, floor, upgradeTime)),
 		atMost(1, "Memory, Refit at 1,000 ÷ helm-operator at 100", all.ratio(large, peer, result.peakMiB)),
 		atMost(0, "Requests in an idle minute at 1,000", all.of(large, atRest(func(r result) float64 { return float64(r.idle.requests) }))),

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -18,7 +19,7 @@ func TestTargetsAreJudgedOnlyWhereMeasured(t *testing.T) {
 	for _, row := range []string{
 		"| Install time at 100, helm-operator ÷ Refit | 5 | at least 5 | met |",
 		"| Upgrade time at 100, helm-operator ÷ Refit | 12 | at least 15 | missed |",
-		"| Install time at 1,000, Refit ÷ floor | 2.5 | at most 2 | missed |",
+		"| Install time at 1,000, Refit ÷ floor | 2.5 | at most 1.6 | missed |",
 		"| Upgrade time at 1,000, Refit ÷ floor | 2 | at most 3 | met |",
 	} {
 		if !strings.Contains(out.String(), row) {
@@ -38,7 +39,7 @@ func TestMedianOfRuns(t *testing.T) {
 		{install: sample{elapsed: 5, requests: 2}, upgrade: sample{elapsed: 3, requests: 2}},
 		{install: sample{elapsed: 6, requests: 3}, upgrade: sample{elapsed: 1, requests: 3}},
 	})
-	if want := (result{install: sample{elapsed: 6, requests: 3}, upgrade: sample{elapsed: 2, requests: 1}, drift: 7}); got != want {
+	if want := (result{install: sample{elapsed: 6, requests: 3}, upgrade: sample{elapsed: 2, requests: 1}, drift: 7, installs: []time.Duration{9, 5, 6}}); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }

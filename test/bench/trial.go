@@ -22,6 +22,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	watchtools "k8s.io/client-go/tools/watch"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
 	"github.com/refit-operator/refit/test/internal/cluster"
@@ -72,6 +73,20 @@ func (t *trial) createResources(ctx context.Context, manifest string) error {
 		resource.SetName(name)
 		return t.Client.Create(ctx, resource)
 	})
+}
+
+// apply applies one object, given as YAML. It does nothing for "".
+func (t *trial) apply(ctx context.Context, namespace, manifest string) error {
+	obj := &unstructured.Unstructured{}
+	if err := yaml.Unmarshal([]byte(manifest), &obj.Object); err != nil || manifest == "" {
+		return err
+	}
+	obj.SetNamespace(namespace)
+	return t.Client.Apply(ctx, client.ApplyConfigurationFromUnstructured(obj), client.FieldOwner("bench"))
+}
+
+func (t *trial) applyRelease(ctx context.Context, namespace, name, spec string) error {
+	return t.apply(ctx, namespace, "{apiVersion: refit.dev/v1alpha1, kind: ChartRelease, metadata: {name: "+name+"}, spec: {"+spec+"}}")
 }
 
 func inParallel(count int, work func(int) error) error {

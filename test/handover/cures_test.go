@@ -60,12 +60,12 @@ type gatekeeper struct {
 func beginGatekeeper(t *testing.T) *gatekeeper {
 	t.Helper()
 	g := &gatekeeper{scene: begin(t)}
-	g.configuration = g.serveWebhook("operations: [CREATE, UPDATE], resources: [configmaps]", func(w http.ResponseWriter, r *http.Request) {
+	g.configuration = g.Webhook("operations: [CREATE, UPDATE], resources: [configmaps]", func(w http.ResponseWriter, r *http.Request) {
 		var server appsv1.Deployment
 		if g.Read("web", &server) == nil && server.Spec.Template.Spec.Containers[0].Image == g.downWith.Load() {
 			hangUp(w, r)
 		}
-		rejectIf(func([]byte) bool { return false })(w, r)
+		harness.RejectIf(func([]byte) bool { return false })(w, r)
 	})
 	return g
 }
@@ -77,7 +77,7 @@ func (g *gatekeeper) objectsOf(a app) string {
 func (g *gatekeeper) goDown(a app) {
 	g.T.Helper()
 	g.downWith.Store(a.withDefaults().image)
-	g.awaitWebhook(func() error {
+	g.AwaitWebhook(func() error {
 		return g.Client.Update(context.Background(), harness.Get[corev1.ConfigMap](g.Case, "settings"), client.DryRunAll)
 	})
 }

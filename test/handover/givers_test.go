@@ -154,7 +154,7 @@ func TestWhatAWebhookAllowsOncePassesOn(t *testing.T) {
 // gateServices rejects the creation of unwanted ones.
 func (s *scene) gateServices(unwanted func(service []byte) bool) {
 	s.T.Helper()
-	s.webhook("operations: [CREATE], resources: [services]", rejectIf(func(service []byte) bool {
+	s.webhook("operations: [CREATE], resources: [services]", harness.RejectIf(func(service []byte) bool {
 		return bytes.Contains(service, []byte(`"name":"probe"`)) || unwanted(service)
 	}), func() error {
 		probe := &corev1.Service{Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 80}}}}

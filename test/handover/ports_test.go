@@ -124,7 +124,7 @@ func TestMovedPortSwitchesThoughTheSelectorMayNotChange(t *testing.T) {
 	isNarrow := func(service []byte) bool {
 		return bytes.Contains(service, []byte(appsv1.DefaultDeploymentUniqueLabelKey))
 	}
-	s.webhook("operations: [UPDATE], resources: [services]", rejectIf(isNarrow), func() error {
+	s.webhook("operations: [UPDATE], resources: [services]", harness.RejectIf(isNarrow), func() error {
 		service := harness.Get[corev1.Service](s.Case, "web")
 		service.Spec.Selector[appsv1.DefaultDeploymentUniqueLabelKey] = "any"
 		return s.Client.Update(t.Context(), service, client.DryRunAll)

@@ -1,25 +1,17 @@
 package handover
 
 import (
-	"encoding/base64"
-	"encoding/json"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"io"
-	"log"
 	"net/http"
-	"net/http/httptest"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
-	admissionv1 "k8s.io/api/admission/v1"
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
@@ -63,52 +55,11 @@ func TestFullQuotaDeletesNothing(t *testing.T) {
 // webhook puts handler before an operation in the namespace, and waits until probe meets it.
 func (s *scene) webhook(rule string, handler http.HandlerFunc, probe func() error) {
 	s.T.Helper()
-	s.Apply(s.serveWebhook(rule, handler))
-	s.awaitWebhook(probe)
+	s.Apply(s.Webhook(rule, handler))
+	s.AwaitWebhook(probe)
 }
 
-// serveWebhook returns the configuration of a webhook for the namespace.
-func (s *scene) serveWebhook(rule string, handler http.HandlerFunc) string {
-	server := httptest.NewUnstartedServer(handler)
-	server.Config.ErrorLog = log.New(io.Discard, "", 0)
-	server.StartTLS()
-	s.T.Cleanup(server.Close)
-	authority := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
-	return fmt.Sprintf(`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: $NS}, webhooks: [{
-  name: gate.example.com, admissionReviewVersions: [v1], sideEffects: None, timeoutSeconds: 5, clientConfig: {url: %q, caBundle: %s},
-  namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: $NS}}, rules: [{apiGroups: ["*"], apiVersions: [v1], %s}]}]}`,
-		server.URL, base64.StdEncoding.EncodeToString(authority), rule)
-}
-
-// awaitWebhook waits until the webhook fails a request.
-func (s *scene) awaitWebhook(probe func() error) {
-	s.T.Helper()
-	s.Eventually("the webhook to be called", func() error {
-		err := probe()
-		if err == nil {
-			return errors.New("a request passed")
-		}
-		if !strings.Contains(err.Error(), "gate.example.com") {
-			return err
-		}
-		return nil
-	})
-}
-
-// rejectIf is a webhook that rejects the objects for which unwanted holds.
-func rejectIf(unwanted func(object []byte) bool) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		var review admissionv1.AdmissionReview
-		if json.NewDecoder(r.Body).Decode(&review) == nil {
-			review.Response = &admissionv1.AdmissionResponse{
-				UID: review.Request.UID, Allowed: !unwanted(review.Request.Object.Raw), Result: &metav1.Status{Message: "frozen for the holidays"},
-			}
-			fmt.Fprint(w, asJSON(review))
-		}
-	}
-}
-
-var reject = rejectIf(func([]byte) bool { return true })
+var reject = harness.RejectIf(func([]byte) bool { return true })
 
 func hangUp(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
 

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -82,6 +83,68 @@ func TestEachLimitRejectsClearly(t *testing.T) {
 		c.Stalled(name, v1alpha1.ReasonLimitExceeded, tt.want)
 	}
 	wroteNothing(c, began)
+}
+
+func TestInputThatWouldExpandIsRejected(t *testing.T) {
+	c := begin(t)
+	inputs, stop, err := harness.OversizedInputs()
+	t.Cleanup(stop)
+	c.Must(err)
+	began := time.Now()
+	isolating(c, harness.Setup{})
+	for name, input := range inputs {
+		c.Apply(input.Objects)
+		c.Release(name, input.Spec)
+	}
+	for name := range inputs {
+		c.Stalled(name, v1alpha1.ReasonLimitExceeded)
+	}
+	wroteNothing(c, began)
+}
+
+func TestALookupIsBounded(t *testing.T) {
+	c := begin(t)
+	isolating(c, harness.Setup{Charts: charts(harness.Chart("app", "1.0.0", configMap("app", `n{{ len (lookup "v1" "Secret" .Release.Namespace "").items }}`)))})
+	for i := range 13 {
+		putSecret(c, fmt.Sprint("large-", i), map[string]string{"a": strings.Repeat("x", 1_000_000)})
+	}
+	c.Release("app", "chart: {name: app}")
+	c.Stalled("app", v1alpha1.ReasonLimitExceeded, "Secret", "16 MiB")
+}
+
+func TestHangingWebhooksLeaveWorkersForOthers(t *testing.T) {
+	c := begin(t)
+	healthy := env.CaseIn(t, c.Namespace+"-healthy")
+	var hanging, timedOut atomic.Int32
+	c.Apply(c.Webhook("operations: [CREATE], resources: [configmaps]", func(w http.ResponseWriter, r *http.Request) {
+		if hanging.Add(1) == 1 {
+			panic(http.ErrAbortHandler)
+		}
+		began := time.Now()
+		harness.Hang(w, r)
+		if time.Since(began) > 25*time.Second {
+			timedOut.Add(1)
+		}
+	}))
+	c.Kubectl("patch", "validatingwebhookconfiguration", c.Namespace, "-p", `{"webhooks": [{"name": "gate.example.com", "timeoutSeconds": 30}]}`)
+	c.AwaitWebhook(func() error { return c.TryApply("test", configMap(fmt.Sprint("probe-", time.Now().UnixNano()), "a")) })
+	const workers = 2
+	c.Start(harness.Setup{Untrusted: true, Charts: charts(harness.Chart("app", "1.0.0", configMap("{{ .Release.Name }}", "a"))), Tune: func(o *operator.Options) {
+		o.Workers, o.WatchNamespaces = workers, []string{c.Namespace, healthy.Namespace}
+	}})
+	for i := range 4 * workers {
+		c.Release(fmt.Sprint("hanging-", i), "chart: {name: app}")
+	}
+	c.Eventually("requests to hang", func() error {
+		if hanging.Load() <= workers {
+			return fmt.Errorf("%d do", hanging.Load())
+		}
+		return nil
+	})
+	healthy.Deploy("app", "chart: {name: app}")
+	if timedOut.Load() > 0 {
+		t.Error("the healthy release had to wait until a request timed out")
+	}
 }
 
 const endless = "{{ range 1000000000000 }}{{ end }}"

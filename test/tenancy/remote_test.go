@@ -29,15 +29,17 @@ func remoteCase(c *harness.Case) (remote *harness.Case, target string) {
 	other, err := remoteEnv()
 	c.Must(err)
 	remote = other.Case(c.T)
-	remote.Apply(`
+	remote.Apply(deployerBinding)
+	putKubeconfig(c, remote.UserConfig("deployer"))
+	return remote, "target: {namespace: " + remote.Namespace + ", kubeconfigSecretRef: {name: remote}}"
+}
+
+const deployerBinding = `
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata: {name: deployer}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: admin}
-subjects: [{kind: User, name: deployer}]`)
-	putKubeconfig(c, remote.UserConfig("deployer"))
-	return remote, "target: {namespace: " + remote.Namespace + ", kubeconfigSecretRef: {name: remote}}"
-}
+subjects: [{kind: User, name: deployer}]`
 
 func putKubeconfig(c *harness.Case, config *rest.Config) {
 	c.T.Helper()
@@ -51,12 +53,13 @@ func putKubeconfig(c *harness.Case, config *rest.Config) {
 // gateway stands before the remote cluster, and admits one token.
 type gateway struct {
 	*httptest.Server
-	token atomic.Pointer[string]
+	token    atomic.Pointer[string]
+	upstream atomic.Pointer[httputil.ReverseProxy]
 	// instead, if set, answers in the cluster's place.
 	instead atomic.Pointer[http.HandlerFunc]
 }
 
-func startGateway(remote *harness.Case, token string) *gateway {
+func (g *gateway) leadTo(remote *harness.Case) {
 	config := remote.UserConfig("deployer")
 	target, err := url.Parse(config.Host)
 	remote.Must(err)
@@ -64,7 +67,12 @@ func startGateway(remote *harness.Case, token string) *gateway {
 	upstream.FlushInterval, upstream.ErrorLog = -1, log.New(io.Discard, "", 0)
 	upstream.Transport, err = rest.TransportFor(config)
 	remote.Must(err)
+	g.upstream.Store(upstream)
+}
+
+func startGateway(remote *harness.Case, token string) *gateway {
 	g := &gateway{}
+	g.leadTo(remote)
 	g.token.Store(&token)
 	g.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if instead := g.instead.Load(); instead != nil {
@@ -73,10 +81,10 @@ func startGateway(remote *harness.Case, token string) *gateway {
 			http.Error(w, "", http.StatusUnauthorized)
 		} else {
 			r.Header.Del("Authorization")
-			upstream.ServeHTTP(w, r)
+			g.upstream.Load().ServeHTTP(w, r)
 		}
 	}))
-	g.EnableHTTP2, g.Config.ErrorLog = true, upstream.ErrorLog
+	g.EnableHTTP2, g.Config.ErrorLog = true, log.New(io.Discard, "", 0)
 	g.StartTLS()
 	remote.T.Cleanup(func() {
 		_ = g.Config.Close()

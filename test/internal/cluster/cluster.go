@@ -116,6 +116,22 @@ func (c *Cluster) RestartControllerManager(ctx context.Context) error {
 	return c.restart(ctx, controllerManager)
 }
 
+// SnapshotEtcd copies etcd's data, which should be at rest. restore goes back to that, and restarts the API server.
+func (c *Cluster) SnapshotEtcd() (restore func(context.Context) error, err error) {
+	data, snapshot := c.path(etcdDataDir), c.path("etcd-snapshot")
+	return func(ctx context.Context) error {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		store, server := c.components[etcd], c.components[apiServer]
+		server.Kill()
+		store.Kill()
+		if err := errors.Join(os.RemoveAll(data), os.Rename(snapshot, data), c.run(etcd, store.args...), c.run(apiServer, server.args...)); err != nil {
+			return err
+		}
+		return c.await(ctx, "the API server", c.apiServerReady)
+	}, os.CopyFS(snapshot, os.DirFS(data))
+}
+
 func (c *Cluster) restart(ctx context.Context, binary string) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -35,6 +35,7 @@ var pins = map[string]pin{
 	"apidiff":        {dir: "apidiff", module: "golang.org/x/exp", pkg: "/cmd/apidiff"},
 	"controller-gen": {dir: "codegen", module: "sigs.k8s.io/controller-tools", pkg: "/cmd/controller-gen"},
 	"golangci-lint":  {dir: "lint", module: "github.com/golangci/golangci-lint/v2", pkg: "/cmd/golangci-lint"},
+	"helm":           {dir: "helm", module: "helm.sh/helm/v4", pkg: "/cmd/helm"},
 	"opm":            {dir: "operator-sdk", module: "github.com/operator-framework/operator-registry", pkg: "/cmd/opm"},
 	"operator-sdk":   {dir: "operator-sdk", module: sdkModule, pkg: "/cmd/operator-sdk", versionVar: sdkVersionVar},
 	"helm-operator":  {dir: "operator-sdk", module: sdkModule, pkg: "/cmd/helm-operator", versionVar: sdkVersionVar},
