@@ -84,6 +84,19 @@ func Postponed(after time.Duration, format string, args ...any) error {
 
 func (w *Wait) Error() string { return w.message }
 
+// Elaborate returns a copy of the Wait in err that also gives a cause, and polls at least so often.
+func Elaborate(err error, cause string, after time.Duration) error {
+	wait, _ := errors.AsType[*Wait](err)
+	elaborate := *wait
+	if cause != "" {
+		elaborate.message += ": " + cause
+	}
+	if elaborate.After == 0 || after < elaborate.After {
+		elaborate.After = after
+	}
+	return &elaborate
+}
+
 // IsWait reports whether err is a Wait.
 func IsWait(err error) bool {
 	_, ok := errors.AsType[*Wait](err)

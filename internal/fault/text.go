@@ -9,3 +9,11 @@ func Truncate(text string, limit int) string {
 	}
 	return strings.ToValidUTF8(text[:limit], "") + "…"
 }
+
+// Tail is Truncate, but keeps the end of text.
+func Tail(text string, limit int) string {
+	if len(text) <= limit {
+		return strings.ToValidUTF8(text, "")
+	}
+	return "…" + strings.ToValidUTF8(text[len(text)-limit:], "")
+}

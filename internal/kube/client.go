@@ -107,6 +107,13 @@ func (c Client) Create(ctx context.Context, obj *unstructured.Unstructured) (*un
 	})
 }
 
+// Replace updates an object that is not a child.
+func (c Client) Replace(ctx context.Context, obj *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	return call(ctx, c, object.RefOf(obj), func(ctx context.Context, api dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
+		return api.Update(ctx, obj, metav1.UpdateOptions{FieldManager: fields.PatchManager, DryRun: c.dryRun})
+	})
+}
+
 // Patch is a JSON merge patch.
 type Patch struct {
 	Metadata PatchMetadata  `json:"metadata"`

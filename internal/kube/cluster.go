@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 	authorizationv1 "k8s.io/client-go/kubernetes/typed/authorization/v1"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 
@@ -44,6 +45,7 @@ type Cluster struct {
 	options       Options
 	dynamic       dynamic.Interface
 	metadata      metadata.Interface
+	core          corev1client.CoreV1Interface
 	discovery     *discovery.DiscoveryClient
 	authorization authorizationv1.AuthorizationV1Interface
 	watches       *watches
@@ -74,6 +76,9 @@ func NewCluster(life context.Context, config *rest.Config, options Options) (*Cl
 		return nil, err
 	}
 	if c.authorization, err = authorizationv1.NewForConfigAndClient(config, httpClient); err != nil {
+		return nil, err
+	}
+	if c.core, err = corev1client.NewForConfigAndClient(config, httpClient); err != nil {
 		return nil, err
 	}
 	bounded := *httpClient

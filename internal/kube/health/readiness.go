@@ -24,6 +24,8 @@ type Health struct {
 	Finished bool
 	// Tolerable is true if all that is missing may be due to sick nodes, of which the object says that it bears so many.
 	Tolerable bool
+	// Paused is true for a Deployment that is not waited for, because it rolls out nothing.
+	Paused bool
 }
 
 // Ready reports whether nothing is awaited.
@@ -45,7 +47,7 @@ func Of(obj *unstructured.Unstructured) Health {
 	case kind == object.Pod: // kstatus gives up on one that is unschedulable or crashes, though it may yet run.
 		return Health{Awaited: byKstatus(obj).Awaited}
 	case kind == object.Deployment && isPaused(obj):
-		return Health{}
+		return Health{Paused: true}
 	case kind == object.PVC && phase == "Pending":
 		// A PVC may wait for its first pod, and that pod's workload is waited for.
 		return Health{}
@@ -68,7 +70,7 @@ func byKstatus(obj *unstructured.Unstructured) Health {
 	if err != nil || result.Status == status.CurrentStatus {
 		return Health{} // A status that kstatus cannot read says nothing about readiness.
 	}
-	return Health{Awaited: cmp.Or(replicaFailure(obj), stuckRoll(obj, result.Message), result.Message, result.Status.String()), Failed: result.Status == status.FailedStatus}
+	return Health{Awaited: cmp.Or(ReplicaFailure(obj), stuckRoll(obj, result.Message), result.Message, result.Status.String()), Failed: result.Status == status.FailedStatus}
 }
 
 // stuckRoll rewords kstatus, which blames a Deployment's old pods while they wait for new ones.
@@ -80,8 +82,8 @@ func stuckRoll(obj *unstructured.Unstructured, message string) string {
 	return fmt.Sprintf("new pods not ready: %d", unavailable)
 }
 
-// replicaFailure says why a workload's pods are rejected, where a count would not.
-func replicaFailure(obj *unstructured.Unstructured) string {
+// ReplicaFailure says why a workload's pods are rejected, where a count would not.
+func ReplicaFailure(obj *unstructured.Unstructured) string {
 	read, err := status.GetObjectWithConditions(obj.Object)
 	if err != nil {
 		return ""
