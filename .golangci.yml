@@ -128,6 +128,7 @@ linters:
             - slices
             - strings
             - time
+            - github.com/Masterminds/semver/v3
             - k8s.io/apimachinery/pkg/api/meta$
             - k8s.io/apimachinery/pkg/apis/meta/v1$
             - github.com/refit-operator/refit/api/v1alpha1

@@ -1,7 +1,6 @@
 package controllers
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -38,7 +37,7 @@ func (chartReleases) kind() schema.GroupVersionKind {
 func (a chartReleases) readSpec(resource *unstructured.Unstructured, r *release.Release) error {
 	r.Catalog = a.catalog
 	r.Trusted = slices.Contains(a.trusted, "*") || slices.Contains(a.trusted, resource.GetNamespace())
-	return convert(resource.Object["spec"], &r.Spec)
+	return release.ReadChartReleaseSpec(resource, r)
 }
 
 func (chartReleases) status(_ *resourceWriter, status *v1alpha1.ChartReleaseStatus) any {
@@ -46,12 +45,3 @@ func (chartReleases) status(_ *resourceWriter, status *v1alpha1.ChartReleaseStat
 }
 
 func (chartReleases) formerFinalizers() []string { return nil }
-
-// convert goes through JSON, whose errors name the field.
-func convert(content, into any) error {
-	encoded, err := json.Marshal(content)
-	if err != nil {
-		return err
-	}
-	return json.Unmarshal(encoded, into)
-}

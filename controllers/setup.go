@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/util/workqueue"
@@ -80,6 +81,8 @@ type Options struct {
 	OperatorCondition string
 	// MaxUpgradeBlock bounds how long OLM is told to wait.
 	MaxUpgradeBlock time.Duration
+	// NoReleaseMetrics leaves out the metrics that have a series for each release.
+	NoReleaseMetrics bool
 	// Workers is how many releases are reconciled at once, not counting those that have long waited for an answer.
 	Workers int
 }
@@ -182,10 +185,15 @@ func (r *reconciler) register(mgr manager.Manager) error {
 // lead does what only the leader does besides reconciling: it speaks for the fleet, to Prometheus and to OLM.
 func (r *reconciler) lead(ctx context.Context, mgr manager.Manager, options Options) error {
 	r.awaitSync(ctx)
-	collector := metrics.Fleet{Fleet: r.engine.Fleet, Version: options.Version}
-	// Only a second operator in one process fails to register, and that has no metrics of its own.
-	if runtimemetrics.Registry.Register(collector) == nil {
-		defer runtimemetrics.Registry.Unregister(collector)
+	collectors := []prometheus.Collector{metrics.Fleet{Fleet: r.engine.Fleet, Version: options.Version}}
+	if !options.NoReleaseMetrics {
+		collectors = append(collectors, metrics.Releases{Fleet: r.engine.Fleet})
+	}
+	for _, collector := range collectors {
+		// Only a second operator in one process fails to register, and that has no metrics of its own.
+		if runtimemetrics.Registry.Register(collector) == nil {
+			defer runtimemetrics.Registry.Unregister(collector)
+		}
 	}
 	if options.OperatorCondition != "" {
 		condition := olm.Condition{

@@ -51,6 +51,8 @@ const (
 const (
 	ReasonCurrent               = "Current"
 	ReasonNewerVersionAvailable = "NewerVersionAvailable"
+	ReasonOutsideVersionRange   = "OutsideVersionRange"
+	ReasonRollbackHeld          = "RollbackHeld"
 	ReasonRolloutQueued         = "RolloutQueued"
 	ReasonRolloutHalted         = "RolloutHalted"
 )

@@ -18,6 +18,8 @@ const (
 const (
 	// AnnotationRetry, set to any new value, renders again and retries a failed revision.
 	AnnotationRetry = "refit.dev/retry"
+	// AnnotationRollback, set to a revision's number, returns to that revision. To ask for the same again, add "@" and any text.
+	AnnotationRollback = "refit.dev/rollback"
 	// AnnotationRenewGenerated, set to any new value, makes generated values anew.
 	AnnotationRenewGenerated = "refit.dev/renew-generated"
 	// AnnotationResumeRollout, set to a rollout's identifier, stops this release's failure from halting it.

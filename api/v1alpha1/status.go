@@ -31,6 +31,11 @@ type ChartReleaseStatus struct {
 	// +optional
 	AwaitedRollout string `json:"awaitedRollout,omitempty"`
 
+	// RollbackRequest answers the annotation refit.dev/rollback, while the release
+	// has that.
+	// +optional
+	RollbackRequest *RollbackRequest `json:"rollbackRequest,omitempty"`
+
 	// Conditions are Ready, Reconciling and Stalled as kstatus reads them, and
 	// UpToDate and Drifted.
 	// +optional
@@ -68,6 +73,26 @@ type ChartReleaseStatus struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=20000
 	Inventory []Child `json:"inventory,omitempty"`
+}
+
+// RollbackRequest is a request for a rollback that has been answered.
+type RollbackRequest struct {
+	// Value is the annotation's. The same value is not acted on again.
+	Value string `json:"value"`
+
+	// Rejection says why no rollback began, if none did.
+	// +optional
+	Rejection string `json:"rejection,omitempty"`
+}
+
+// Hold keeps a release on the revision that it was rolled back to by hand.
+type Hold struct {
+	// Revision is the number of the one whose content runs again.
+	Revision int32 `json:"revision"`
+
+	// Version is the chart version that the release would otherwise run. A newer
+	// one ends the hold, and so does any change of the chart or the values.
+	Version string `json:"version"`
 }
 
 // WarningSource links a warning to its object.
@@ -131,6 +156,11 @@ type Revision struct {
 	// +optional
 	Failure *Failure `json:"failure,omitempty"`
 
+	// Hold is set for a rollback that was asked for, until the spec asks for just
+	// what it runs.
+	// +optional
+	Hold *Hold `json:"hold,omitempty"`
+
 	// HooksDone counts the hooks of this phase that have finished.
 	// +optional
 	HooksDone int32 `json:"hooksDone,omitempty"`
@@ -184,6 +214,10 @@ type Failure struct {
 
 	// Message is the condition message.
 	Message string `json:"message"`
+
+	// Log is the end of a failed hook's log, without Secret values.
+	// +optional
+	Log string `json:"log,omitempty"`
 }
 
 // Operation says what began a revision.

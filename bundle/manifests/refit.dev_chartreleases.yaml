@@ -35,9 +35,11 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Status
-      priority: 1
       type: string
     name: v1alpha1
     schema:
@@ -610,6 +612,10 @@ spec:
                     failure:
                       description: Failure says why the revision failed or is overdue.
                       properties:
+                        log:
+                          description: Log is the end of a failed hook's log, without
+                            Secret values.
+                          type: string
                         message:
                           description: Message is the condition message.
                           type: string
@@ -619,6 +625,25 @@ spec:
                       required:
                       - message
                       - reason
+                      type: object
+                    hold:
+                      description: |-
+                        Hold is set for a rollback that was asked for, until the spec asks for just
+                        what it runs.
+                      properties:
+                        revision:
+                          description: Revision is the number of the one whose content
+                            runs again.
+                          format: int32
+                          type: integer
+                        version:
+                          description: |-
+                            Version is the chart version that the release would otherwise run. A newer
+                            one ends the hold, and so does any change of the chart or the values.
+                          type: string
+                      required:
+                      - revision
+                      - version
                       type: object
                     hooksDone:
                       description: HooksDone counts the hooks of this phase that have
@@ -775,6 +800,21 @@ spec:
                   ReconciledVersion is operatorVersion-generation of the last reconcile that
                   ran to its end: applied, ready and pruned. Split it at the last dash.
                 type: string
+              rollbackRequest:
+                description: |-
+                  RollbackRequest answers the annotation refit.dev/rollback, while the release
+                  has that.
+                properties:
+                  rejection:
+                    description: Rejection says why no rollback began, if none did.
+                    type: string
+                  value:
+                    description: Value is the annotation's. The same value is not
+                      acted on again.
+                    type: string
+                required:
+                - value
+                type: object
               warningSources:
                 description: |-
                   WarningSources says which object each of the warnings is about, if it is

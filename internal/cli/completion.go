@@ -20,7 +20,7 @@ func (c *connection) completeReleases(cmd *cobra.Command, args []string, _ strin
 	if client, err := c.releases(); err == nil && len(args) == 0 {
 		found, _ := client.List(ctx, c.namespace(), "")
 		for _, release := range found {
-			names = append(names, release.Name)
+			names = append(names, release.Owner.Name)
 		}
 	}
 	return names, cobra.ShellCompDirectiveNoFileComp

@@ -12,7 +12,6 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/refit-operator/refit/internal/cli/releasefile"
 	"github.com/refit-operator/refit/internal/cli/releases"
 	"github.com/refit-operator/refit/internal/kube"
 )
@@ -98,8 +97,14 @@ func (c *connection) cluster(cmd *cobra.Command) (*kube.Cluster, error) {
 	return cluster, cluster.Discover(0)
 }
 
-func (c *connection) readFiles(cmd *cobra.Command, paths []string) (*releasefile.Set, error) {
-	return releasefile.Reader{Stdin: cmd.InOrStdin(), Namespace: c.namespace(), Enforce: c.namespaceGiven()}.Read(paths...)
+// find returns the release of any kind that NAME or KIND/NAME names.
+func (c *connection) find(cmd *cobra.Command, reference string) (releases.Client, *releases.Found, error) {
+	client, err := c.releases()
+	if err != nil {
+		return client, nil, err
+	}
+	found, err := client.Find(cmd.Context(), c.namespace(), reference)
+	return client, found, err
 }
 
 func (c *connection) completeContexts(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {

@@ -8,10 +8,12 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/refit-operator/refit/internal/chart/sandbox"
 	"github.com/refit-operator/refit/internal/cli/console"
 	"github.com/refit-operator/refit/internal/cli/plan"
+	"github.com/refit-operator/refit/internal/engine/release"
 	"github.com/refit-operator/refit/internal/version"
 	"github.com/refit-operator/refit/internal/watches"
 )
@@ -21,7 +23,7 @@ type planFlags struct {
 	version, selector  string
 	watchesFile        string
 	all, allNamespaces bool
-	diff               bool
+	diff, summary      bool
 }
 
 func newPlanCommand() *cobra.Command {
@@ -43,15 +45,22 @@ It exits with 0 for no change, 1 for changes, and 2 for an error or a rejection.
 	cmd.Flags().BoolVar(&flags.all, "all", false, "plan every release of the cluster, or of the namespace that -n gives")
 	cmd.Flags().BoolVarP(&flags.allNamespaces, "all-namespaces", "A", false, "plan every release of the cluster")
 	cmd.Flags().StringVarP(&flags.selector, "selector", "l", "", "with --all, plan only the releases with these labels")
-	cmd.Flags().StringVar(&flags.watchesFile, "watches-file", "", "with --all, plan the resources of the kinds that this file lists")
-	cmd.Flags().BoolVar(&flags.diff, "diff", false, "with --all, show the changed fields too")
+	cmd.Flags().StringVar(&flags.watchesFile, "watches-file", "", "with --all or -f, plan the resources of the kinds that this file lists")
+	cmd.Flags().BoolVar(&flags.diff, "diff", false, "show the changed fields of every object, also of CRDs and with --all")
+	cmd.Flags().BoolVar(&flags.summary, "summary", false, "show only each release's counts, recreates, gaps and rejections")
+	cmd.MarkFlagsMutuallyExclusive("diff", "summary")
 	return cmd
 }
 
 func (f *planFlags) run(cmd *cobra.Command, args []string) error {
-	makeReport, text := f.planGiven, (*plan.Report).Print
-	if f.all = f.all || f.allNamespaces; f.all {
-		makeReport, text = f.planFleet, func(report *plan.Report, out *console.Printer) { report.PrintFleet(out, f.diff) }
+	makeReport, text, level := f.planGiven, (*plan.Report).Print, plan.FoldCRDs
+	if f.all || f.allNamespaces {
+		makeReport, text, level = f.planFleet, (*plan.Report).PrintFleet, plan.NoFields
+	}
+	if f.diff {
+		level = plan.AllFields
+	} else if f.summary {
+		level = plan.Summary
 	}
 	pool := sandbox.NewPool(renderWorkers)
 	defer pool.Close()
@@ -59,7 +68,7 @@ func (f *planFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	switch err := f.format.write(cmd, report, func(out *console.Printer) { text(report, out) }); {
+	switch err := f.format.write(cmd, report, func(out *console.Printer) { text(report, out, level) }); {
 	case err != nil:
 		return err
 	case report.Refused():
@@ -72,8 +81,11 @@ func (f *planFlags) run(cmd *cobra.Command, args []string) error {
 }
 
 func (f *planFlags) planGiven(cmd *cobra.Command, args []string, options plan.Options) (*plan.Report, error) {
-	if f.selector != "" || f.watchesFile != "" {
-		return nil, errors.New("--selector and --watches-file need --all")
+	if f.selector != "" {
+		return nil, errors.New("--selector needs --all")
+	}
+	if f.watchesFile != "" {
+		return f.planWatchedFiles(cmd, args, options)
 	}
 	set, err := f.read(cmd, args)
 	if err != nil {
@@ -86,7 +98,7 @@ func (f *planFlags) planGiven(cmd *cobra.Command, args []string, options plan.Op
 		return nil, err
 	}
 	if len(f.files) == 0 && f.version == "" {
-		return previewer.Stored(cmd.Context(), set.Releases...), nil
+		return previewer.Stored(cmd.Context(), release.Of(set.Releases[0], nil)), nil
 	}
 	pin(set.Releases, f.version)
 	return previewer.Edits(cmd.Context(), set.Releases...), nil
@@ -115,7 +127,11 @@ func (f *planFlags) planFleet(cmd *cobra.Command, args []string, options plan.Op
 	if err != nil {
 		return nil, err
 	}
-	return previewer.Stored(cmd.Context(), found...), nil
+	stored := make([]*release.Release, len(found))
+	for i := range found {
+		stored[i] = found[i].Release
+	}
+	return previewer.Stored(cmd.Context(), stored...), nil
 }
 
 func (f *planFlags) planWatched(cmd *cobra.Command, namespace string, options plan.Options) (*plan.Report, error) {
@@ -127,12 +143,47 @@ func (f *planFlags) planWatched(cmd *cobra.Command, namespace string, options pl
 	if err != nil {
 		return nil, fmt.Errorf("--selector: %w", err)
 	}
-	options.Name, options.Version = cmp.Or(os.Getenv(watches.EnvOperatorName), options.Name), cmp.Or(os.Getenv(watches.EnvOperatorVersion), options.Version)
-	previewer, err := f.previewer(cmd, options)
+	previewer, err := f.previewer(cmd, asVendor(options))
 	if err != nil {
 		return nil, err
 	}
 	return previewer.Watched(cmd.Context(), watched, namespace, selector)
+}
+
+func (f *planFlags) planWatchedFiles(cmd *cobra.Command, args []string, options plan.Options) (*plan.Report, error) {
+	if len(f.files) == 0 || len(args) > 0 || f.version != "" {
+		return nil, errors.New("--watches-file needs --all or -f FILE, and takes no name or --version")
+	}
+	watched, err := watches.Load(f.watchesFile)
+	if err != nil {
+		return nil, err
+	}
+	var kinds []schema.GroupKind
+	for _, watch := range watched {
+		kinds = append(kinds, watch.Kind.GroupKind())
+	}
+	set, err := f.readFiles(cmd, kinds...)
+	if err != nil {
+		return nil, err
+	}
+	options.Inputs, options.AllowDowngrade = set.Inputs, true
+	forReleases, err := f.previewer(cmd, options)
+	if err != nil {
+		return nil, err
+	}
+	report := forReleases.Edits(cmd.Context(), set.Releases...)
+	forVendors, err := f.previewer(cmd, asVendor(options))
+	if err != nil {
+		return nil, err
+	}
+	report.Releases = append(report.Releases, forVendors.WatchedEdits(cmd.Context(), watched, set.Vendors).Releases...)
+	return report, nil
+}
+
+// asVendor names the operator as a packed one's image does.
+func asVendor(options plan.Options) plan.Options {
+	options.Name, options.Version = cmp.Or(os.Getenv(watches.EnvOperatorName), options.Name), cmp.Or(os.Getenv(watches.EnvOperatorVersion), options.Version)
+	return options
 }
 
 func (f *planFlags) previewer(cmd *cobra.Command, options plan.Options) (*plan.Previewer, error) {

@@ -10,6 +10,7 @@ import (
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/analysis/rbac"
 	"github.com/refit-operator/refit/internal/cli/releases"
+	"github.com/refit-operator/refit/internal/engine/release"
 	"github.com/refit-operator/refit/internal/kube/object"
 )
 
@@ -40,6 +41,15 @@ what valuesFrom names, and the objects that the release has now and may have to 
 }
 
 func (f *rbacFlags) run(cmd *cobra.Command, bench workbench) error {
+	// A first look finds the CRDs of all releases, as one may use another's kinds.
+	var kinds rbac.Needs
+	if len(bench.Releases) > 1 {
+		for _, release := range bench.Releases {
+			if err := kinds.AddRelease(cmd.Context(), bench.Renderer, release, f.versions...); err != nil {
+				return bench.Explain(release, err)
+			}
+		}
+	}
 	// A release that is given twice, as at two versions, gets one set of roles for both.
 	var distinct []*v1alpha1.ChartRelease
 	all := map[object.Owner]*rbac.Needs{}
@@ -49,12 +59,15 @@ func (f *rbacFlags) run(cmd *cobra.Command, bench workbench) error {
 			all[owner], distinct = &rbac.Needs{}, append(distinct, release)
 		}
 		needs := all[owner]
+		needs.LearnFrom(&kinds)
 		if err := f.addCluster(cmd, bench, release, needs); err != nil {
 			return err
 		}
 		if err := needs.AddRelease(cmd.Context(), bench.Renderer, release, f.versions...); err != nil {
 			return bench.Explain(release, err)
 		}
+		addAdopted(cmd, bench, release, needs)
+		needs.HideNames(bench.Secrets.CleanName)
 	}
 	var documents []document
 	for _, release := range distinct {
@@ -89,6 +102,19 @@ func (f *rbacFlags) addCluster(cmd *cobra.Command, bench workbench, release *v1a
 		return fmt.Errorf("%w; to do without the cluster, pass --offline", err)
 	}
 	return nil
+}
+
+func addAdopted(cmd *cobra.Command, bench workbench, resource *v1alpha1.ChartRelease, needs *rbac.Needs) {
+	if !release.Of(resource, nil).Adopts() || len(resource.Status.History) > 0 {
+		return
+	}
+	err := errors.New("its cluster was not asked")
+	if bench.cluster != nil && !isRemote(resource) {
+		err = needs.AddAdopted(cmd.Context(), bench.cluster.As(""), resource)
+	}
+	if err != nil {
+		warn(cmd, fmt.Sprintf("%s may have to prune objects of the Helm release, which are not covered (%v): pass the version that Helm runs as --version", resource.Name, err))
+	}
 }
 
 func isRemote(release *v1alpha1.ChartRelease) bool {

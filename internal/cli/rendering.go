@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -65,7 +66,9 @@ func (r *rendering) with(cmd *cobra.Command, args []string, work func(workbench)
 		}
 	}
 	bench.Input = bench.input
-	return work(bench)
+	err = work(bench)
+	warn(cmd, slices.Compact(bench.Warnings)...)
+	return err
 }
 
 // readHistories gives each release of a file the history that it has in the cluster, as the choice of a version depends on that.

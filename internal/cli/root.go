@@ -68,9 +68,11 @@ func invocation(args []string) (name string, rest []string) {
 }
 
 // takes requires count arguments, and says what they are.
-func takes(count int, what string) cobra.PositionalArgs {
+func takes(count int, what string) cobra.PositionalArgs { return takesBetween(count, count, what) }
+
+func takesBetween(least, most int, what string) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
-		if len(args) != count {
+		if len(args) < least || len(args) > most {
 			return errors.New("give " + what + "; see `" + cmd.CommandPath() + " --help`")
 		}
 		return nil
@@ -89,10 +91,12 @@ func newRootCommand(name string) *cobra.Command {
 	root.AddCommand(
 		newAdoptCommand(),
 		newCheckCommand(),
+		newHistoryCommand(),
 		newPackCommand(),
 		newPlanCommand(),
 		newRBACCommand(),
 		newRenderCommand(),
+		newRollbackCommand(),
 		newRunCommand(),
 		newStatusCommand(),
 		newVersionCommand(),

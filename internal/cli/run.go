@@ -32,11 +32,12 @@ const (
 
 type runFlags struct {
 	operator.Options
-	kubeconfig string
-	chartsDirs []string
-	shard      string
-	logging    zap.Options
-	own        ownKindFlags
+	kubeconfig     string
+	chartsDirs     []string
+	shard          string
+	releaseMetrics bool
+	logging        zap.Options
+	own            ownKindFlags
 }
 
 func newRunCommand() *cobra.Command {
@@ -80,6 +81,7 @@ func (f *runFlags) bind(set *pflag.FlagSet) {
 	set.StringVar(&f.ProbeAddress, "health-probe-bind-address", "0", "where to serve /healthz and /readyz, or 0 for nowhere")
 	set.StringVar(&f.MetricsAddress, "metrics-bind-address", "0", "where to serve /metrics, or 0 for nowhere")
 	set.BoolVar(&f.MetricsSecure, "metrics-secure", true, "serve metrics over TLS, to clients that may get /metrics")
+	set.BoolVar(&f.releaseMetrics, "release-metrics", true, "serve three series for each release; turn it off for a very large fleet")
 	set.StringVar(&f.LeaderElectionNamespace, "leader-election-namespace", "", "the namespace of that lease (default: the operator's own)")
 	set.BoolVar(&f.MetricsHTTP2, "enable-http2", false, "offer HTTP/2 for secure metrics")
 	f.bindOwnKinds(set)
@@ -111,7 +113,7 @@ func (f *runFlags) run(ctx context.Context, set *pflag.FlagSet) error {
 	}
 	pool := sandbox.NewPool(renderWorkers)
 	defer pool.Close()
-	f.RenderUntrusted = pool.Render
+	f.RenderUntrusted, f.NoReleaseMetrics = pool.Render, !f.releaseMetrics
 	return operator.Run(ctx, config, f.Options)
 }
 

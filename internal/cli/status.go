@@ -28,7 +28,7 @@ type printable interface{ Print(*console.Printer) }
 func newStatusCommand() *cobra.Command {
 	var flags statusFlags
 	cmd := &cobra.Command{
-		Use:   "status [NAME]",
+		Use:   "status [[KIND/]NAME]",
 		Short: "Show the fleet and its rollouts, or one release in depth",
 		Long: `Without a name, list releases and the progress of fleet rollouts. With one, show that release's
 objects with their health, drift, other field managers and handover, its history and notes, and what to do next.`,
@@ -53,38 +53,52 @@ func (f *statusFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	namespace, name, every := f.namespace(), "", time.Duration(0)
+	if len(args) > 0 {
+		return f.showRelease(cmd, client, args[0])
+	}
+	namespace, every := f.namespace(), time.Duration(0)
 	if f.allNamespaces {
 		namespace = ""
 	}
-	read := func() (printable, error) {
-		found, err := client.List(cmd.Context(), namespace, f.selector)
+	fleet, err := client.Fleet(cmd.Context(), namespace, f.selector)
+	if err != nil {
+		return err
+	}
+	show := f.shower(cmd, func() (printable, error) {
+		found, err := fleet.List(cmd.Context())
 		return status.OfFleet(found), err
-	}
-	if len(args) > 0 {
-		name, every = releaseNameIn(args[0]), childPoll
-		if read, err = f.readerOf(cmd, client, name); err != nil {
-			return err
-		}
-	}
-	show := f.shower(cmd, read)
+	})
 	if !f.watch {
 		return show()
 	}
-	return client.Follow(cmd.Context(), namespace, name, f.selector, every, show)
+	if fleet.HasVendors() {
+		every = childPoll
+	}
+	return client.Follow(cmd.Context(), namespace, "", f.selector, every, show)
 }
 
-func (f *statusFlags) readerOf(cmd *cobra.Command, client releases.Client, name string) (func() (printable, error), error) {
+func (f *statusFlags) showRelease(cmd *cobra.Command, client releases.Client, reference string) error {
+	found, err := client.Find(cmd.Context(), f.namespace(), reference)
+	if err != nil {
+		return err
+	}
 	cluster, err := f.cluster(cmd)
-	return func() (printable, error) {
-		release, err := client.Get(cmd.Context(), f.namespace(), name)
+	if err != nil {
+		return err
+	}
+	show := f.shower(cmd, func() (printable, error) {
+		now, err := client.Reload(cmd.Context(), found)
 		if err != nil {
 			return nil, err
 		}
 		// An upgrade may bring kinds of its own.
 		err = cluster.Discover(childPoll)
-		return status.OfRelease(cmd.Context(), cluster, release), err
-	}, err
+		return status.OfRelease(cmd.Context(), cluster, now), err
+	})
+	if !f.watch {
+		return show()
+	}
+	return client.Follow(cmd.Context(), found.Owner.Namespace, found.Owner.Name, "", childPoll, show)
 }
 
 // shower returns a function that prints what read returns, unless that is the same as the last time.

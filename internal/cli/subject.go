@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/chart/source"
@@ -17,8 +18,9 @@ import (
 type subject struct {
 	connection
 	catalogDirs
-	files  []string
-	format outputFormat
+	files     []string
+	recursive bool
+	format    outputFormat
 }
 
 func (s *subject) bind(cmd *cobra.Command) {
@@ -26,6 +28,7 @@ func (s *subject) bind(cmd *cobra.Command) {
 	s.catalogDirs.bind(cmd)
 	s.format.bind(cmd)
 	cmd.Flags().StringArrayVarP(&s.files, "filename", "f", nil, "a file or directory with ChartReleases, or - for standard input; may be repeated")
+	cmd.Flags().BoolVarP(&s.recursive, "recursive", "R", false, "with -f, read subdirectories too")
 	complete(cmd, "filename", cobra.FixedCompletions([]string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt))
 	cmd.Args, cmd.ValidArgsFunction = cobra.MaximumNArgs(1), s.completeReleases
 }
@@ -36,7 +39,7 @@ func (s *subject) read(cmd *cobra.Command, args []string) (*releasefile.Set, err
 		return nil, errors.New("give either a release's name or -f FILE; see `" + cmd.CommandPath() + " --help`")
 	}
 	if len(s.files) > 0 {
-		return s.readFiles(cmd, s.files)
+		return s.readFiles(cmd)
 	}
 	client, err := s.releases()
 	if err != nil {
@@ -47,6 +50,14 @@ func (s *subject) read(cmd *cobra.Command, args []string) (*releasefile.Set, err
 		err = fmt.Errorf("%w. To read the file of that name, pass -f %s", err, args[0])
 	}
 	return &releasefile.Set{Releases: []*v1alpha1.ChartRelease{release}}, err
+}
+
+// readFiles also reads the resources of vendors' kinds, and says what it skips.
+func (s *subject) readFiles(cmd *cobra.Command, vendors ...schema.GroupKind) (*releasefile.Set, error) {
+	return releasefile.Reader{
+		Stdin: cmd.InOrStdin(), Namespace: s.namespace(), Enforce: s.namespaceGiven(), Recursive: s.recursive, Vendors: vendors,
+		Skipped: func(note string) { warn(cmd, note) },
+	}.Read(s.files...)
 }
 
 // releaseNameIn also takes kubectl's form, chartrelease/NAME.

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -51,9 +52,11 @@ func (r *reconcile) resolve(ctx context.Context, f lifecycle.Facts) (lifecycle.R
 	result := lifecycle.Result{ChartUnavailable: found.ChartUnavailable}
 	if found.Inputs != nil {
 		result.Inputs = r.memory.recognize(*found.Inputs, f.Generation)
+		result.Inputs.Version = r.release.Spec.Version
 	}
 	if choice := found.Choice; choice != nil {
-		result.Versions = &lifecycle.Versions{ChartName: r.release.Spec.Chart.Name, Newer: choice.Newer}
+		result.Versions = &lifecycle.Versions{ChartName: r.release.Spec.Chart.Name, Newer: choice.Newer, OutOfRange: choice.OutOfRange}
+		r.choice, result.Inputs.Version = choice, cmp.Or(choice.Version, result.Inputs.Version)
 		if choice.Unlisted != nil {
 			result.Versions.Unlisted = &lifecycle.Outcome{Kind: lifecycle.Stalled, Reason: fault.ReasonOf(choice.Unlisted), Message: r.explain(choice.Unlisted)}
 		}

@@ -1,11 +1,16 @@
 package engine
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"time"
 
+	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/engine/execute"
 	"github.com/refit-operator/refit/internal/engine/lifecycle"
+	"github.com/refit-operator/refit/internal/engine/plan"
+	"github.com/refit-operator/refit/internal/fault"
 )
 
 // operate is the operator's executor.
@@ -49,7 +54,7 @@ func (o operate) connect(ctx context.Context, f lifecycle.Facts) error {
 
 func (o operate) execute(ctx context.Context, f lifecycle.Facts, decision lifecycle.Decision) (lifecycle.Result, error) {
 	if decision.Action.Writes() || decision.Action == lifecycle.Sweep {
-		o.prepare(f, lifecycle.Interim(f)) // For any checkpoint that the action makes.
+		o.prepare(f, lifecycle.Interim(f, o.awaited(f))) // For any checkpoint that the action makes.
 	}
 	if decision.Action.Writes() && f.History.AheadOf(f.Saved.History) {
 		if err := o.status.Checkpoint(ctx); err != nil {
@@ -57,6 +62,29 @@ func (o operate) execute(ctx context.Context, f lifecycle.Facts, decision lifecy
 		}
 	}
 	return o.executor.Do(ctx, o.task(f, decision))
+}
+
+// awaited names what the latest revision is about to wait for.
+func (o operate) awaited(f lifecycle.Facts) string {
+	latest := f.History.Latest()
+	if latest != nil && latest.Phase != v1alpha1.PhaseApplying && len(lifecycle.HookEvents(latest)) > 0 {
+		return "the " + lifecycle.HookEvents(latest)[0] + " hooks"
+	}
+	var changing, all []string
+	for _, child := range o.status.Next.Inventory {
+		if child.Role != "" {
+			continue
+		}
+		all = append(all, plan.RefOf(child).String())
+		if child.Applied == "" {
+			changing = append(changing, plan.RefOf(child).String())
+		}
+	}
+	if changing == nil {
+		changing = all
+	}
+	slices.Reverse(changing) // Workloads come late, and take longest.
+	return o.status.Clean(cmp.Or(fault.List(changing, ", ", 3), "its status to be saved"))
 }
 
 func (o operate) askForTurn(f lifecycle.Facts, rollout string) lifecycle.Turn {

@@ -41,6 +41,8 @@ type Preview struct {
 	Previous func(object.Ref) *unstructured.Unstructured
 	// Clean hides the Secret values in a text.
 	Clean func(string) string
+	// CleanName hides only those that the user gave, as others are often part of a name.
+	CleanName func(string) string
 }
 
 // Preview runs the loop of Reconcile with an executor that only reads and dry-runs. The
@@ -112,10 +114,16 @@ func (p *predict) connect(ctx context.Context) error {
 func (p *predict) describe(ctx context.Context, f lifecycle.Facts) (*Preview, error) {
 	applied := lifecycle.History(p.release.Status.History).Applied()
 	preview := &Preview{
-		Prediction: p.predictor.Prediction, From: p.resolver.RunningVersion(), Clean: p.status.Redactor.Clean,
+		Prediction: p.predictor.Prediction, From: p.resolver.RunningVersion(), Clean: p.status.Redactor.Clean, CleanName: p.status.Redactor.CleanName,
 		Previous: func(ref object.Ref) *unstructured.Unstructured { return p.env.Revisions.Object(ctx, applied, ref) },
 	}
 	preview.Warnings = append(p.warnings, preview.Warnings...)
+	if p.choice != nil {
+		preview.Warnings = append(preview.Warnings, p.choice.Warnings()...)
+	}
+	if hold := lifecycle.HoldOf(f); hold != "" {
+		preview.Warnings = append(preview.Warnings, hold)
+	}
 	verdict := f.Verdict()
 	for _, result := range f.Results {
 		switch err := p.errs[result.Action]; {

@@ -26,6 +26,8 @@ type reconcile struct {
 	status   *status.Writer
 	resolver *resolve.Resolver
 	env      *execute.Env
+	// choice is set once a version has been chosen.
+	choice *resolve.Choice
 	// draft is set once the chart has been rendered.
 	draft *resolve.Draft
 	// conflicted is set once a write has met a conflict.
@@ -69,7 +71,8 @@ func (r *reconcile) gather() lifecycle.Facts {
 	return r.refresh(lifecycle.Facts{
 		Operator: r.engine.Operator, Policy: policy, Wording: r.release.Wording,
 		Generation: r.release.Generation, Deleting: r.release.Deleting, DeletedAt: r.release.DeletedAt, KindDeleted: r.release.KindDeleted,
-		Suspended: spec.Suspend, Unreadable: r.release.Undecodable != nil,
+		RollbackRequest: r.release.Annotations[v1alpha1.AnnotationRollback],
+		Suspended:       spec.Suspend, Unreadable: r.release.Undecodable != nil,
 		AttendedSince: r.memory.attendedSince, ReconciledAt: r.memory.reconciledAt, Failures: r.memory.failures, RenderedAt: r.memory.renderedAt,
 	})
 }
@@ -107,6 +110,9 @@ func (r *reconcile) run(ctx context.Context, f lifecycle.Facts, x executor) life
 // save writes the summary's status. If that fails, it returns the summary of a reconcile that ended so.
 func (r *reconcile) save(ctx context.Context, f lifecycle.Facts, summary lifecycle.Summary) lifecycle.Summary {
 	r.prepare(f, summary.Status)
+	if r.choice != nil {
+		r.status.WarnOfVersion(r.choice.Inexact)
+	}
 	err := r.status.Checkpoint(ctx)
 	if err == nil {
 		return summary

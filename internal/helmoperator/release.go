@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
@@ -49,6 +50,21 @@ func Read(watch watches.Watch, resource *unstructured.Unstructured, r *release.R
 		return fmt.Errorf("the annotation %s: %w", watches.AnnotationOptions, err)
 	}
 	return nil
+}
+
+// ReadWithoutWatch is Read for a command that has no watches file. It sets Packaged only if the status is one that Refit wrote.
+func ReadWithoutWatch(_ *unstructured.Unstructured, r *release.Release) error {
+	has := func(conditionType string) bool {
+		return meta.FindStatusCondition(r.Status.Conditions, conditionType) != nil
+	}
+	hasRevision := len(r.Status.History) > 0 && r.Status.History[0].Inputs.Operator != ""
+	if hasRevision || (has(initialized) && has(v1alpha1.ConditionReady) && r.Status.ObservedGeneration > 0 && (has(releaseFailed) || has(irreconcilable))) {
+		r.Packaged, r.Wording = &release.Packaged{}, word
+	}
+	if hasRevision {
+		r.Spec.Chart.Name = r.Status.History[0].ChartName
+	}
+	return readOptions(r.Annotations, &r.Spec)
 }
 
 func checkName(name string) error {
@@ -123,7 +139,9 @@ func readOptions(annotations map[string]string, spec *v1alpha1.ChartReleaseSpec)
 			return err
 		}
 		if err := yaml.UnmarshalStrict([]byte(text), &o); err != nil {
-			return err
+			var loose map[string]any
+			_ = yaml.Unmarshal([]byte(text), &loose) // Its error is the same.
+			return cmp.Or(release.CheckTimeout(loose["timeout"]), err)
 		}
 	}
 	spec.Suspend, spec.Timeout, spec.OnFailure = o.Suspend, o.Timeout, o.OnFailure

@@ -107,7 +107,7 @@ func LoadConfig(path string) (*Config, error) {
 	}
 	c := &Config{dir: filepath.Dir(path)}
 	if err := yaml.UnmarshalStrict(data, c); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, fmt.Errorf("%s: %w", path, locateUnknownField(data, err))
 	}
 	c.setDefaults()
 	if found := slices.Concat(c.checkIdentity(), c.checkContent(), c.checkPublication()); len(found) > 0 {

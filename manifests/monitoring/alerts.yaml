@@ -21,8 +21,23 @@ spec:
       annotations:
         summary: A fleet rollout has halted after failures.
         description: Run `refit status -A`, and fix the failed releases.
+    - alert: RefitReleaseNotReady
+      expr: max by (kind, namespace, name, reason) (refit_release_ready{reason!~"Progressing|Suspended"}) == 0
+      for: 15m
+      labels: {severity: warning}
+      annotations:
+        summary: "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} is not ready: {{ $labels.reason }}."
+        description: "`refit status {{ $labels.name }} -n {{ $labels.namespace }}` gives the cause, and says what to do."
+    - alert: RefitReleaseDrifted
+      expr: max by (kind, namespace, name) (refit_release_drifted) == 1
+      for: 1h
+      labels: {severity: info}
+      annotations:
+        summary: "The objects of {{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} differ from its chart."
+        description: "`refit status {{ $labels.name }} -n {{ $labels.namespace }}` names the fields and the other writer."
     - alert: RefitReleasesNotReady
-      expr: sum by (reason) (refit_releases{reason!~"Deployed|Progressing|Suspended"}) > 0
+      # This one stands in where --release-metrics is off.
+      expr: sum by (reason) (refit_releases{reason!~"Deployed|Progressing|Suspended"} unless on (instance) refit_release_ready) > 0
       for: 15m
       labels: {severity: warning}
       annotations:

@@ -9,6 +9,8 @@ spec:
   endpoints:
   - port: metrics
     scheme: https
+    # A series about a release keeps that release's namespace.
+    honorLabels: true
     authorization:
       credentials:
         name: refit-scraper

@@ -88,6 +88,10 @@ func pin(c Choice, known []string) (string, error) {
 			}
 		}
 	}
+	_, notVersion := semver.NewVersion(c.Version)
+	if _, notRange := semver.NewConstraint(c.Version); notVersion != nil && notRange == nil {
+		return "", fmt.Errorf("%w %q: that is a range, so write it as versionRange, with management: Automatic; %s", ErrUnknownVersion, c.Version, describeKnown(known))
+	}
 	return "", fmt.Errorf("%w %q: %s", ErrUnknownVersion, c.Version, describeKnown(known))
 }
 

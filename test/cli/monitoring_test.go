@@ -72,7 +72,7 @@ var (
 	expression = regexp.MustCompile(`(?m)(?:expr: (.*)|"expr": "((?:[^"\\]|\\.)*)")`)
 	// In PromQL, a word with an underscore that no parenthesis follows is a metric.
 	metricName = regexp.MustCompile(`\b([a-z]+(?:_[a-z]+)+)\b(\(?)`)
-	labelUse   = regexp.MustCompile(`by \(([a-z, ]+)\)|([a-z]+)(?:=|!=|!~|=~)`)
+	labelUse   = regexp.MustCompile(`by \(([a-z_, ]+)\)|([a-z_]+)(?:=|!=|!~|=~)`)
 )
 
 func TestMetricsAreServedToTheScraperAlone(t *testing.T) {
@@ -91,6 +91,10 @@ func TestMetricsAreServedToTheScraperAlone(t *testing.T) {
 		_, metrics, err = scrape(address, string(harness.Get[corev1.Secret](c, "refit-scraper").Data["token"]))
 		for _, line := range []string{
 			`refit_releases{reason="Deployed"} 1`, `refit_releases{reason="ChartNotFound"} 1`, "refit_releases_stale 0", "refit_releases_busy 0",
+			`refit_release_ready{group="refit.dev",kind="ChartRelease",name="lost",namespace="refit-system",reason="ChartNotFound"} 0`,
+			`refit_release_ready{group="refit.dev",kind="ChartRelease",name="web",namespace="refit-system",reason="Deployed"} 1`,
+			`refit_release_info{available_version="1.1.0",chart="hello",group="refit.dev",kind="ChartRelease",name="web",namespace="refit-system",version="1.0.1"} 1`,
+			`refit_release_drifted{group="refit.dev",kind="ChartRelease",name="web",namespace="refit-system"} 0`,
 			"refit_recreates_total 1", "refit_drift_repairs_total 1", `refit_revision_duration_seconds_count{operation="Upgrade"} 1`,
 		} {
 			if err == nil && !strings.Contains(metrics, "\n"+line+"\n") {
@@ -99,9 +103,6 @@ func TestMetricsAreServedToTheScraperAlone(t *testing.T) {
 		}
 		return err
 	})
-	if strings.Contains(metrics, `"web"`) || strings.Contains(metrics, c.Namespace) {
-		t.Error("a label names a release or a namespace")
-	}
 	c.Kubectl("create", "serviceaccount", "stranger")
 	for token, want := range map[string]int{"": http.StatusUnauthorized, strings.TrimSpace(c.Kubectl("create", "token", "stranger")): http.StatusForbidden} {
 		if code, body, err := scrape(address, token); code != want || strings.Contains(body, "refit_") {
@@ -126,7 +127,7 @@ func checkQueries(t *testing.T, metrics string) {
 		}
 		for _, match := range queries {
 			query, series := match[1]+match[2], ""
-			for _, name := range metricName.FindAllStringSubmatch(query, -1) {
+			for _, name := range metricName.FindAllStringSubmatch(labelUse.ReplaceAllString(query, ""), -1) {
 				if name[2] == "" {
 					series += regexp.MustCompile(`(?m)^` + name[1] + `[ {].*`).FindString(metrics)
 					if !strings.Contains(series, name[1]) {

@@ -34,7 +34,7 @@ func TestKubectlIsUseful(t *testing.T) {
 	c.Kubectl("wait", "--for=condition=Ready", "--timeout=2m", "chartrelease/web")
 
 	table := regexp.MustCompile(` +`).ReplaceAllString(c.Kubectl("get", "chartreleases"), " ")
-	c.Contains(table, "NAME CHART VERSION MANAGEMENT READY RECONCILEDVERSION AGE\nweb hello 1.1.0 Manual True 0.1.0-1 ")
+	c.Contains(table, "NAME CHART VERSION MANAGEMENT READY RECONCILEDVERSION AGE REASON STATUS\nweb hello 1.1.0 Manual True 0.1.0-1 ", "Deployed hello 1.1.0 is deployed")
 	c.Event("Installed")
 	c.Contains(c.Kubectl("describe", "chartrelease", "web"), "Events:", "revision 1, hello 1.1.0, is deployed")
 	c.Contains(c.Kubectl("explain", "chartrelease.spec.management"), "Manual", "Automatic")

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/cli"
 	"github.com/refit-operator/refit/test/internal/cluster"
 	"github.com/refit-operator/refit/test/internal/harness"
 )
@@ -79,6 +80,11 @@ func TestAnUndecodableResourceStopsNothingElse(t *testing.T) {
 		return nil
 	})
 	c.Contains(c.Kubectl("get", "chartrelease", "odd", "--output=wide"), "suspend")
+	for command, want := range map[string]string{"status": "2 releases: 1 ready, 1 stalled", "plan": "2 releases: 0 to change (0 in waves), 1 refused"} {
+		var out strings.Builder
+		cli.Run(t.Context(), []string{"refit", command, "--all-namespaces", "--kubeconfig", c.Kubeconfig}, cli.Streams{Out: &out, Err: &out})
+		c.Contains(out.String(), want, v1alpha1.ReasonInvalidSpec)
+	}
 	c.Deploy("odd", "chart: {name: settings}")
 }
 

@@ -73,6 +73,7 @@ func publishCharts(ctx context.Context, repository *httptest.Server) error {
 	for _, name := range []string{"web", "etcd"} {
 		err = errors.Join(err, charts.Publish(name, "1.0.0", os.DirFS(filepath.Join("testdata", name))))
 	}
+	err = errors.Join(err, charts.Publish("verbatim", "1.0.0", harness.Chart("verbatim", "1.0.0", "{{ tpl .Values.manifest . }}")))
 	return errors.Join(err, charts.Publish("greedy", "1.0.0", harness.Chart("greedy", "1.0.0", greedyTemplate)))
 }
 

@@ -26,6 +26,8 @@ type Renderer struct {
 	Input           release.InputFunc
 	// Secrets collects the values that were read from Secrets.
 	Secrets revision.Redactor
+	// Warnings collects those about the versions that were chosen.
+	Warnings []string
 }
 
 // Namespace returns the namespace that a release's objects go to.
@@ -42,6 +44,7 @@ func (r *Renderer) Version(ctx context.Context, resource *v1alpha1.ChartRelease)
 	if err != nil {
 		return "", err
 	}
+	r.Warnings = append(r.Warnings, choice.Warnings()...)
 	return choice.Version, nil
 }
 

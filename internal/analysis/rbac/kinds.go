@@ -34,6 +34,13 @@ func (n *Needs) learnKinds(objects []manifest.Object) error {
 	return err
 }
 
+// LearnFrom takes up the kinds that the CRDs of another release define.
+func (n *Needs) LearnFrom(other *Needs) {
+	for kind, resource := range other.defined {
+		n.defined = with(n.defined, kind, resource)
+	}
+}
+
 func (n *Needs) resource(kind schema.GroupKind) kube.Resource {
 	if resource, defined := n.defined[kind]; defined {
 		return resource
@@ -51,7 +58,8 @@ func (n *Needs) resource(kind schema.GroupKind) kube.Resource {
 		resource.Namespaced = !slices.Contains(clusterScopedKinds, kind.Kind)
 		return resource
 	}
-	resource.Namespaced = !strings.HasPrefix(kind.Kind, "Cluster") && !strings.HasSuffix(kind.Kind, "Class")
+	// A wrong guess of cluster scope would grant a tenant the kind in every namespace. An operator has that anyway.
+	resource.Namespaced = !n.Operator || (!strings.HasPrefix(kind.Kind, "Cluster") && !strings.HasSuffix(kind.Kind, "Class"))
 	scope := map[bool]string{true: "namespaced", false: "cluster-scoped"}[resource.Namespaced]
 	n.warn("no definition of %s is available, so it is assumed to be the %s resource %s", kind, scope, resource.Resource)
 	return resource

@@ -15,6 +15,7 @@ import (
 	"github.com/refit-operator/refit/internal/engine/plan"
 	"github.com/refit-operator/refit/internal/engine/revision"
 	"github.com/refit-operator/refit/internal/kube"
+	"github.com/refit-operator/refit/internal/kube/diagnosis"
 	"github.com/refit-operator/refit/internal/kube/object"
 	"github.com/refit-operator/refit/internal/recreate/handover"
 	"github.com/refit-operator/refit/internal/recreate/immutable"
@@ -113,6 +114,11 @@ func (n *Needs) addLookup(key object.Key) {
 
 func (n *Needs) addByContent(obj manifest.Object, all []manifest.Object, isHook bool) error {
 	kind := obj.Ref.GroupKind()
+	if diagnosis.HasPods(kind) { // To say why it is not ready.
+		n.grant(kube.PermissionsFor(n.resource(object.Pod), obj.Ref.Namespace, "", "list")...)
+		n.grant(kube.PermissionsFor(n.resource(object.Event), obj.Ref.Namespace, "", "list")...)
+		n.grant(kube.Permission{Verb: "get", Resource: "pods/log", Namespace: obj.Ref.Namespace})
+	}
 	if kind.Group != object.Role.Group && (isHook || !immutable.IsWorkload(kind)) {
 		return nil
 	}
@@ -135,8 +141,6 @@ func (n *Needs) addByContent(obj manifest.Object, all []manifest.Object, isHook 
 	n.grant(kube.PermissionsFor(n.resource(object.DaemonSet), obj.Ref.Namespace, "", "list")...)
 	if kind == object.Deployment {
 		n.grant(kube.PermissionsFor(n.resource(kind), obj.Ref.Namespace, "", "list")...)
-	} else {
-		n.grant(kube.PermissionsFor(n.resource(object.Event), obj.Ref.Namespace, "", "list")...) // To see that a quota rejects its pods.
 	}
 	if kind != object.DaemonSet {
 		n.grant(kube.PermissionsFor(n.resource(object.HPA), obj.Ref.Namespace, "", "list")...) // To leave the replicas to it.

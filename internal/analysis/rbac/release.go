@@ -7,7 +7,9 @@ import (
 
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/analysis/offline"
+	"github.com/refit-operator/refit/internal/chart/helmstorage"
 	"github.com/refit-operator/refit/internal/engine/revision"
+	"github.com/refit-operator/refit/internal/kube"
 	"github.com/refit-operator/refit/internal/kube/object"
 )
 
@@ -37,6 +39,36 @@ func (n *Needs) AddRelease(ctx context.Context, renderer *offline.Renderer, rele
 		n.AddAdoption(cmp.Or(release.Namespace, namespace)) // Where Flux keeps Helm's records.
 	}
 	return nil
+}
+
+// AddAdopted adds the objects of the Helm release that a release is to adopt, which it prunes if its chart lacks them.
+func (n *Needs) AddAdopted(ctx context.Context, client kube.Client, release *v1alpha1.ChartRelease) error {
+	namespace := offline.Namespace(release)
+	for _, storage := range slices.Compact([]string{namespace, release.Namespace}) {
+		helm, err := helmstorage.Find(ctx, client, storage, cmp.Or(release.Spec.ReleaseName, release.Name))
+		if err != nil {
+			return err
+		}
+		if helm == nil || helm.Namespace != namespace {
+			continue
+		}
+		for _, ref := range helm.Objects() {
+			n.AddChild(n.place(ref, namespace))
+		}
+	}
+	return nil
+}
+
+// HideNames grants by kind alone what would be granted by a name that holds a Secret's value.
+func (n *Needs) HideNames(clean func(string) string) {
+	for permission := range n.permissions {
+		if clean(permission.Name) != permission.Name {
+			delete(n.permissions, permission)
+			permission.Name = ""
+			n.grant(permission)
+			n.warn("a name of %s holds a Secret's value, so all of them are granted", permission.Resource)
+		}
+	}
 }
 
 // addChart adds an install and an upgrade, as a chart may render other objects for each.

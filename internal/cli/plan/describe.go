@@ -51,12 +51,18 @@ func describe(r *release.Release, preview *engine.Preview) Release {
 		if dropped.Kept != "" {
 			change.Action, change.Note = Orphan, "the chart no longer has it, but it stays because "+dropped.Kept
 		} else if len(dropped.PVCs) > 0 {
-			change.Note = "its PVCs stay: " + strings.Join(dropped.PVCs, ", ")
+			change.Note = preview.CleanName("its PVCs stay: " + strings.Join(dropped.PVCs, ", "))
 		}
 		planned.Changes = append(planned.Changes, change)
 	}
 	for _, hook := range preview.Hooks {
 		planned.Hooks = append(planned.Hooks, Hook{Event: hook.Event, Ref: hook.Ref})
+	}
+	for i := range planned.Changes {
+		planned.Changes[i].Name = preview.CleanName(planned.Changes[i].Name)
+	}
+	for i := range planned.Hooks {
+		planned.Hooks[i].Name = preview.CleanName(planned.Hooks[i].Name)
 	}
 	for _, warning := range warningsOf(r, preview) {
 		planned.Warnings = append(planned.Warnings, preview.Clean(warning))
@@ -124,7 +130,7 @@ func editCovers(ref object.Ref) bool {
 // changeOf returns a Change without an action for an object that stays as it is.
 func changeOf(step *plan.Step, preview *engine.Preview, word fault.Wording) Change {
 	change := Change{Action: actionOf(step), Ref: step.Ref, Note: preview.Clean(noteOf(step, word))}
-	change.Gap = cmp.Or(step.Gap, gapOfUpdate(step))
+	change.Gap = preview.CleanName(cmp.Or(step.Gap, gapOfUpdate(step)))
 	if change.Action == "" || change.Action == Create || step.Live == nil || step.Intent == nil {
 		return change
 	}

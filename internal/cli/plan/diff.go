@@ -35,6 +35,18 @@ type differ struct {
 	found   []Field
 }
 
+// Compare lists what differs between two trees of values.
+func Compare(from, to map[string]any, clean func(string) string) []Field {
+	d := differ{clean: clean}
+	d.walk(nil, from, to, nil)
+	return d.found
+}
+
+// CompareObjects lists what differs between two renderings of an object.
+func CompareObjects(from, to *unstructured.Unstructured, clean func(string) string) []Field {
+	return differ{clean: clean, secret: object.RefOf(to).GroupKind() == object.Secret}.exact(from, to)
+}
+
 // exact compares an object with the server's answer to a dry run.
 func (d differ) exact(live, predicted *unstructured.Unstructured) []Field {
 	d.walk(nil, withoutBookkeeping(live), withoutBookkeeping(predicted), nil)

@@ -83,9 +83,12 @@ func (p *Previewer) Edits(ctx context.Context, wanted ...*v1alpha1.ChartRelease)
 	return each(wanted, func(resource *v1alpha1.ChartRelease) Release { return p.edit(ctx, resource) })
 }
 
-// Stored reports what the operator would do to releases as the cluster has them.
-func (p *Previewer) Stored(ctx context.Context, stored ...*v1alpha1.ChartRelease) *Report {
-	return each(stored, func(resource *v1alpha1.ChartRelease) Release { return p.plan(ctx, p.releaseOf(resource)) })
+// Stored reports what the operator would do to ChartReleases as the cluster has them.
+func (p *Previewer) Stored(ctx context.Context, stored ...*release.Release) *Report {
+	return each(stored, func(r *release.Release) Release {
+		r.Catalog = p.catalog
+		return p.plan(ctx, r)
+	})
 }
 
 func each[T any](all []T, plan func(T) Release) *Report {

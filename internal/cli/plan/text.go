@@ -11,6 +11,7 @@ import (
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/cli/console"
 	"github.com/refit-operator/refit/internal/fault"
+	"github.com/refit-operator/refit/internal/kube/object"
 )
 
 const (
@@ -32,18 +33,30 @@ var (
 	}
 )
 
-// Print writes each release in full.
-func (r *Report) Print(out *console.Printer) {
+// Detail says how much of a plan is written.
+type Detail int
+
+// The levels of Detail.
+const (
+	// Summary has two lines for a release, and what calls for attention.
+	Summary Detail = iota
+	NoFields
+	FoldCRDs
+	AllFields
+)
+
+// Print writes each release.
+func (r *Report) Print(out *console.Printer, level Detail) {
 	for i, release := range r.Releases {
 		if i > 0 {
 			out.Blank()
 		}
-		release.print(out, true)
+		release.print(out, level)
 	}
 }
 
 // PrintFleet writes the releases that call for attention, and a tally of all.
-func (r *Report) PrintFleet(out *console.Printer, withFields bool) {
+func (r *Report) PrintFleet(out *console.Printer, level Detail) {
 	var changed, waves, refused, chartless, failed, unchanged int
 	for _, release := range r.Releases {
 		switch {
@@ -61,7 +74,7 @@ func (r *Report) PrintFleet(out *console.Printer, withFields bool) {
 				continue
 			}
 		}
-		release.print(out, withFields)
+		release.print(out, level)
 		out.Blank()
 	}
 	counts := []string{fmt.Sprintf("%d to change (%d in waves), %d refused", changed, waves, refused)}
@@ -74,17 +87,21 @@ func (r *Report) PrintFleet(out *console.Printer, withFields bool) {
 	out.Line(console.Bold, "%s: %s, %d unchanged.", console.Count(len(r.Releases), "release"), strings.Join(counts, ", "), unchanged)
 }
 
-func (r Release) print(out *console.Printer, withFields bool) {
+func (r Release) print(out *console.Printer, level Detail) {
 	name := r.Namespace + "/" + r.Name
 	if r.Kind != v1alpha1.ChartReleaseKind {
 		name = r.Kind + " " + name
 	}
 	out.Line(console.Bold, "%s: %s", name, r.headline())
 	for _, change := range r.Changes {
-		change.print(out, withFields)
+		if level > Summary || change.Action == Refuse || change.Action == Recreate || change.Gap != "" {
+			change.Print(out, level)
+		}
 	}
 	for _, hook := range r.Hooks {
-		out.Line(console.Plain, "  > %-8s %s (%s)", "hook", hook.Ref, hook.Event)
+		if level > Summary {
+			out.Line(console.Plain, "  > %-8s %s (%s)", "hook", hook.Ref, hook.Event)
+		}
 	}
 	for _, warning := range r.Warnings {
 		out.Block(console.Yellow, "Warning: ", warning)
@@ -138,7 +155,8 @@ func (r Release) tally() string {
 	return fmt.Sprintf("Plan: %s.", strings.Join(append(parts, fmt.Sprintf("%d unchanged", r.Unchanged)), ", "))
 }
 
-func (c Change) print(out *console.Printer, withFields bool) {
+// Print writes the change.
+func (c Change) Print(out *console.Printer, level Detail) {
 	look := looks[c.Action]
 	out.Line(look.style, "  %s %-8s %s", look.sign, c.Action, c.Ref)
 	if c.Note != "" {
@@ -150,11 +168,15 @@ func (c Change) print(out *console.Printer, withFields bool) {
 	if c.Recreate != nil && c.Action == Recreate {
 		c.Recreate.print(out)
 	}
-	if !withFields {
+	if level < FoldCRDs {
+		return
+	}
+	if level == FoldCRDs && c.GroupKind() == object.CRD && len(c.Fields) > 0 {
+		out.Line(console.Faint, "%s%s, which -o yaml shows", detail, console.Count(len(c.Fields), "changed field"))
 		return
 	}
 	for _, field := range c.Fields[:min(len(c.Fields), maxFields)] {
-		field.print(out)
+		field.Print(out)
 	}
 	if more := len(c.Fields) - maxFields; more > 0 {
 		out.Line(console.Faint, "%sand %d more, which -o yaml shows", detail, more)
@@ -175,7 +197,8 @@ func (r *Replacement) print(out *console.Printer) {
 	}
 }
 
-func (f Field) print(out *console.Printer) {
+// Print writes the field's change.
+func (f Field) Print(out *console.Printer) {
 	var from, to string
 	switch {
 	case f.From == nil:

@@ -9,7 +9,7 @@ import (
 
 func TestAChangeOfTheLastLineEndShows(t *testing.T) {
 	var out strings.Builder
-	Field{Path: "data.conf", From: encode("a\nb\n"), To: encode("a\nb")}.print(console.New(&out))
+	Field{Path: "data.conf", From: encode("a\nb\n"), To: encode("a\nb")}.Print(console.New(&out))
 	if want := `"a\nb\n" -> "a\nb"`; !strings.Contains(out.String(), want) {
 		t.Errorf("%s is missing from %q", want, out.String())
 	}

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -20,20 +19,29 @@ import (
 	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/sets"
 	strictjson "sigs.k8s.io/json"
 	sigsyaml "sigs.k8s.io/yaml"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/chart/manifest"
+	enginerelease "github.com/refit-operator/refit/internal/engine/release"
+	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube/object"
 )
 
 // Set is what some files hold.
 type Set struct {
 	Releases []*v1alpha1.ChartRelease
+	// Vendors are the resources of the vendors' kinds that the Reader names.
+	Vendors []*unstructured.Unstructured
 	// Inputs are the Secrets and ConfigMaps beside them, which they may refer to.
 	Inputs map[object.Key]*unstructured.Unstructured
+
+	// customKinds are those of the other custom resources, any of which may be a vendor's.
+	customKinds sets.Set[string]
 }
 
 // Reader reads files.
@@ -44,19 +52,26 @@ type Reader struct {
 	Namespace string
 	// Enforce rejects a release that names another namespace, as kubectl does under -n.
 	Enforce bool
+	// Recursive reads subdirectories too.
+	Recursive bool
+	// Vendors are further kinds of release.
+	Vendors []schema.GroupKind
+	// Skipped, if it is set, is told what may hold releases and was not read.
+	Skipped func(note string)
 }
 
 // Read reads files, and the YAML and JSON files in directories. It skips objects of other kinds.
 func (r Reader) Read(paths ...string) (*Set, error) {
-	set := &Set{Inputs: map[object.Key]*unstructured.Unstructured{}}
+	set := &Set{Inputs: map[object.Key]*unstructured.Unstructured{}, customKinds: sets.New[string]()}
 	for _, path := range paths {
-		for _, file := range filesAt(path) {
-			if err := r.readFile(set, file); err != nil {
-				return nil, err
-			}
+		if err := r.readPath(set, path); err != nil {
+			return nil, err
 		}
 	}
-	if len(set.Releases) == 0 {
+	if len(set.customKinds) > 0 {
+		r.skip("objects of these kinds are skipped: %s. For a vendor's kind, pass its --watches-file to `refit plan`", fault.List(sets.List(set.customKinds), ", ", maxListed))
+	}
+	if len(set.Releases)+len(set.Vendors) == 0 {
 		return nil, fmt.Errorf("no ChartRelease is in %s: it needs apiVersion: %s and kind: %s", describe(paths...), v1alpha1.GroupVersion, v1alpha1.ChartReleaseKind)
 	}
 	if err := set.checkInputs(); err != nil {
@@ -73,19 +88,6 @@ func describe(paths ...string) string {
 	return strings.Join(names, ", ")
 }
 
-func filesAt(path string) (files []string) {
-	entries, err := os.ReadDir(path)
-	if err != nil || path == "-" {
-		return []string{path} // Reading it gives the error, if it is no file either.
-	}
-	for _, entry := range entries {
-		if !entry.IsDir() && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(entry.Name()))) {
-			files = append(files, filepath.Join(path, entry.Name()))
-		}
-	}
-	return files
-}
-
 // Bytes returns the content of a file, or for "-" of stdin.
 func Bytes(path string, stdin io.Reader) ([]byte, error) {
 	if path == "-" {
@@ -94,12 +96,17 @@ func Bytes(path string, stdin io.Reader) ([]byte, error) {
 	return os.ReadFile(path)
 }
 
-func (r Reader) readFile(set *Set, path string) error {
+// readFile reads a file. One that was only found, in a tree that may also have charts and other YAML, need not hold objects.
+func (r Reader) readFile(set *Set, path string, onlyFound bool) error {
 	data, err := Bytes(path, r.Stdin)
 	if err != nil {
 		return err
 	}
 	documents, err := decode(data)
+	if err != nil && onlyFound && !r.mentionsRelease(data) {
+		r.skip("%s is skipped, as it does not hold Kubernetes objects", path)
+		return nil
+	}
 	for _, document := range documents {
 		err = cmp.Or(err, r.add(set, &unstructured.Unstructured{Object: document}))
 	}
@@ -218,6 +225,14 @@ func (r Reader) add(set *Set, obj *unstructured.Unstructured) error {
 			return fmt.Errorf("%s %s/%s is given twice: leave one out", kind.Kind, release.Namespace, release.Name)
 		}
 		set.Releases = append(set.Releases, release)
+	case slices.Contains(r.Vendors, kind):
+		if err := r.checkNamespace(obj.GetNamespace()); err != nil {
+			return fmt.Errorf("%s %s: %w", kind.Kind, obj.GetName(), err)
+		}
+		obj.SetNamespace(cmp.Or(obj.GetNamespace(), r.Namespace))
+		set.Vendors = append(set.Vendors, obj)
+	case strings.Contains(kind.Group, ".") && !strings.HasSuffix(kind.Group, ".k8s.io"):
+		set.customKinds.Insert(kind.String())
 	}
 	return nil
 }
@@ -225,6 +240,10 @@ func (r Reader) add(set *Set, obj *unstructured.Unstructured) error {
 func (r Reader) release(obj *unstructured.Unstructured) (*v1alpha1.ChartRelease, error) {
 	if obj.GroupVersionKind() != v1alpha1.GroupVersion.WithKind(v1alpha1.ChartReleaseKind) {
 		return nil, fmt.Errorf("it must have apiVersion: %s and kind: %s", v1alpha1.GroupVersion, v1alpha1.ChartReleaseKind)
+	}
+	timeout, _, _ := unstructured.NestedFieldNoCopy(obj.Object, "spec", "timeout")
+	if err := enginerelease.CheckTimeout(timeout); err != nil {
+		return nil, err
 	}
 	delete(obj.Object, "status")
 	encoded, err := obj.MarshalJSON()
@@ -242,10 +261,18 @@ func (r Reader) release(obj *unstructured.Unstructured) (*v1alpha1.ChartRelease,
 		return nil, fmt.Errorf("%w: see `kubectl explain chartrelease.spec`", unknown[0])
 	case release.Name == "" || release.Spec.Chart.Name == "":
 		return nil, errors.New("it needs metadata.name and spec.chart.name")
-	case r.Enforce && release.Namespace != "" && release.Namespace != r.Namespace:
-		return nil, fmt.Errorf("it is in the namespace %s, but --namespace is %s: leave the flag out", release.Namespace, r.Namespace)
+	}
+	if err := r.checkNamespace(release.Namespace); err != nil {
+		return nil, err
 	}
 	release.Namespace = cmp.Or(release.Namespace, r.Namespace)
 	release.Spec.Management = cmp.Or(release.Spec.Management, v1alpha1.ManagementManual)
 	return release, nil
+}
+
+func (r Reader) checkNamespace(namespace string) error {
+	if r.Enforce && namespace != "" && namespace != r.Namespace {
+		return fmt.Errorf("it is in the namespace %s, but --namespace is %s: leave the flag out", namespace, r.Namespace)
+	}
+	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/watch"
 )
 
@@ -16,6 +17,9 @@ const debounce = 250 * time.Millisecond
 func (c Client) Follow(ctx context.Context, namespace, name, selector string, every time.Duration, show func() error) error {
 	for ctx.Err() == nil {
 		changes, err := c.watch(ctx, namespace, name, selector)
+		if every > 0 && (apierrors.IsNotFound(err) || apierrors.IsForbidden(err)) { // There may be only vendors' kinds.
+			changes, err = watch.NewProxyWatcher(make(chan watch.Event)), nil
+		}
 		if err == nil {
 			err = follow(ctx, changes, every, show)
 		}

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/cli/releases"
 	"github.com/refit-operator/refit/internal/engine/rollout"
 )
 
@@ -24,6 +25,7 @@ type Fleet struct {
 
 // Summary is a release in one line.
 type Summary struct {
+	Kind      string `json:"kind"`
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
 	Chart     string `json:"chart"`
@@ -54,9 +56,9 @@ type Rollout struct {
 const reasonPending = "Pending"
 
 // OfFleet sums releases up. It lists the rollouts that are unfinished, or have failures.
-func OfFleet(releases []*v1alpha1.ChartRelease) *Fleet {
+func OfFleet(found []*releases.Found) *Fleet {
 	all, rollouts := &Fleet{Format: format, Releases: []Summary{}}, map[string]Rollout{}
-	for _, release := range releases {
+	for _, release := range found {
 		all.Releases = append(all.Releases, summarize(release))
 		tally(rollouts, release)
 	}
@@ -69,7 +71,7 @@ func OfFleet(releases []*v1alpha1.ChartRelease) *Fleet {
 	return all
 }
 
-func tally(rollouts map[string]Rollout, release *v1alpha1.ChartRelease) {
+func tally(rollouts map[string]Rollout, release *releases.Found) {
 	if id := release.Status.AwaitedRollout; id != "" {
 		counted := rollouts[id]
 		counted.Queued++
@@ -91,10 +93,10 @@ func tally(rollouts map[string]Rollout, release *v1alpha1.ChartRelease) {
 	rollouts[member.Rollout] = counted
 }
 
-func summarize(release *v1alpha1.ChartRelease) Summary {
+func summarize(release *releases.Found) Summary {
 	status, ready := release.Status, condition(release, v1alpha1.ConditionReady)
 	summary := Summary{
-		Namespace: release.Namespace, Name: release.Name, Chart: release.Spec.Chart.Name,
+		Kind: release.Owner.Kind, Namespace: release.Owner.Namespace, Name: release.Owner.Name, Chart: release.Spec.Chart.Name,
 		Version: status.ObservedState.Version, Available: status.AvailableVersion, ReconciledVersion: status.ReconciledVersion,
 		Ready: cmp.Or(ready.Status, metav1.ConditionUnknown), Reason: ready.Reason, Message: ready.Message,
 		Stalled: meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionStalled),
@@ -107,10 +109,14 @@ func summarize(release *v1alpha1.ChartRelease) Summary {
 		summary.Ready, summary.Stalled = metav1.ConditionUnknown, false
 		summary.Reason, summary.Message = reasonPending, "no operator has seen the latest spec yet"
 	}
+	if release.Undecodable != nil {
+		summary.Ready, summary.Stalled = metav1.ConditionFalse, true
+		summary.Reason, summary.Message = v1alpha1.ReasonInvalidSpec, "the spec cannot be read: "+release.Undecodable.Error()
+	}
 	return summary
 }
 
-func condition(release *v1alpha1.ChartRelease, conditionType string) metav1.Condition {
+func condition(release *releases.Found, conditionType string) metav1.Condition {
 	if found := meta.FindStatusCondition(release.Status.Conditions, conditionType); found != nil {
 		return *found
 	}

@@ -10,16 +10,16 @@ import (
 )
 
 const (
-	retry       = "`kubectl annotate --overwrite chartrelease RELEASE " + v1alpha1.AnnotationRetry + "=$RANDOM`"
+	retry       = "`kubectl annotate --overwrite RESOURCE " + v1alpha1.AnnotationRetry + "=$RANDOM`"
 	planEdit    = "`refit plan -f FILE` tries an edit before you apply it."
 	checkValues = "Correct the values. `refit render RELEASE` shows the same error without waiting for the operator."
 )
 
-// remedies says what to do for each reason. RELEASE stands for the release's name and namespace.
+// remedies says what to do for each reason. RELEASE stands for the release's name and namespace, and RESOURCE for its kind too.
 var remedies = map[string]string{
 	reasonPending:                     "If this lasts, see that the operator runs and serves this namespace.",
 	v1alpha1.ReasonSuspended:          "Clear spec.suspend to resume. `refit plan RELEASE` shows what would follow.",
-	v1alpha1.ReasonDegraded:           "The spec is deployed, but an object is no longer ready: look at its events and pods.",
+	v1alpha1.ReasonDegraded:           "The spec is deployed, but an object is no longer ready: remove the cause that the message gives.",
 	v1alpha1.ReasonRetrying:           "The operator retries by itself. If this lasts, read its log.",
 	v1alpha1.ReasonUninstallBlocked:   "Remove what the message names, or set spec.deletionPolicy: Orphan to leave the objects behind.",
 	v1alpha1.ReasonInvalidSpec:        "Correct the field. " + planEdit,
@@ -37,8 +37,8 @@ var remedies = map[string]string{
 	v1alpha1.ReasonPermissionDenied:   "Have an administrator apply what `refit rbac RELEASE` prints, and name that ServiceAccount in spec.serviceAccountName.",
 	v1alpha1.ReasonConsentRequired:    "See what would be recreated with `refit plan RELEASE`. Then revert the change, or list the object in spec.recreate.allow.",
 	v1alpha1.ReasonRecreateForbidden:  "Revert the change, or set spec.recreate.policy: Safe.",
-	v1alpha1.ReasonHookFailed:         "Read the hook's log. Then change the release, or retry with " + retry + ".",
-	v1alpha1.ReasonTimedOut:           "Look at the objects that are not ready. The release finishes once they are; or go back to the last good spec.",
+	v1alpha1.ReasonHookFailed:         "Remove the cause that the message gives. Then change the release, or retry with " + retry + ".",
+	v1alpha1.ReasonTimedOut:           "Remove the cause that the message gives, and the release finishes by itself. Or go back with `refit rollback RELEASE`.",
 	v1alpha1.ReasonRolledBack:         "The last good revision runs. Change the release, or retry with " + retry + ".",
 	v1alpha1.ReasonRevisionLost:       "Make the chart and values of that revision available again, or move to another version.",
 	v1alpha1.ReasonNewerOperator:      "Upgrade the operator, or run it with --allow-downgrade.",
@@ -47,15 +47,23 @@ var remedies = map[string]string{
 }
 
 func next(release Summary, upToDate metav1.Condition) string {
-	remedy, name := remedies[release.Reason], release.Name+" -n "+release.Namespace
-	switch {
+	remedy, name := remedies[release.Reason], release.title()+" -n "+release.Namespace
+	// A vendor's kind has no such fields, and its chart is not at hand. The message words the remedy for it.
+	forChartRelease := strings.Contains(remedy, "spec.") || strings.Contains(remedy, "refit plan") || strings.Contains(remedy, "refit render") || strings.Contains(remedy, "refit rbac")
+	switch isVendors := release.Kind != v1alpha1.ChartReleaseKind; {
+	case isVendors && forChartRelease:
+		return "Do as the message says."
 	case remedy != "":
 	case release.Stalled:
 		remedy = "Fix what the message names. " + planEdit
+	case upToDate.Reason == v1alpha1.ReasonRollbackHeld:
+		remedy = "To end the rollback, change the release, or run " + retry + "."
+	case upToDate.Reason == v1alpha1.ReasonOutsideVersionRange:
+		return upToDate.Message + "."
 	case upToDate.Reason == v1alpha1.ReasonRolloutQueued, upToDate.Reason == v1alpha1.ReasonRolloutHalted:
 		return "An upgrade is due: " + upToDate.Message + "."
-	case release.Available != "" && release.Ready == metav1.ConditionTrue:
+	case release.Available != "" && release.Ready == metav1.ConditionTrue && !isVendors:
 		return fmt.Sprintf("%[1]s is available: `refit plan %[2]s --version %[1]s` shows what it would change.", release.Available, name)
 	}
-	return strings.ReplaceAll(remedy, "RELEASE", name)
+	return strings.NewReplacer("RELEASE", name, "RESOURCE", strings.ToLower(release.Kind)+" "+release.Name+" -n "+release.Namespace).Replace(remedy)
 }

@@ -7,13 +7,13 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/cli/history"
 	"github.com/refit-operator/refit/internal/cli/releases"
+	"github.com/refit-operator/refit/internal/engine/lifecycle"
 	"github.com/refit-operator/refit/internal/engine/plan"
-	"github.com/refit-operator/refit/internal/engine/release"
 	"github.com/refit-operator/refit/internal/engine/resolve"
 	"github.com/refit-operator/refit/internal/engine/revision"
 	"github.com/refit-operator/refit/internal/kube"
@@ -31,11 +31,13 @@ type Release struct {
 	Format  string `json:"format"`
 	Summary `json:",inline"`
 	// Next says what to do, if anything.
-	Next     string     `json:"next,omitempty"`
-	Children []Child    `json:"children"`
-	History  []Revision `json:"history,omitempty"`
-	Warnings []string   `json:"warnings,omitempty"`
-	Notes    string     `json:"notes,omitempty"`
+	Next     string             `json:"next,omitempty"`
+	Children []Child            `json:"children"`
+	History  []history.Revision `json:"history,omitempty"`
+	Warnings []string           `json:"warnings,omitempty"`
+	Notes    string             `json:"notes,omitempty"`
+	// HookLog is the end of the log of the hook that failed, while that failure stands.
+	HookLog string `json:"hookLog,omitempty"`
 }
 
 // Health is a child's state in a word.
@@ -65,47 +67,53 @@ type Child struct {
 	Handover string   `json:"handover,omitempty"`
 }
 
-// Revision is one entry of the history.
-type Revision struct {
-	Number    int32              `json:"number"`
-	Operation v1alpha1.Operation `json:"operation"`
-	Version   string             `json:"version"`
-	Phase     v1alpha1.Phase     `json:"phase"`
-	StartedAt metav1.Time        `json:"startedAt"`
-	Failure   string             `json:"failure,omitempty"`
-}
-
 // reader reads one release. What the user may not read is left out, with a warning.
 type reader struct {
-	release      *v1alpha1.ChartRelease
-	owner        object.Owner
+	release      *releases.Found
 	home, target kube.Client
 	// unreachable says why there is no target.
 	unreachable error
 	content     *revision.Revision
 	journal     handover.Journal
+	redactor    revision.Redactor
 }
 
 // OfRelease reads a release's children and its latest revision.
-func OfRelease(ctx context.Context, cluster *kube.Cluster, release *v1alpha1.ChartRelease) *Release {
+func OfRelease(ctx context.Context, cluster *kube.Cluster, release *releases.Found) *Release {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	r := &reader{release: release, owner: releases.Owner(release), home: cluster.As("")}
+	r := &reader{release: release, home: cluster.As("")}
 	r.target, r.unreachable = r.connect(ctx)
 	status := &Release{Format: format, Summary: summarize(release), Warnings: slices.Clone(release.Status.Warnings)}
 	status.Next = next(status.Summary, condition(release, v1alpha1.ConditionUpToDate))
 	if err := r.readRecords(ctx); err != nil {
 		status.Warnings = append(status.Warnings, "notes and details are left out: "+err.Error())
 	}
-	status.Children, status.Notes = r.children(ctx), r.notes(ctx)
-	for _, record := range release.Status.History {
-		entry := Revision{Number: record.Number, Operation: record.Operation, Version: record.Chart.Version, Phase: record.Phase, StartedAt: record.StartedAt}
-		if record.Failure != nil {
-			entry.Failure = record.Failure.Reason
-		}
-		status.History = append(status.History, entry)
+	status.Children, status.History = r.children(ctx), history.Revisions(release.Status.History)
+	status.HookLog = hookLog(release.Status.History)
+	_, _ = resolve.ReadRequest(ctx, release.Release, r.home.Get, &r.redactor) // It is called for the Secret values that it collects.
+	if r.content != nil {
+		r.redactor.AddRevision(r.content)
+		status.Notes = r.redactor.Clean(r.content.Notes)
+	}
+	for i := range status.Children {
+		child := &status.Children[i]
+		child.Name, child.Detail = r.redactor.CleanName(child.Name), r.redactor.Clean(child.Detail)
 	}
 	return status
+}
+
+// hookLog also looks past a rollback, to the revision that it undid.
+func hookLog(entries []v1alpha1.Revision) string {
+	for _, entry := range entries {
+		if lifecycle.HookFailed(&entry) {
+			return entry.Failure.Log
+		}
+		if entry.Operation != v1alpha1.OperationRollback {
+			break
+		}
+	}
+	return ""
 }
 
 func (r *reader) connect(ctx context.Context) (kube.Client, error) {
@@ -113,7 +121,7 @@ func (r *reader) connect(ctx context.Context) (kube.Client, error) {
 	if target == nil || target.KubeconfigSecretRef == nil {
 		return r.home, nil
 	}
-	ref := object.NewRef(object.Secret, r.release.Namespace, target.KubeconfigSecretRef.Name)
+	ref := object.NewRef(object.Secret, r.release.Owner.Namespace, target.KubeconfigSecretRef.Name)
 	live, err := r.home.Get(ctx, ref)
 	if live == nil || err != nil {
 		return kube.Client{}, fmt.Errorf("its cluster's kubeconfig, %s, cannot be read", ref)
@@ -126,7 +134,7 @@ func (r *reader) connect(ctx context.Context) (kube.Client, error) {
 	if !found {
 		kubeconfig = secret.Data["value"]
 	}
-	cluster, err := kube.NewRemotes(ctx, &netguard.Guard{}, nil).Connect(r.owner, kubeconfig)
+	cluster, err := kube.NewRemotes(ctx, &netguard.Guard{}, nil).Connect(r.release.Owner, kubeconfig)
 	if err != nil {
 		return kube.Client{}, err
 	}
@@ -135,7 +143,7 @@ func (r *reader) connect(ctx context.Context) (kube.Client, error) {
 
 func (r *reader) readRecords(ctx context.Context) (err error) {
 	status := r.release.Status
-	store := revision.Store{Client: r.home, View: r.home.View(r.owner), Owner: r.owner, UID: r.release.UID, Cache: revision.NewCache()}
+	store := revision.Store{Client: r.home, View: r.home.View(r.release.Owner), Owner: r.release.Owner, UID: r.release.UID, Cache: revision.NewCache()}
 	if len(status.History) > 0 {
 		r.content, err = store.Load(ctx, revision.Location{Secret: status.History[0].Secret, Digest: status.History[0].Digest})
 	}
@@ -144,17 +152,6 @@ func (r *reader) readRecords(ctx context.Context) (err error) {
 		_ = store.LoadJournal(ctx, revision.Location{Secret: status.Handover.Secret, Digest: status.Handover.Digest}, &r.journal)
 	}
 	return err
-}
-
-// notes returns the chart's notes without the Secret values that they may quote.
-func (r *reader) notes(ctx context.Context) string {
-	if r.content == nil || r.content.Notes == "" {
-		return ""
-	}
-	var redactor revision.Redactor
-	redactor.AddRevision(r.content)
-	_, _ = resolve.ReadRequest(ctx, release.Of(r.release, nil), r.home.Get, &redactor) // It is called for the Secret values that it collects.
-	return redactor.Clean(r.content.Notes)
 }
 
 func (r *reader) children(ctx context.Context) []Child {
@@ -180,7 +177,7 @@ func (r *reader) child(ctx context.Context, recorded v1alpha1.Child) Child {
 	case err != nil:
 		child.Health, child.Detail = Unknown, err.Error()
 		return child
-	case live != nil && recorded.Role != v1alpha1.ChildForeign && object.OwnerOf(live) != r.owner:
+	case live != nil && recorded.Role != v1alpha1.ChildForeign && object.OwnerOf(live) != r.release.Owner:
 		child.Health, child.Detail = Unknown, "the object of that name is not the release's"
 	case live != nil:
 		child.Health, child.Detail = healthOf(live)
@@ -212,14 +209,14 @@ func healthOf(live *unstructured.Unstructured) (Health, string) {
 
 func (r *reader) drift(ctx context.Context, recorded v1alpha1.Child, live *unstructured.Unstructured) string {
 	summary := kube.Summarize(live)
-	if recorded.Role != "" || r.content == nil || plan.Intact(recorded, summary, r.owner) {
+	if recorded.Role != "" || r.content == nil || plan.Intact(recorded, summary, r.release.Owner) {
 		return ""
 	}
 	obj, found := r.content.Find(object.RefOf(live))
 	if !found || obj.Hash() != summary.Intent {
 		return "" // It is of another revision, so its differences are not drift.
 	}
-	intent, err := obj.Intent(r.owner)
+	intent, err := obj.Intent(r.release.Owner)
 	if err != nil {
 		return ""
 	}

@@ -2,13 +2,13 @@ package status
 
 import (
 	"cmp"
-	"strconv"
 	"strings"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/cli/console"
+	"github.com/refit-operator/refit/internal/cli/history"
 )
 
 func join(items []string) string { return strings.Join(items, ", ") }
@@ -22,6 +22,14 @@ func (s Summary) style() console.Style {
 	default:
 		return console.Yellow
 	}
+}
+
+// title is what names the release on the command line.
+func (s Summary) title() string {
+	if s.Kind == v1alpha1.ChartReleaseKind {
+		return s.Name
+	}
+	return strings.ToLower(s.Kind) + "/" + s.Name
 }
 
 func (s Summary) versions() string {
@@ -49,7 +57,7 @@ func (f *Fleet) Print(out *console.Printer) {
 	var ready, stalled int
 	for _, r := range f.Releases {
 		rows = append(rows, console.Row{Style: r.style(), Cells: []string{
-			r.Namespace, r.Name, r.Chart, r.versions(), cmp.Or(r.Available, "-"), string(r.Ready), r.state(), cmp.Or(r.ReconciledVersion, "-"),
+			r.Namespace, r.title(), cmp.Or(r.Chart, "-"), r.versions(), cmp.Or(r.Available, "-"), string(r.Ready), r.state(), cmp.Or(r.ReconciledVersion, "-"),
 		}})
 		if r.Ready == metav1.ConditionTrue {
 			ready++
@@ -72,19 +80,18 @@ func (f *Fleet) Print(out *console.Printer) {
 
 // Print writes the release as a tree of its children, then its history and notes.
 func (r *Release) Print(out *console.Printer) {
-	out.Line(console.Bold, "%s/%s: %s %s", r.Namespace, r.Name, r.Chart, r.versions())
+	out.Line(console.Bold, "%s/%s: %s %s", r.Namespace, r.title(), r.Chart, r.versions())
 	out.Block(r.style(), r.state()+": ", r.Message)
+	out.Line(console.Plain, "reconciledVersion: %s", cmp.Or(r.ReconciledVersion, "(none)"))
 	r.printChildren(out)
 	if len(r.History) > 0 {
-		rows := []console.Row{{Cells: []string{"REVISION", "OPERATION", "VERSION", "PHASE", "STARTED", "FAILURE"}}}
-		for _, entry := range r.History {
-			rows = append(rows, console.Row{Cells: []string{
-				strconv.Itoa(int(entry.Number)), string(entry.Operation), entry.Version, string(entry.Phase),
-				entry.StartedAt.UTC().Format(time.RFC3339), cmp.Or(entry.Failure, "-"),
-			}})
-		}
 		out.Blank()
-		out.Table("", rows)
+		history.PrintTable(out, r.History, false)
+	}
+	if r.HookLog != "" {
+		out.Blank()
+		out.Line(console.Bold, "The end of the failed hook's log:")
+		out.Block(console.Plain, "  ", r.HookLog)
 	}
 	if r.Notes != "" {
 		out.Blank()

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/engine/lifecycle"
 	"github.com/refit-operator/refit/internal/engine/release"
 	"github.com/refit-operator/refit/internal/engine/resolve"
@@ -79,9 +80,16 @@ func (x *Executor) Do(ctx context.Context, task Task) (lifecycle.Result, error) 
 		}
 		return x.hooks.do(ctx, task)
 	case lifecycle.Apply, lifecycle.RepairDrift:
-		return x.applier.apply(ctx, entry)
+		result, err := x.applier.apply(ctx, entry)
+		return x.explain(ctx, entry, result, err)
 	case lifecycle.Inspect:
-		return inspect(ctx, x.applier.Env)
+		result, err := inspect(ctx, x.applier.Env)
+		if !result.Intact {
+			return result, err
+		}
+		return x.explain(ctx, entry, result, err)
+	case lifecycle.RollBackOnRequest:
+		return x.revisions.vetRollback(ctx, entry)
 	case lifecycle.Prune:
 		return lifecycle.Result{}, x.revisions.finish(ctx, entry)
 	case lifecycle.RollBack:
@@ -101,4 +109,12 @@ func (x *Executor) Do(ctx context.Context, task Task) (lifecycle.Result, error) 
 	case lifecycle.None, lifecycle.StandBy, lifecycle.Connect, lifecycle.Resolve, lifecycle.Render, lifecycle.AskForTurn:
 	}
 	return lifecycle.Result{}, fmt.Errorf("the action %q is not about a release's objects", task.Action)
+}
+
+// explain adds what pods and controllers say to the end of an action on a revision's objects.
+func (x *Executor) explain(ctx context.Context, entry *v1alpha1.Revision, result lifecycle.Result, err error) (lifecycle.Result, error) {
+	if err == nil {
+		result.Note = x.applier.pausedNote(ctx)
+	}
+	return result, x.applier.explainWait(ctx, entry, err)
 }

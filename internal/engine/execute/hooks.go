@@ -54,11 +54,14 @@ func (h hooks) doWith(ctx context.Context, task Task, content *revision.Revision
 	result.Hooks = content.HookEvents()
 	if task.Action == lifecycle.RunHooks {
 		done, err = h.run(ctx, runner, all, done)
+		if err != nil {
+			result.Log, err = h.explainHook(ctx, entry, all[done].Ref, err)
+		}
 		result.HooksDone = int32(done)
 		result.FailedEarly = fault.ReasonOf(err) == v1alpha1.ReasonHookFailed && entry.Phase == v1alpha1.PhasePostHooks && entry.EarlyHooks == v1alpha1.EarlyHooksStarted
 		if result.FailedEarly {
 			h.Status.Warn(err.Error() + ". It had not waited for the other objects, and runs again once those are ready")
-			err = fault.Polling(replanPause, "its objects")
+			err = fault.Polling(replanPause, "the objects that %s needs", all[done].Ref)
 		}
 		return result, err
 	}

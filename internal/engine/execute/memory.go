@@ -24,6 +24,7 @@ type Memory struct {
 	standstill          standstill
 	pace                handover.Pace
 	contests            contests
+	findings            findings
 }
 
 // settle returns a Wait, and keeps the next plan from being made before it is over.

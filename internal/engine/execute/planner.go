@@ -51,7 +51,7 @@ func (p planner) observer(entry *v1alpha1.Revision, content *revision.Revision) 
 		Owner: p.Release.Owner, Spec: &p.Release.Spec, Namespace: p.Release.Namespace(), ChartVersion: content.Chart.Version, Number: entry.Number,
 		Settled:        !lifecycle.UnderWay(entry),
 		Upgrading:      entry.Operation != v1alpha1.OperationInstall,
-		Chosen:         lifecycle.UnderWay(entry) && replaces && entry.Operation != v1alpha1.OperationRollback,
+		Chosen:         lifecycle.UnderWay(entry) && replaces && (entry.Operation != v1alpha1.OperationRollback || entry.Hold != nil),
 		AfterAbandoned: p.followsFailure(entry),
 		Thorough:       p.forUser,
 		AfterHooks:     entry.Phase == v1alpha1.PhasePreHooks,

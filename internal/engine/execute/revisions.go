@@ -82,6 +82,17 @@ func (r revisions) vet(ctx context.Context, entry *v1alpha1.Revision, content *r
 	return made.Plan, r.applier.planner.observer(entry, content).DryRunHooks(ctx)
 }
 
+// vetRollback plans a rollback that was asked for. If that is rejected, nothing has changed.
+func (r revisions) vetRollback(ctx context.Context, entry *v1alpha1.Revision) (lifecycle.Result, error) {
+	content, err := r.Revisions.Content(ctx, entry)
+	if err != nil {
+		return lifecycle.Result{}, err
+	}
+	hooks := lifecycle.Hooks(content.HookEvents())
+	_, err = r.vet(ctx, new(hooks.Begin(*entry)), content, r.Status.Inventory())
+	return lifecycle.Result{Hooks: hooks}, err
+}
+
 func (r revisions) renewWarnings(content *revision.Revision, made *plan.Plan) {
 	kept := made.Select(plan.Keep)
 	r.Status.KeepWarnings(func(ref object.Ref) bool {

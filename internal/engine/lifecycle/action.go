@@ -49,6 +49,8 @@ const (
 	RepairDrift Action = "repair drift"
 	// RollBack reads the last good revision, for a new revision to go back to.
 	RollBack Action = "roll back"
+	// RollBackOnRequest plans a revision with the content of the one that the user names.
+	RollBackOnRequest Action = "roll back on request"
 	// Sweep deletes the Secrets that the status no longer names.
 	Sweep Action = "sweep"
 
@@ -80,7 +82,7 @@ type Decision struct {
 	State  State
 	Action Action
 	Why    string
-	// Revision is a copy of the one that the action is for, if there is one. For Begin it is the new one.
+	// Revision is a copy of the one that the action is for, if there is one. For Begin and RollBackOnRequest it is the new one.
 	Revision v1alpha1.Revision
 	// Rollout is set for AskForTurn.
 	Rollout string
@@ -147,6 +149,10 @@ type Result struct {
 	Hooks Hooks
 	// HooksDone comes from RunHooks.
 	HooksDone int32
+	// Log is the end of the log of a hook that RunHooks found failed.
+	Log string
+	// Note is what a user should know of objects that count as ready.
+	Note string
 	// Skipped says that the delete hooks of this phase cannot or should not run.
 	Skipped bool
 	// Stuck says that Apply has long waited for objects that may themselves be waiting for the post hooks.
@@ -172,6 +178,8 @@ type Versions struct {
 	ChartName string
 	// Newer is a version that the release does not move to by itself.
 	Newer string
+	// OutOfRange says that the version which runs is outside the range of the spec, if it is.
+	OutOfRange string
 	// Unlisted is the stall that kept the versions from being listed, if any.
 	Unlisted *Outcome
 }

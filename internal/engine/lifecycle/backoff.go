@@ -38,10 +38,11 @@ func BackoffFor(stuck time.Duration, requests int, hasProbe bool) Backoff {
 	}
 }
 
-// Obstacle describes all that a release retries in vain. It is "" unless the release is stalled, or fails for a cause that has a probe.
+// Obstacle describes all that a release retries in vain. It is "" unless the release is stalled or degraded, or fails for a cause that has a probe.
 func Obstacle(f Facts, hasProbe bool) string {
-	stalled := conditionOf(f.Saved.Conditions, v1alpha1.ConditionStalled).Reason != ""
-	if f.Results.unsaved() || (!stalled && !hasProbe) {
+	stuck := conditionOf(f.Saved.Conditions, v1alpha1.ConditionStalled).Reason != "" ||
+		conditionOf(f.Saved.Conditions, v1alpha1.ConditionReady).Reason == v1alpha1.ReasonDegraded
+	if f.Results.unsaved() || isRequestOpen(f) || (!stuck && !hasProbe) {
 		return ""
 	}
 	var obstacle strings.Builder
@@ -61,7 +62,7 @@ func Obstacle(f Facts, hasProbe bool) string {
 func Repeat(f, last Facts) Facts {
 	f.Inputs, f.Draft, f.Results = last.Inputs, last.Draft, last.Results
 	if worst := f.worstResult(); worst.taken() {
-		f = After(f, worst)
+		f.History = After(f, worst).History
 	}
 	return f
 }

@@ -10,7 +10,7 @@ func change(f Facts, state State) Decision {
 	switch {
 	case f.Preview && (blocked || f.Results.of(Begin).taken()):
 		return end("the preview is complete")
-	case f.Results.blocker().taken(), f.Results.of(Begin).taken(), f.Results.of(Confirm).taken(), f.closedGate() != nil:
+	case f.Results.blocker().taken(), f.Results.of(Begin).taken(), f.Results.of(RollBackOnRequest).Kind == Done, f.Results.of(Confirm).taken(), f.closedGate() != nil:
 		return Decision{}
 	case !f.Results.of(Resolve).taken():
 		return Decision{Action: Resolve, Why: "the values or the chart may have changed"}
@@ -28,7 +28,7 @@ func change(f Facts, state State) Decision {
 func render(f Facts, state State) Decision {
 	why := whyRender(f, state)
 	switch {
-	case why == "" && f.wouldFailAgain():
+	case why == "" && f.keepsRevision():
 		return Decision{}
 	case why == "":
 		return f.onceFor(CheckStored, f.History.Current(), "the inputs are those of the latest revision")
@@ -44,7 +44,7 @@ func whyRender(f Facts, state State) string {
 	switch {
 	case state == StateAbsent:
 		return "there is no revision"
-	case f.wouldFailAgain():
+	case f.keepsRevision():
 		return ""
 	case !f.Unedited():
 		return "the release was edited"
@@ -64,9 +64,9 @@ func (f Facts) sameChartAndValues() bool {
 	return f.Unedited() && f.History.Latest().Inputs.Chart == f.Inputs.Chart
 }
 
-// wouldFailAgain reports whether the inputs have failed, and would fail the same way again.
-func (f Facts) wouldFailAgain() bool {
-	return f.sameChartAndValues() && gaveUp(f.History.Latest())
+// keepsRevision reports whether the inputs would fail the same way again, or have been rolled back by hand.
+func (f Facts) keepsRevision() bool {
+	return isHeld(f) || (f.sameChartAndValues() && gaveUp(f.History.Latest()))
 }
 
 // isRetry reports whether an edit or another chart follows a failure. After a

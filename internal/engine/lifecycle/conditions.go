@@ -95,15 +95,15 @@ func (f Facts) readiness(verdict Result) readiness {
 	case verdict.Kind == Waiting && f.Unedited() && latest.Phase == v1alpha1.PhaseDeployed:
 		return readiness{metav1.ConditionFalse, "", v1alpha1.ReasonDegraded, verdict.Message}
 	case verdict.Kind == Waiting:
-		return reconciling(v1alpha1.ReasonProgressing, describeWork(latest)+verdict.Message)
+		return reconciling(v1alpha1.ReasonProgressing, describeWork(f.History)+verdict.Message)
 	case f.Queued() && StateOf(f) != StateDeployed:
 		return reconciling(v1alpha1.ReasonProgressing, "waiting for its turn to be upgraded. Until then it runs as Helm left it")
 	case gate != nil && !f.Queued() && !f.Unedited():
 		return reconciling(v1alpha1.ReasonProgressing, gate.message)
 	case StateOf(f) != StateDeployed:
-		return reconciling(v1alpha1.ReasonProgressing, describeWork(latest)+"waiting for its objects")
+		return reconciling(v1alpha1.ReasonProgressing, describeWork(f.History)+"its objects have yet to be applied")
 	default:
-		return readiness{metav1.ConditionTrue, "", v1alpha1.ReasonDeployed, fmt.Sprintf("%s %s is deployed and ready", latest.ChartName, latest.Chart.Version)}
+		return readiness{metav1.ConditionTrue, "", v1alpha1.ReasonDeployed, describeDeployed(f)}
 	}
 }
 
@@ -116,17 +116,6 @@ func (f Facts) inconclusive() bool {
 func (f Facts) stillHolds(saved metav1.Condition) bool {
 	edited := saved.ObservedGeneration != f.Generation || (f.Inputs != nil && f.Inputs.Changed)
 	return saved.Status != "" && !edited && !f.History.AheadOf(f.Saved.History)
-}
-
-func describeWork(latest *v1alpha1.Revision) string {
-	if !UnderWay(latest) {
-		return ""
-	}
-	verb := map[v1alpha1.Operation]string{
-		v1alpha1.OperationInstall: "installing", v1alpha1.OperationUpgrade: "upgrading to",
-		v1alpha1.OperationRollback: "rolling back to", v1alpha1.OperationAdopt: "taking over",
-	}[latest.Operation]
-	return fmt.Sprintf("%s %s %s: ", verb, latest.ChartName, latest.Chart.Version)
 }
 
 // uninstallReadiness adds the way out to whatever holds an uninstall up for good, or for long.
@@ -161,6 +150,8 @@ func (f Facts) upToDate() (condition metav1.Condition, known bool) {
 	}
 	resolved, stop, gate := f.Results.of(Resolve), f.Results.blocker(), f.closedGate()
 	switch {
+	case isHeld(f):
+		return behind(v1alpha1.ReasonRollbackHeld, describeHold(f.History.Latest().Hold))
 	case gate != nil && gate.reason != "":
 		return behind(gate.reason, gate.message)
 	case stop.Kind == Stalled && f.needsNoChart():
@@ -169,6 +160,8 @@ func (f Facts) upToDate() (condition metav1.Condition, known bool) {
 		return metav1.Condition{}, false
 	case resolved.Versions.Unlisted != nil:
 		return behind(resolved.Versions.Unlisted.Reason, "newer versions cannot be looked for: "+resolved.Versions.Unlisted.Message)
+	case resolved.Versions.OutOfRange != "":
+		return behind(v1alpha1.ReasonOutsideVersionRange, resolved.Versions.OutOfRange)
 	case resolved.Versions.Newer != "":
 		return behind(v1alpha1.ReasonNewerVersionAvailable, fmt.Sprintf("%s %s is available", resolved.Versions.ChartName, resolved.Versions.Newer))
 	default:

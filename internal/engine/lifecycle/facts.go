@@ -36,6 +36,8 @@ type Facts struct {
 	KindDeleted bool
 	// Unreadable is true if the spec cannot be decoded.
 	Unreadable bool
+	// RollbackRequest is the value of the annotation that asks for a rollback.
+	RollbackRequest string
 	// Saved is the status as the cluster has it.
 	Saved *v1alpha1.ChartReleaseStatus
 
@@ -83,6 +85,8 @@ type Policy struct {
 type Inputs struct {
 	// Inputs has only Request if no chart could be chosen.
 	v1alpha1.Inputs
+	// Version is the chart's, as far as that is known.
+	Version string
 	// Changed is true if Request differs from the one that this process last saw through to a result.
 	Changed bool
 	// QueuedIn is the rollout in which these same inputs were last told to wait.

@@ -35,6 +35,12 @@ func HookEvents(r *v1alpha1.Revision) []string {
 	return nil
 }
 
+// Begin returns a revision with these hooks in its first phase.
+func (h Hooks) Begin(revision v1alpha1.Revision) v1alpha1.Revision {
+	enter(&revision, h.firstPhase(revision.Operation))
+	return revision
+}
+
 func (h Hooks) firstPhase(operation v1alpha1.Operation) v1alpha1.Phase {
 	if h[preEvent(operation)] {
 		return v1alpha1.PhasePreHooks

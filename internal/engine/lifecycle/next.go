@@ -32,13 +32,13 @@ func stagesOf(state State) []stage {
 	case StateAbsent:
 		return []stage{connect, restore, change}
 	case StatePreHooks, StatePostHooks:
-		return []stage{connect, restore, change, advance, rollBack, repairPastTimeout}
+		return []stage{connect, restore, rollBackOnRequest, change, advance, rollBack, repairPastTimeout}
 	case StateApplying, StateFinishing:
-		return []stage{connect, restore, change, advance, rollBack}
+		return []stage{connect, restore, rollBackOnRequest, change, advance, rollBack}
 	case StatePreHookFailed, StatePostHookFailed:
-		return []stage{connect, restore, change, advance, rollBack, repair, sweep}
+		return []stage{connect, restore, rollBackOnRequest, change, advance, rollBack, repair, sweep}
 	case StateDeployed:
-		return []stage{connect, restore, change, repair, sweep}
+		return []stage{connect, restore, rollBackOnRequest, change, repair, sweep}
 	case StateUninstallPending:
 		return []stage{connect, beginUninstall, deleteObjects, finalize}
 	case StatePreDelete:
@@ -123,16 +123,6 @@ func runHooks(f Facts) Decision {
 	default:
 		return f.onceFor(RunHooks, latest, "the phase has hooks")
 	}
-}
-
-func rollBack(f Facts, _ State) Decision {
-	latest, good := f.History.Latest(), f.History.Deployed()
-	// An upgrade whose first hooks failed has changed nothing, so there is nothing to undo.
-	failed := latest.Failure != nil && latest.Operation == v1alpha1.OperationUpgrade && latest == f.History.Current()
-	if !f.Policy.RollBack || !failed || good == nil || f.worstResult().isRoutine() {
-		return Decision{}
-	}
-	return f.onceFor(RollBack, good, "the upgrade failed, and the policy is to roll back")
 }
 
 // repair keeps the objects as the last applied revision has them.

@@ -90,7 +90,7 @@ func (w *world) reconcile() (gone bool) {
 			return Result{Outcome: Outcome{Kind: Transient, Message: "a crash", Final: true}}
 		}
 		if decision.Action.Writes() && f.History.AheadOf(w.facts.Saved.History) {
-			w.save(Interim(f))
+			w.save(Interim(f, "its objects"))
 		}
 		w.check(decision)
 		return w.act(f, decision)

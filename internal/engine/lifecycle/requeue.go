@@ -79,6 +79,9 @@ func (f Facts) requeueFor(r Result) time.Duration {
 	case Waiting:
 		return f.poll(r.After)
 	case Stalled:
+		if r.Action == RollBackOnRequest {
+			return 0
+		}
 		if !r.Action.prepares() || !f.needsNoChart() {
 			return cmp.Or(r.After, RetryAfter(r.Reason, f.Now.Sub(r.Since)))
 		}

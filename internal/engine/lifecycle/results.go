@@ -89,6 +89,8 @@ func (f Facts) stillCounts(r Result) bool {
 	switch {
 	case r.Action.prepares(), r.Action == Sweep, r.Reason == v1alpha1.ReasonHookFailed, r.Skipped:
 		return false
+	case r.Action == RollBackOnRequest: // A rejection is an answer, and leaves the release as it is.
+		return r.Kind != Stalled
 	case r.Revision.Phase == "", r.Action == RollBack, r.Action == BeginUninstall:
 		return true
 	default:

@@ -65,8 +65,8 @@ func Summarize(f Facts) Summary {
 	return summary
 }
 
-// Interim returns the status to save in the middle of a reconcile, before writes that depend on it.
-func Interim(f Facts) v1alpha1.ChartReleaseStatus {
+// Interim returns the status to save in the middle of a reconcile, before writes that depend on it. awaited names their objects.
+func Interim(f Facts, awaited string) v1alpha1.ChartReleaseStatus {
 	latest := f.History.Latest()
 	if latest == nil || latest.Phase == v1alpha1.PhaseDeployed {
 		status := *f.Saved
@@ -75,7 +75,7 @@ func Interim(f Facts) v1alpha1.ChartReleaseStatus {
 	}
 	f.Results = append(slices.Clip(f.Results), Result{
 		Decision: Decision{Action: Apply, Revision: *latest},
-		Outcome:  Outcome{Kind: Waiting, Message: "waiting for its objects", Inconclusive: true},
+		Outcome:  Outcome{Kind: Waiting, Message: "waiting for " + awaited, Inconclusive: true},
 	})
 	return f.status(f.Verdict())
 }
@@ -89,7 +89,7 @@ func (f Facts) status(verdict Result) v1alpha1.ChartReleaseStatus {
 	if versions := f.Results.of(Resolve).Versions; versions != nil && versions.Unlisted == nil {
 		status.AvailableVersion = versions.Newer
 	}
-	status.Conditions = f.conditions(verdict)
+	status.Conditions, status.RollbackRequest = f.conditions(verdict), answerRequest(f)
 	switch {
 	case !awaitsRollout(status.Conditions):
 		status.AwaitedRollout = ""
@@ -112,7 +112,7 @@ func (f Facts) quietFor(verdict Result, next *v1alpha1.ChartReleaseStatus) time.
 		return conditionOf(status.Conditions, v1alpha1.ConditionReady).Reason
 	}
 	if f.History.AheadOf(f.Saved.History) || saved.Inputs != latest.Inputs || !saved.StartedAt.Equal(&latest.StartedAt) ||
-		f.Saved.ObservedGeneration != f.Generation || reason(f.Saved) != reason(next) {
+		f.Saved.ObservedGeneration != f.Generation || isRequestOpen(f) || reason(f.Saved) != reason(next) {
 		return 0
 	}
 	return max(latest.StartedAt.Add(quietStart).Sub(f.Now), 0)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/fault"
@@ -64,7 +65,9 @@ func (f *Facts) complete(result Result) {
 			f.markDeployed()
 		}
 	case RollBack:
-		f.History = f.History.push(f.rollbackTo(result.Revision, result.Hooks))
+		f.History = f.History.push(result.Hooks.Begin(undoFailure(*f, result.Revision)))
+	case RollBackOnRequest:
+		f.History = beginRequested(*f, result)
 	case FindObjects:
 		if draft := result.Draft; draft != nil {
 			f.History = f.History.push(v1alpha1.Revision{
@@ -136,7 +139,7 @@ func (f *Facts) confirm(result Result) {
 		current.Secret, current.Digest = result.Secret, result.Digest
 	}
 	if current.Operation == v1alpha1.OperationRollback && (!f.Unedited() || current.Inputs.Chart != f.Draft.Inputs.Chart) {
-		current.Failure, current.Rollout = nil, "" // The spec, or the catalog, now asks for what was rolled back to.
+		current.Failure, current.Hold, current.Rollout = nil, nil, "" // The spec, or the catalog, now asks for what was rolled back to.
 	}
 	current.Chart, latest.Inputs = f.Draft.Chart, f.Draft.Inputs
 }
@@ -153,11 +156,13 @@ func (f *Facts) markDeployed() {
 }
 
 func (f *Facts) failHook(result Result) {
-	message := result.Message
+	message := strings.TrimSuffix(result.Message, ".")
 	if !f.Deleting {
-		message += ". See its logs; then change the release, or annotate it with " + v1alpha1.AnnotationRetry
+		message += ". To try again, change the release, or annotate it with " + v1alpha1.AnnotationRetry
 	}
-	f.History.Latest().Failure = failure(v1alpha1.ReasonHookFailed, message)
+	latest := f.History.Latest()
+	latest.Failure = failure(v1alpha1.ReasonHookFailed, message)
+	latest.Failure.Log = result.Log
 }
 
 // judgeDelay fails a revision that is overdue. Work on it goes on: it may yet finish.
@@ -171,19 +176,6 @@ func (f *Facts) judgeDelay(delay Outcome) {
 		latest.Failure = failure(cmp.Or(delay.Reason, v1alpha1.ReasonTimedOut),
 			fmt.Sprintf("%s %s is not ready after %s: %s", latest.ChartName, latest.Chart.Version, f.Policy.Timeout, delay.Message))
 	}
-}
-
-// rollbackTo returns a revision with the content of good. It keeps the failed
-// one's inputs, so that only new inputs begin another upgrade.
-func (f Facts) rollbackTo(good v1alpha1.Revision, hooks Hooks) v1alpha1.Revision {
-	failed := f.History.Latest()
-	good.Number, good.Operation, good.StartedAt = failed.Number+1, v1alpha1.OperationRollback, timestamp(f.Now)
-	good.Inputs, good.Rollout, good.EarlyHooks = failed.Inputs, failed.Rollout, ""
-	good.Failure = failure(v1alpha1.ReasonRolledBack, fmt.Sprintf(
-		"rolled back to %s %s; change the release, or annotate it with %s, to try again. The upgrade failed: %s",
-		good.ChartName, good.Chart.Version, v1alpha1.AnnotationRetry, failed.Failure.Message))
-	enter(&good, hooks.firstPhase(good.Operation))
-	return good
 }
 
 func failure(reason, message string) *v1alpha1.Failure {

@@ -38,7 +38,7 @@ type Goal struct {
 	Settled bool
 	// Upgrading has the server validate new objects too, as old ones are at stake.
 	Upgrading bool
-	// Chosen is true while a revision replaces another by somebody's choice, and not as a rollback. Only then may a change risk data.
+	// Chosen is true while a revision replaces another by somebody's choice, and not as an automatic rollback. Only then may a change risk data.
 	Chosen bool
 	// AfterAbandoned is true if the previous revision was given up half-way, so that a change from it may be a revert.
 	AfterAbandoned bool

@@ -4,6 +4,8 @@ package release
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
+	"strconv"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -80,6 +82,23 @@ func Decode(resource *unstructured.Unstructured, readSpec func(*unstructured.Uns
 	}
 	release.Undecodable = readSpec(resource, release)
 	return release
+}
+
+// ReadChartReleaseSpec is Decode's readSpec for a ChartRelease. It goes through JSON, whose errors name the field.
+func ReadChartReleaseSpec(resource *unstructured.Unstructured, r *Release) error {
+	encoded, err := json.Marshal(resource.Object["spec"])
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(encoded, &r.Spec)
+}
+
+// CheckTimeout gives a clearer error than a decoder would for a timeout that is only a number.
+func CheckTimeout(timeout any) error {
+	if _, err := strconv.ParseFloat(fmt.Sprint(timeout), 64); err == nil {
+		return fmt.Errorf("the timeout %v lacks a unit: write %[1]vs for seconds, or a duration such as 10m", timeout)
+	}
+	return nil
 }
 
 func newRelease(group, kind string, resource metav1.Object) *Release {

@@ -162,6 +162,7 @@ func (d *renderer) render(ctx context.Context, drafter revision.Drafter) (*revis
 	if err != nil {
 		return nil, stallFor(err, "")
 	}
+	content.SecretPaths = d.request.secretPaths()
 	return d.complete(content), nil
 }
 

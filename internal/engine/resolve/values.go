@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -36,6 +38,7 @@ type Request struct {
 type valuesFile struct {
 	origin  string
 	content []byte
+	secret  bool
 	// digest is empty for an optional file that is missing.
 	digest string
 }
@@ -62,7 +65,7 @@ func ReadRequest(ctx context.Context, r *release.Release, read release.InputFunc
 		if err := budget.ChargeDocuments(file.content); errors.Is(err, render.ErrLimit) {
 			return nil, stallFor(fmt.Errorf("%s: %w", file.origin, err), "")
 		}
-		if reference.Kind == object.Secret.Kind {
+		if file.secret {
 			redactor.AddValues(file.content)
 		}
 		request.files, parts = append(request.files, file), append(parts, file.digest)
@@ -96,7 +99,7 @@ func digestParts(r *release.Release, choices []byte) []string {
 
 func readValuesFile(ctx context.Context, read release.InputFunc, namespace string, reference v1alpha1.ValuesReference) (valuesFile, error) {
 	ref, key := object.NewRef(schema.GroupKind{Kind: reference.Kind}, namespace, reference.Name), cmp.Or(reference.Key, defaultValuesKey)
-	file := valuesFile{origin: fmt.Sprintf("key %s of %s", key, ref)}
+	file := valuesFile{origin: fmt.Sprintf("key %s of %s", key, ref), secret: reference.Kind == object.Secret.Kind}
 	input, err := read(ctx, ref)
 	if err != nil {
 		return file, fault.Rejected(ref, err)
@@ -158,6 +161,29 @@ func (r *Request) Values() (map[string]any, error) {
 		merged = render.MergeValues(merged, values)
 	}
 	return merged, nil
+}
+
+// secretPaths lists the values that Secrets set, in a fixed order.
+func (r *Request) secretPaths() (paths [][]string) {
+	for _, file := range r.files {
+		if file.secret {
+			values, _ := render.ParseValues(file.content) // What does not parse reaches no template.
+			paths = append(paths, leavesOf(values, nil)...)
+		}
+	}
+	return paths
+}
+
+func leavesOf(values map[string]any, prefix []string) (paths [][]string) {
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		path := slices.Concat(prefix, []string{key})
+		if nested, isMap := values[key].(map[string]any); isMap {
+			paths = append(paths, leavesOf(nested, path)...)
+		} else {
+			paths = append(paths, path)
+		}
+	}
+	return paths
 }
 
 // encodeValues gives the same text for the same values.

@@ -3,10 +3,13 @@ package resolve
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/chart/source"
 	"github.com/refit-operator/refit/internal/engine/release"
+	"github.com/refit-operator/refit/internal/engine/status"
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/pkg/upgrade"
 )
@@ -18,6 +21,36 @@ type Choice struct {
 	Newer string
 	// Unlisted says why newer versions could not be looked for.
 	Unlisted error
+	// Inexact warns of a version in the spec that lacks a number, and OutOfRange of one that runs although the spec's range excludes it.
+	Inexact, OutOfRange string
+}
+
+// Warnings returns those that apply.
+func (c *Choice) Warnings() []string {
+	return slices.DeleteFunc([]string{c.Inexact, c.OutOfRange}, func(warning string) bool { return warning == "" })
+}
+
+func inexact(asked upgrade.Choice, chosen string, known []string) string {
+	core, _, _ := strings.Cut(strings.ReplaceAll(asked.Version, "+", "-"), "-")
+	if asked.Version == "" || strings.Count(core, ".") >= 2 {
+		return ""
+	}
+	warning := fmt.Sprintf("%s%q selects %s", status.InexactVersion, asked.Version, chosen)
+	if helms, err := upgrade.ChooseVersion(upgrade.Choice{Automatic: true, Range: asked.Version}, known); err == nil && helms != chosen {
+		warning += ", where Helm would select " + helms
+	}
+	return fmt.Sprintf("%s. Write %s, or follow new versions with management: Automatic and versionRange: %q", warning, chosen, "~"+asked.Version)
+}
+
+func outOfRange(asked upgrade.Choice, chosen string) string {
+	if !asked.Automatic || asked.Range == "" {
+		return ""
+	}
+	if _, err := upgrade.ChooseVersion(upgrade.Choice{Automatic: true, Range: asked.Range}, []string{chosen}); err == nil {
+		return ""
+	}
+	return fmt.Sprintf("%s runs, which is outside the versionRange %q. No newer version is within it, and a release never moves down by itself: change the range, or pin a version",
+		chosen, asked.Range)
 }
 
 // ChooseVersion returns nil if it learned nothing. If no version can be chosen, it returns an
@@ -42,7 +75,7 @@ func ChooseVersion(ctx context.Context, r *release.Release, charts source.Source
 		err = stallFor(fmt.Errorf("chart %s: %w", r.Spec.Chart.Name, err), v1alpha1.ReasonVersionNotFound)
 		return &Choice{Newer: upgrade.Newer(installed, known)}, fault.Worst(unlisted, err)
 	}
-	return &Choice{Version: version, Newer: upgrade.Newer(version, known), Unlisted: unlisted}, nil
+	return &Choice{Version: version, Newer: upgrade.Newer(version, known), Unlisted: unlisted, Inexact: inexact(asked, version, known), OutOfRange: outOfRange(asked, version)}, nil
 }
 
 // InstalledVersion returns the version of its chart that a release's status says it runs, or is on its way to, or "".

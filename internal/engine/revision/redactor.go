@@ -13,7 +13,9 @@ import (
 // Redactor hides the Secret values that one reconcile has handled. It collects those
 // of revisions and values files only once a message needs it, as most reconciles have none.
 type Redactor struct {
-	secrets   redact.Secrets
+	secrets redact.Secrets
+	// given has only the values of Secrets that a chart did not render.
+	given     redact.Secrets
 	revisions []*Revision
 	files     [][]byte
 }
@@ -29,19 +31,32 @@ func (r *Redactor) AddRevision(content *Revision) {
 func (r *Redactor) AddValues(file []byte) { r.files = append(r.files, file) }
 
 // AddObject hides the data of a Secret, or of a list of them. It ignores other kinds, and is safe for concurrent use.
-func (r *Redactor) AddObject(content map[string]any) { r.secrets.AddObject(content) }
+func (r *Redactor) AddObject(content map[string]any) {
+	r.secrets.AddObject(content)
+	r.given.AddObject(content)
+}
 
 // Clean returns a message without any of the values.
 func (r *Redactor) Clean(message string) string {
+	r.collectAll()
+	return r.secrets.Clean(message)
+}
+
+// CleanName is Clean for an object's name. It spares what a chart itself puts into both a Secret and a name, such as the release's.
+func (r *Redactor) CleanName(name string) string {
+	r.collectAll()
+	return r.given.Clean(name)
+}
+
+func (r *Redactor) collectAll() {
 	r.collectFiles()
 	for _, content := range r.revisions {
 		r.collect(content)
 	}
 	r.revisions = nil
-	return r.secrets.Clean(message)
 }
 
-// PrivateIn returns the values of other Secrets that a new revision's objects hold.
+// PrivateIn returns the values of other Secrets that a new revision's objects or notes hold.
 // A later reconcile may have to hide them, and looks nothing up.
 func (r *Redactor) PrivateIn(content *Revision) []string {
 	r.collectFiles()
@@ -49,6 +64,7 @@ func (r *Redactor) PrivateIn(content *Revision) []string {
 		return nil
 	}
 	var bodies strings.Builder
+	bodies.WriteString(content.Notes + "\n")
 	for _, obj := range content.objectsAndHooks() {
 		bodies.Write(obj.Body)
 	}
@@ -59,6 +75,7 @@ func (r *Redactor) collectFiles() {
 	for _, file := range r.files {
 		values, _ := render.ParseValues(file) // What does not parse reaches no template.
 		r.secrets.AddTree(values)
+		r.given.AddTree(values)
 	}
 	r.files = nil
 }
@@ -77,6 +94,7 @@ func (r *Redactor) collect(content *Revision) {
 	}
 	for _, value := range content.Private {
 		r.secrets.Add(value)
+		r.given.Add(value)
 	}
 }
 

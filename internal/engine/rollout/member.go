@@ -31,11 +31,17 @@ type Member struct {
 	Reason string
 	// ReconciledVersion is status.reconciledVersion.
 	ReconciledVersion string
+	// Chart and Version are those that were last deployed. Available is a newer version.
+	Chart, Version, Available string
+	Drifted                   bool
 }
 
 // MemberOf reads a release.
 func MemberOf(spec *v1alpha1.ChartReleaseSpec, status *v1alpha1.ChartReleaseStatus, annotations map[string]string) Member {
-	member := Member{ReconciledVersion: status.ReconciledVersion}
+	member := Member{
+		ReconciledVersion: status.ReconciledVersion, Chart: spec.Chart.Name, Version: status.ObservedState.Version, Available: status.AvailableVersion,
+		Drifted: meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionDrifted),
+	}
 	if ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady); ready != nil {
 		member.Reason = ready.Reason
 	}
@@ -59,7 +65,7 @@ func MemberOf(spec *v1alpha1.ChartReleaseSpec, status *v1alpha1.ChartReleaseStat
 
 func outcomeOf(head v1alpha1.Revision) Outcome {
 	switch {
-	case head.Failure != nil:
+	case head.Failure != nil, head.Hold != nil: // To roll a release back by hand must not let a halted rollout go on.
 		return Failed
 	case head.Phase == v1alpha1.PhaseDeployed:
 		return Succeeded

@@ -35,24 +35,9 @@ func (w *Writer) WarnOfResize(pvc object.Ref, size resource.Quantity, state stri
 		return source.Size != "" && object.Ref(source.ObjectReference) == pvc
 	})
 	if i >= 0 {
-		w.dropWarning(i)
+		w.drop(int(w.Next.WarningSources[i].Index))
 	}
 	if state != "" && w.add("ResizeUnfinished", warning) {
 		w.noteSource(pvc, size.String())
-	}
-}
-
-// dropWarning removes one of the sources, and its warning.
-func (w *Writer) dropWarning(source int) {
-	index := int(w.Next.WarningSources[source].Index)
-	w.Next.WarningSources = slices.Delete(w.Next.WarningSources, source, source+1)
-	if index < 0 || index >= len(w.Next.Warnings) {
-		return
-	}
-	w.Next.Warnings = slices.Delete(w.Next.Warnings, index, index+1)
-	for i := range w.Next.WarningSources {
-		if later := &w.Next.WarningSources[i]; int(later.Index) > index {
-			later.Index--
-		}
 	}
 }

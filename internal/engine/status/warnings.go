@@ -3,6 +3,7 @@ package status
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -21,6 +22,33 @@ const (
 func (w *Writer) Warn(warnings ...string) {
 	for _, warning := range warnings {
 		w.add("ChartWarning", warning)
+	}
+}
+
+// InexactVersion begins the warning about a version in the spec that lacks a number.
+const InexactVersion = "the version is not written in full: "
+
+// WarnOfVersion replaces the warning that begins with InexactVersion. An empty one only removes it.
+func (w *Writer) WarnOfVersion(warning string) {
+	if i := slices.IndexFunc(w.Next.Warnings, func(listed string) bool { return strings.HasPrefix(listed, InexactVersion) && listed != warning }); i >= 0 {
+		w.drop(i)
+	}
+	if warning != "" {
+		w.add("InexactVersion", warning)
+	}
+}
+
+// drop removes the warning at an index, and its source.
+func (w *Writer) drop(index int) {
+	w.Next.WarningSources = slices.DeleteFunc(w.Next.WarningSources, func(source v1alpha1.WarningSource) bool { return int(source.Index) == index })
+	if index < 0 || index >= len(w.Next.Warnings) {
+		return
+	}
+	w.Next.Warnings = slices.Delete(w.Next.Warnings, index, index+1)
+	for i := range w.Next.WarningSources {
+		if later := &w.Next.WarningSources[i]; int(later.Index) > index {
+			later.Index--
+		}
 	}
 }
 

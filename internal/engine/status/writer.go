@@ -7,9 +7,6 @@ import (
 	"fmt"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
-
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/engine/lifecycle"
 	"github.com/refit-operator/refit/internal/engine/revision"
@@ -80,42 +77,8 @@ func (w *Writer) Save(ctx context.Context) error {
 	}
 	before := w.Saved
 	w.Saved = w.Next.DeepCopy()
-	latest, was := w.History().Latest(), lifecycle.History(before.History).Latest()
-	if latest != nil && was != nil && latest.Phase == v1alpha1.PhaseDeployed && was.Phase != v1alpha1.PhaseDeployed {
-		w.announceDeployed(latest)
-	}
-	if stalled := meta.FindStatusCondition(w.Saved.Conditions, v1alpha1.ConditionStalled); stalled != nil {
-		old := meta.FindStatusCondition(before.Conditions, v1alpha1.ConditionStalled)
-		if old == nil || old.Reason != stalled.Reason || old.ObservedGeneration != stalled.ObservedGeneration {
-			w.Resource.Event(corev1.EventTypeWarning, stalled.Reason, stalled.Message)
-		}
-	}
-	if halt := haltOf(w.Saved); halt != "" && haltOf(before) == "" {
-		w.Resource.Event(corev1.EventTypeWarning, v1alpha1.ReasonRolloutHalted, halt)
-	}
+	w.announce(before)
 	return nil
-}
-
-// haltOf returns the message that says that the release's rollout has halted, or "".
-func haltOf(status *v1alpha1.ChartReleaseStatus) string {
-	upToDate := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionUpToDate)
-	if upToDate == nil || upToDate.Reason != v1alpha1.ReasonRolloutHalted {
-		return ""
-	}
-	return upToDate.Message
-}
-
-func (w *Writer) announceDeployed(entry *v1alpha1.Revision) {
-	w.Metrics.Deployed(entry.Operation, time.Since(entry.StartedAt.Time))
-	reason := map[v1alpha1.Operation]string{
-		v1alpha1.OperationInstall: "Installed", v1alpha1.OperationUpgrade: "Upgraded",
-		v1alpha1.OperationRollback: "RollbackFinished", v1alpha1.OperationAdopt: "Adopted",
-	}[entry.Operation]
-	message := fmt.Sprintf("revision %d, %s %s, is deployed", entry.Number, entry.ChartName, entry.Chart.Version)
-	if entry.Rollout != "" {
-		message += " as part of the rollout " + entry.Rollout
-	}
-	w.Eventf(corev1.EventTypeNormal, reason, "%s", message)
 }
 
 // Eventf sends an event.

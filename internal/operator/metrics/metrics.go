@@ -1,5 +1,4 @@
-// Package metrics holds the operator's Prometheus metrics. No label names a
-// release, so their number does not grow with the fleet.
+// Package metrics holds the operator's Prometheus metrics.
 package metrics
 
 import (

@@ -44,6 +44,12 @@ rules:
   - list
   - patch
 - apiGroups:
+  - ""
+  resources:
+  - pods/log
+  verbs:
+  - get
+- apiGroups:
   - apps
   resources:
   - daemonsets

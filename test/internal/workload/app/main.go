@@ -2,6 +2,7 @@
 //
 //	app [FLAG...]        answers HTTP with its text
 //	app expect URL TEXT  fails unless the URL answers with that text
+//	app fail TEXT        logs the text, makes it its termination message, and exits with 3
 package main
 
 import (
@@ -11,6 +12,7 @@ import (
 	"io"
 	"log"
 	"net/http"
+	"os"
 	"os/signal"
 	"syscall"
 	"time"
@@ -30,6 +32,10 @@ func main() {
 		err = serve(*listen, *text, *start, *drain)
 	case len(args) == 3 && args[0] == "expect":
 		err = expectWithin(*drain, args[1], args[2])
+	case len(args) == 2 && args[0] == "fail":
+		log.Printf("starting\n%s at %s", args[1], time.Now())
+		log.Print(os.WriteFile("/dev/termination-log", fmt.Append(nil, args[1], " at ", time.Now()), 0o600))
+		os.Exit(3)
 	default:
 		err = fmt.Errorf("unknown arguments %q", args)
 	}

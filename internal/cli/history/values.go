@@ -1,0 +1,84 @@
+package history
+
+import (
+	"encoding/json"
+	"reflect"
+	"slices"
+	"strconv"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/refit-operator/refit/internal/cli/plan"
+	"github.com/refit-operator/refit/internal/engine/revision"
+	"github.com/refit-operator/refit/internal/kube/fields"
+	"github.com/refit-operator/refit/internal/kube/object"
+	"github.com/refit-operator/refit/internal/redact"
+)
+
+const mask = "***"
+
+func decodeValues(content *revision.Revision) (values map[string]any) {
+	_ = utiljson.Unmarshal([]byte(content.Values), &values) // It is JSON, or empty.
+	return values
+}
+
+// hide masks the values at paths, whatever their length. It changes values.
+func hide(values map[string]any, paths [][]string) map[string]any {
+	for _, path := range paths {
+		if _, found, _ := unstructured.NestedFieldNoCopy(values, path...); found {
+			_ = unstructured.SetNestedField(values, mask, path...) // The path leads through maps.
+		}
+	}
+	return values
+}
+
+func shownValues(content *revision.Revision, redactor *revision.Redactor) json.RawMessage {
+	if content.Values == "" {
+		return nil
+	}
+	shown, _ := json.Marshal(redact.Tree(hide(decodeValues(content), content.SecretPaths), redactor.Clean)) // It was decoded from JSON.
+	return shown
+}
+
+func compare(from, to *revision.Revision, redactor *revision.Redactor) *Difference {
+	difference := &Difference{Values: []plan.Field{}, Objects: compareObjects(from, to, redactor)}
+	if from.Values == "" || to.Values == "" {
+		return difference
+	}
+	// A value that only one of them has from a Secret is hidden in both, as it may be the same.
+	paths := slices.Concat(from.SecretPaths, to.SecretPaths)
+	difference.Values = append(difference.Values, plan.Compare(hide(decodeValues(from), paths), hide(decodeValues(to), paths), redactor.Clean)...)
+	before, after := decodeValues(from), decodeValues(to)
+	for _, path := range to.SecretPaths {
+		was, had, _ := unstructured.NestedFieldNoCopy(before, path...)
+		is, has, _ := unstructured.NestedFieldNoCopy(after, path...)
+		if had && has && !reflect.DeepEqual(was, is) {
+			masked := json.RawMessage(strconv.Quote(mask))
+			difference.Values = append(difference.Values, plan.Field{Path: fields.Pointer(path).String(), From: masked, To: masked})
+		}
+	}
+	return difference
+}
+
+func compareObjects(from, to *revision.Revision, redactor *revision.Redactor) []plan.Change {
+	changes := []plan.Change{}
+	add := func(action plan.Action, ref object.Ref, changed []plan.Field) {
+		ref.Name = redactor.CleanName(ref.Name)
+		changes = append(changes, plan.Change{Action: action, Ref: ref, Fields: changed})
+	}
+	for _, obj := range to.Objects {
+		switch old, found := from.Find(obj.Ref); {
+		case !found:
+			add(plan.Create, obj.Ref, nil)
+		case old.Hash() != obj.Hash():
+			add(plan.Update, obj.Ref, plan.CompareObjects(from.Object(obj.Ref), to.Object(obj.Ref), redactor.Clean))
+		}
+	}
+	for _, obj := range from.Objects {
+		if _, found := to.Find(obj.Ref); !found {
+			add(plan.Prune, obj.Ref, nil)
+		}
+	}
+	return changes
+}
