@@ -67,7 +67,7 @@ func (f *rbacFlags) run(cmd *cobra.Command, bench workbench) error {
 			return bench.Explain(release, err)
 		}
 		addAdopted(cmd, bench, release, needs)
-		needs.HideNames(bench.Secrets.CleanName)
+		needs.WarnOfNames(bench.Secrets.CleanName)
 	}
 	var documents []document
 	for _, release := range distinct {

@@ -16,6 +16,7 @@ import (
 	"github.com/refit-operator/refit/internal/cli/console"
 	"github.com/refit-operator/refit/internal/cli/history"
 	"github.com/refit-operator/refit/internal/cli/releases"
+	"github.com/refit-operator/refit/internal/engine/lifecycle"
 	"github.com/refit-operator/refit/internal/fault"
 )
 
@@ -91,8 +92,12 @@ func (f *rollbackFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	ready := ptr.Deref(meta.FindStatusCondition(found.Status.Conditions, v1alpha1.ConditionReady), metav1.Condition{})
-	if ready.Status != metav1.ConditionTrue {
+	if latest := lifecycle.History(found.Status.History).Latest(); latest == nil || latest.Phase != v1alpha1.PhaseDeployed {
 		return errors.New(ready.Reason + ": " + ready.Message)
+	}
+	if ready.Status != metav1.ConditionTrue {
+		out.Block(console.Yellow, "It is deployed, but "+ready.Reason+": ", ready.Message)
+		return out.Err()
 	}
 	out.Line(console.Green, "It is ready.")
 	return out.Err()

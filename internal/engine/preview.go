@@ -113,6 +113,7 @@ func (p *predict) connect(ctx context.Context) error {
 
 func (p *predict) describe(ctx context.Context, f lifecycle.Facts) (*Preview, error) {
 	applied := lifecycle.History(p.release.Status.History).Applied()
+	p.env.Revisions.HideValuesOf(ctx, p.release.Status.History)
 	preview := &Preview{
 		Prediction: p.predictor.Prediction, From: p.resolver.RunningVersion(), Clean: p.status.Redactor.Clean, CleanName: p.status.Redactor.CleanName,
 		Previous: func(ref object.Ref) *unstructured.Unstructured { return p.env.Revisions.Object(ctx, applied, ref) },

@@ -17,5 +17,8 @@ func (c Client) LogTail(ctx context.Context, pod *corev1.Pod, container string, 
 	defer cancel()
 	options := &corev1.PodLogOptions{Container: container, Previous: previous, TailLines: new(int64(logLines)), LimitBytes: new(int64(logBytes))}
 	log, err := c.cluster.core.Pods(pod.Namespace).GetLogs(pod.Name, options).DoRaw(ctx)
-	return string(log), err
+	if err != nil {
+		return "", err // The body is the server's, and not the container's.
+	}
+	return string(log), nil
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -37,18 +38,23 @@ func TestTheControlPlanesReasonIsInTheCondition(t *testing.T) {
 		restricted = "{apiVersion: v1, kind: Namespace, metadata: {name: $NS, labels: {pod-security.kubernetes.io/enforce: restricted}}}"
 		unbound    = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {volumeName: absent, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}"
 	)
+	var slow string
+	for i := range 4 {
+		slow += strings.Replace(workloadOf("Deployment", cluster.NeverReady, "", ""), "name: app", fmt.Sprint("name: slow-", i), 1) + "\n---\n"
+	}
 	for name, tt := range map[string]struct {
 		before, manifest string
 		want             []string
 	}{
-		"scheduling":     {"", workloadOf("Deployment", "", "", "nodeSelector: {disk: tape},"), []string{"cannot be scheduled", "didn't match Pod's node affinity/selector"}},
-		"unbound PVC":    {unbound, workloadOf("Deployment", "", "", "volumes: [{name: v, persistentVolumeClaim: {claimName: data}}],"), []string{"PVC data is not bound"}},
-		"crash":          {"", workloadOf("DaemonSet", cluster.Fail, "", ""), []string{"main ended with exit code 1"}},
-		"quota":          {noPods, workloadOf("Deployment", "", "", ""), []string{"quota: none"}},
-		"Pod Security":   {restricted, workloadOf("StatefulSet", "", "", ""), []string{"cannot create pods", "violates PodSecurity"}},
-		"hook's quota":   {noPods, fmt.Sprintf(hook, ""), []string{"pre-install hook", "quota: none"}},
-		"hook's policy":  {restricted, fmt.Sprintf(hook, ""), []string{"pre-install hook", "violates PodSecurity"}},
-		"suspended hook": {"", fmt.Sprintf(hook, "suspend: true,"), []string{"migrate is suspended"}},
+		"scheduling":       {"", workloadOf("Deployment", "", "", "nodeSelector: {disk: tape},"), []string{"cannot be scheduled", "didn't match Pod's node affinity/selector"}},
+		"unbound PVC":      {unbound, workloadOf("Deployment", "", "", "volumes: [{name: v, persistentVolumeClaim: {claimName: data}}],"), []string{"PVC data is not bound"}},
+		"crash":            {"", workloadOf("DaemonSet", cluster.Fail, "", ""), []string{"main ended with exit code 1"}},
+		"the last of many": {"", slow + workloadOf("StatefulSet", "", "", "nodeSelector: {disk: tape},"), []string{"Pod app-0 cannot be scheduled"}},
+		"quota":            {noPods, workloadOf("Deployment", "", "", ""), []string{"quota: none"}},
+		"Pod Security":     {restricted, workloadOf("StatefulSet", "", "", ""), []string{"cannot create pods", "violates PodSecurity"}},
+		"hook's quota":     {noPods, fmt.Sprintf(hook, ""), []string{"pre-install hook", "quota: none"}},
+		"hook's policy":    {restricted, fmt.Sprintf(hook, ""), []string{"pre-install hook", "violates PodSecurity"}},
+		"suspended hook":   {"", fmt.Sprintf(hook, "suspend: true,"), []string{"migrate is suspended"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := begin(t)

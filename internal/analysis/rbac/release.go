@@ -59,14 +59,11 @@ func (n *Needs) AddAdopted(ctx context.Context, client kube.Client, release *v1a
 	return nil
 }
 
-// HideNames grants by kind alone what would be granted by a name that holds a Secret's value.
-func (n *Needs) HideNames(clean func(string) string) {
+// WarnOfNames warns of each granted name that clean would hide. A rule needs the very name: to leave it out would grant every object of the kind.
+func (n *Needs) WarnOfNames(clean func(string) string) {
 	for permission := range n.permissions {
 		if clean(permission.Name) != permission.Name {
-			delete(n.permissions, permission)
-			permission.Name = ""
-			n.grant(permission)
-			n.warn("a name of %s holds a Secret's value, so all of them are granted", permission.Resource)
+			n.warn("a name of %s in these rules may hold a Secret's value: treat the output as that Secret", permission.Resource)
 		}
 	}
 }

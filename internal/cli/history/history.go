@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/cli/plan"
@@ -128,10 +129,21 @@ func IndexOf(entries []v1alpha1.Revision, number int32) (int, error) {
 	return 0, fmt.Errorf("revision %d is not stored: the release has %s", number, cmp.Or(strings.Join(numbers, ", "), "none"))
 }
 
-// Previous returns the number of the newest revision that was deployed and has other content than the latest.
+// Previous returns the number of the revision that a rollback goes to by default: the last one deployed before the content
+// that runs. So a second rollback goes further back, and not to what the first one left. One that has failed is tried again.
 func Previous(entries []v1alpha1.Revision) (int32, error) {
+	latest := lifecycle.History(entries).Latest()
+	if latest == nil {
+		return 0, errors.New("it has no revision yet")
+	}
+	if latest.Hold != nil && lifecycle.HookFailed(latest) {
+		return latest.Number, nil
+	}
+	first := latest.Number
 	for _, entry := range entries {
-		if wasDeployed := entry.Phase == v1alpha1.PhaseDeployed || entry.Phase == v1alpha1.PhaseSuperseded; wasDeployed && entry.Digest != entries[0].Digest {
+		if entry.Digest == latest.Digest {
+			first = min(entry.Number, ptr.Deref(entry.Hold, v1alpha1.Hold{Revision: first}).Revision)
+		} else if entry.Number < first && (entry.Phase == v1alpha1.PhaseDeployed || entry.Phase == v1alpha1.PhaseSuperseded) {
 			return entry.Number, nil
 		}
 	}

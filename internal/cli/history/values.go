@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/refit-operator/refit/internal/cli/plan"
 	"github.com/refit-operator/refit/internal/engine/revision"
@@ -62,7 +63,13 @@ func compare(from, to *revision.Revision, redactor *revision.Redactor) *Differen
 }
 
 func compareObjects(from, to *revision.Revision, redactor *revision.Redactor) []plan.Change {
-	changes := []plan.Change{}
+	changes, whole := []plan.Change{}, wholeValues(from).Union(wholeValues(to))
+	clean := func(text string) string {
+		if whole.Has(text) {
+			return mask
+		}
+		return redactor.Clean(text)
+	}
 	add := func(action plan.Action, ref object.Ref, changed []plan.Field) {
 		ref.Name = redactor.CleanName(ref.Name)
 		changes = append(changes, plan.Change{Action: action, Ref: ref, Fields: changed})
@@ -72,7 +79,7 @@ func compareObjects(from, to *revision.Revision, redactor *revision.Redactor) []
 		case !found:
 			add(plan.Create, obj.Ref, nil)
 		case old.Hash() != obj.Hash():
-			add(plan.Update, obj.Ref, plan.CompareObjects(from.Object(obj.Ref), to.Object(obj.Ref), redactor.Clean))
+			add(plan.Update, obj.Ref, plan.CompareObjects(from.Object(obj.Ref), to.Object(obj.Ref), clean))
 		}
 	}
 	for _, obj := range from.Objects {
@@ -81,4 +88,14 @@ func compareObjects(from, to *revision.Revision, redactor *revision.Redactor) []
 		}
 	}
 	return changes
+}
+
+// wholeValues has the texts and numbers that came from Secrets. A field that is one of them is masked, however short it is.
+func wholeValues(content *revision.Revision) sets.Set[string] {
+	values, whole := decodeValues(content), sets.New[string]()
+	for _, path := range content.SecretPaths {
+		value, _, _ := unstructured.NestedFieldNoCopy(values, path...)
+		redact.Tree(value, func(text string) string { whole.Insert(text); return text })
+	}
+	return whole.Delete("")
 }

@@ -86,6 +86,9 @@ func OfRelease(ctx context.Context, cluster *kube.Cluster, release *releases.Fou
 	r.target, r.unreachable = r.connect(ctx)
 	status := &Release{Format: format, Summary: summarize(release), Warnings: slices.Clone(release.Status.Warnings)}
 	status.Next = next(status.Summary, condition(release, v1alpha1.ConditionUpToDate))
+	if latest := lifecycle.History(release.Status.History).Latest(); lifecycle.HookFailed(latest) && latest.Hold != nil {
+		status.Next = "Remove the cause that the message gives. Then run `refit rollback` again."
+	}
 	if err := r.readRecords(ctx); err != nil {
 		status.Warnings = append(status.Warnings, "notes and details are left out: "+err.Error())
 	}
@@ -93,7 +96,6 @@ func OfRelease(ctx context.Context, cluster *kube.Cluster, release *releases.Fou
 	status.HookLog = hookLog(release.Status.History)
 	_, _ = resolve.ReadRequest(ctx, release.Release, r.home.Get, &r.redactor) // It is called for the Secret values that it collects.
 	if r.content != nil {
-		r.redactor.AddRevision(r.content)
 		status.Notes = r.redactor.Clean(r.content.Notes)
 	}
 	for i := range status.Children {
@@ -144,6 +146,7 @@ func (r *reader) connect(ctx context.Context) (kube.Client, error) {
 func (r *reader) readRecords(ctx context.Context) (err error) {
 	status := r.release.Status
 	store := revision.Store{Client: r.home, View: r.home.View(r.release.Owner), Owner: r.release.Owner, UID: r.release.UID, Cache: revision.NewCache()}
+	revision.Reader{Store: store, Redactor: &r.redactor}.HideValuesOf(ctx, status.History)
 	if len(status.History) > 0 {
 		r.content, err = store.Load(ctx, revision.Location{Secret: status.History[0].Secret, Digest: status.History[0].Digest})
 	}

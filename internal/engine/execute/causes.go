@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,10 +21,12 @@ import (
 const (
 	// Pods are not watched. They are read once an object has been unready for firstLook, by when most are ready, and then every nextLook.
 	firstLook, nextLook = 5 * time.Second, 10 * time.Second
-	maxCauses           = 3
-	maxCause            = 600
-	maxOutput           = 400
-	maxLog              = 2048
+	// One reconcile looks at maxLooks objects. The others follow after minLookPause.
+	maxLooks, minLookPause = 8, time.Second
+	maxCauses              = 3
+	maxCause               = 600
+	maxOutput              = 400
+	maxLog                 = 2048
 	// logTimeout is short because the log comes from a node, which may be down.
 	logTimeout = 5 * time.Second
 )
@@ -31,6 +34,7 @@ const (
 // finding is what is known of why one object is not ready. Its texts are fit to be shown.
 type finding struct {
 	key, text, log string
+	crash          bool
 	revision       int32
 	due            time.Time
 }
@@ -65,18 +69,34 @@ func (e *Env) withCauses(ctx context.Context, entry *v1alpha1.Revision, wait err
 	}
 	// The failure that this wait is about to become must have the cause: a rollback removes the pods.
 	timesOut := lifecycle.UnderWay(entry) && entry.Failure == nil && time.Since(entry.StartedAt.Time) > e.Release.Timeout()-time.Second
-	kept, after := findings{}, nextLook
-	var causes []string
-	for _, ref := range unready[:min(len(unready), maxCauses)] {
-		found := e.find(ctx, entry, ref, timesOut)
-		kept[ref.Key()], after = found, min(after, max(time.Until(found.due), replanPause))
-		// A Deployment's status may have said it already.
-		if _, reason, _ := strings.Cut(found.text, ": "); found.text != "" && (reason == "" || !strings.Contains(wait.Error(), reason)) {
+	found, looks := findings{}, 0
+	dueFirst := func(a, b object.Ref) int { return e.known(entry, a).due.Compare(e.known(entry, b).due) }
+	after := nextLook
+	for _, ref := range slices.SortedStableFunc(slices.Values(unready), dueFirst) {
+		next := e.known(entry, ref)
+		if (timesOut || time.Until(next.due) <= 0) && looks < maxLooks {
+			next, looks = e.look(ctx, entry, ref, false), looks+1
+		}
+		found[ref.Key()], after = next, min(after, max(time.Until(next.due), minLookPause))
+	}
+	e.Memory.findings = found
+	return fault.Elaborate(wait, found.describe(unready, wait.Error()), after)
+}
+
+// describe lists crashes last, as those often follow from another cause. It leaves out what the message has from a Deployment's status.
+func (f findings) describe(objects []object.Ref, message string) string {
+	var causes, crashes []string
+	for _, ref := range objects {
+		found := f[ref.Key()]
+		switch _, reason, _ := strings.Cut(found.text, ": "); {
+		case found.text == "", reason != "" && strings.Contains(message, reason):
+		case found.crash:
+			crashes = append(crashes, found.text)
+		default:
 			causes = append(causes, found.text)
 		}
 	}
-	e.Memory.findings = kept
-	return fault.Elaborate(wait, strings.Join(causes, "; "), after)
+	return fault.List(slices.Compact(append(causes, crashes...)), "; ", maxCauses)
 }
 
 // explainHook adds the cause to the Wait for a hook, or to its failure. It also returns the end of a failed hook's log.
@@ -89,22 +109,24 @@ func (e *Env) explainHook(ctx context.Context, entry *v1alpha1.Revision, hook ob
 	case fault.ReasonOf(outcome) != v1alpha1.ReasonHookFailed:
 		return "", outcome
 	}
-	found := e.find(ctx, entry, hook, true)
+	found := e.look(ctx, entry, hook, true)
 	if found.text == "" {
 		return "", outcome
 	}
 	return found.log, fault.Stalled(v1alpha1.ReasonHookFailed, "%s: %s", strings.TrimSuffix(outcome.Error(), "."), found.text)
 }
 
-// find looks at an object's pods if that is due. While the cause stays the same, so does its text.
-func (e *Env) find(ctx context.Context, entry *v1alpha1.Revision, ref object.Ref, now bool) finding {
-	last, known := e.Memory.findings[ref.Key()]
-	if !known || last.revision != entry.Number {
-		last = finding{revision: entry.Number, due: time.Now().Add(firstLook)}
-	}
-	if !now && time.Now().Before(last.due) {
+// known returns what has been found out about an object for a revision.
+func (e *Env) known(entry *v1alpha1.Revision, ref object.Ref) finding {
+	if last, known := e.Memory.findings[ref.Key()]; known && last.revision == entry.Number {
 		return last
 	}
+	return finding{revision: entry.Number, due: time.Now().Add(firstLook)}
+}
+
+// look reads an object's pods. While the cause stays the same, so does its text, unless it is the final one.
+func (e *Env) look(ctx context.Context, entry *v1alpha1.Revision, ref object.Ref, final bool) finding {
+	last := e.known(entry, ref)
 	cause, err := diagnosis.Of(ctx, e.Target.Client, ref)
 	found := finding{key: cause.Key}
 	switch {
@@ -112,7 +134,7 @@ func (e *Env) find(ctx context.Context, entry *v1alpha1.Revision, ref object.Ref
 		found.text = "to say why, the release needs the permission to list pods"
 	case err != nil, !cause.Found() && plan.IsRun(ref): // A Job that gives up deletes the pod that showed why.
 		found = last
-	case cause.Key == last.key && !now:
+	case cause.Key == last.key && !final:
 		found = last
 	case cause.Found():
 		found = e.describe(ctx, entry, cause)
@@ -133,7 +155,7 @@ func (e *Env) describe(ctx context.Context, entry *v1alpha1.Revision, cause diag
 		unknown = e.hideSecretsOf(ctx, cause.Pod)
 	}
 	clean := e.Status.Redactor.Clean
-	found := finding{key: cause.Key, text: strings.TrimRight(fault.Truncate(oneLine(clean(cause.Text)), maxCause), ". ")}
+	found := finding{key: cause.Key, crash: cause.Container != "", text: strings.TrimRight(fault.Truncate(oneLine(clean(cause.Text)), maxCause), ". ")}
 	if cause.Output+log != "" && unknown != nil {
 		found.text += " (its output is left out, as it may quote a Secret that the release cannot read)"
 		return found

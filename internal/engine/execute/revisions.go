@@ -2,12 +2,14 @@ package execute
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/engine/lifecycle"
 	"github.com/refit-operator/refit/internal/engine/plan"
 	"github.com/refit-operator/refit/internal/engine/revision"
+	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube/object"
 )
 
@@ -90,6 +92,9 @@ func (r revisions) vetRollback(ctx context.Context, entry *v1alpha1.Revision) (l
 	}
 	hooks := lifecycle.Hooks(content.HookEvents())
 	_, err = r.vet(ctx, new(hooks.Begin(*entry)), content, r.Status.Inventory())
+	if err != nil && fault.ReasonOf(err) == "" {
+		err = fmt.Errorf("the rollback to revision %d has yet to begin, and edits wait unless the annotation %s is removed: %w", entry.Hold.Revision, v1alpha1.AnnotationRollback, err)
+	}
 	return lifecycle.Result{Hooks: hooks}, err
 }
 

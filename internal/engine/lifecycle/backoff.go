@@ -42,7 +42,7 @@ func BackoffFor(stuck time.Duration, requests int, hasProbe bool) Backoff {
 func Obstacle(f Facts, hasProbe bool) string {
 	stuck := conditionOf(f.Saved.Conditions, v1alpha1.ConditionStalled).Reason != "" ||
 		conditionOf(f.Saved.Conditions, v1alpha1.ConditionReady).Reason == v1alpha1.ReasonDegraded
-	if f.Results.unsaved() || isRequestOpen(f) || (!stuck && !hasProbe) {
+	if f.Results.unsaved() || (!stuck && !hasProbe) {
 		return ""
 	}
 	var obstacle strings.Builder

@@ -7,10 +7,11 @@ import (
 // change begins a new revision if the inputs call for one, its gates are open, and its plan passes.
 func change(f Facts, state State) Decision {
 	_, blocked := f.Blocked()
+	rollback := f.Results.of(RollBackOnRequest)
 	switch {
 	case f.Preview && (blocked || f.Results.of(Begin).taken()):
 		return end("the preview is complete")
-	case f.Results.blocker().taken(), f.Results.of(Begin).taken(), f.Results.of(RollBackOnRequest).Kind == Done, f.Results.of(Confirm).taken(), f.closedGate() != nil:
+	case f.Results.blocker().taken(), f.Results.of(Begin).taken(), rollback.taken() && rollback.Kind != Stalled, f.Results.of(Confirm).taken(), f.closedGate() != nil:
 		return Decision{}
 	case !f.Results.of(Resolve).taken():
 		return Decision{Action: Resolve, Why: "the values or the chart may have changed"}

@@ -150,8 +150,8 @@ func (f Facts) upToDate() (condition metav1.Condition, known bool) {
 	}
 	resolved, stop, gate := f.Results.of(Resolve), f.Results.blocker(), f.closedGate()
 	switch {
-	case isHeld(f):
-		return behind(v1alpha1.ReasonRollbackHeld, describeHold(f.History.Latest().Hold))
+	case HoldOf(f) != "":
+		return behind(v1alpha1.ReasonRollbackHeld, HoldOf(f))
 	case gate != nil && gate.reason != "":
 		return behind(gate.reason, gate.message)
 	case stop.Kind == Stalled && f.needsNoChart():

@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/Masterminds/semver/v3"
@@ -42,11 +43,9 @@ func rollBackOnRequest(f Facts, _ State) Decision {
 		return Decision{}
 	}
 	target, rejection := requestedRevision(f)
-	switch asked := f.Results.of(RollBackOnRequest); {
-	case rejection != "", asked.Kind == Done, asked.Kind == Stalled:
+	switch {
+	case rejection != "", f.Results.of(RollBackOnRequest).taken():
 		return Decision{}
-	case asked.taken():
-		return end("the rollback that was asked for has yet to be planned")
 	case !f.Results.of(Resolve).taken():
 		return Decision{Action: Resolve, Why: "a rollback holds the present inputs"}
 	}
@@ -91,12 +90,26 @@ func requestedRevision(f Facts) (target *v1alpha1.Revision, rejection string) {
 	}
 }
 
-// beginRequested keeps in the history what the unfinished revision was waiting for, as the rollback removes the evidence.
+// beginRequested keeps in the history what the latest revision was waiting for, as the rollback removes the evidence.
 func beginRequested(f Facts, result Result) History {
-	if latest := f.History.Latest(); UnderWay(latest) && latest.Failure == nil {
-		latest.Failure = failure(v1alpha1.ReasonRolledBack, "it was rolled back on request while "+conditionOf(f.Saved.Conditions, v1alpha1.ConditionReady).Message)
+	latest, ready := f.History.Latest(), conditionOf(f.Saved.Conditions, v1alpha1.ConditionReady)
+	switch {
+	case latest.Failure != nil:
+	case ready.Reason == v1alpha1.ReasonDegraded:
+		latest.Failure = failure(ready.Reason, "it was rolled back on request while "+ready.Message)
+	case UnderWay(latest):
+		latest.Failure = failure(v1alpha1.ReasonRolledBack, "it was rolled back on request; the release then said: "+ready.Message)
 	}
 	return f.History.push(result.Hooks.Begin(result.Revision))
+}
+
+// returnsToSpec reports whether the latest revision is a rollback to just what the spec asks for, which needs no hold.
+func returnsToSpec(history History) bool {
+	latest := history.Latest()
+	return latest.Hold != nil && slices.ContainsFunc(history, func(entry v1alpha1.Revision) bool {
+		return entry.Operation != v1alpha1.OperationRollback && entry.Digest == latest.Digest &&
+			entry.Inputs.Request == latest.Inputs.Request && entry.Inputs.Chart == latest.Inputs.Chart
+	})
 }
 
 // answerRequest returns status.rollbackRequest.
@@ -133,7 +146,7 @@ func isHeld(f Facts) bool {
 
 // HoldOf says that a rollback which was asked for still stands, or is "".
 func HoldOf(f Facts) string {
-	if !isHeld(f) {
+	if !isHeld(f) || HookFailed(f.History.Latest()) {
 		return ""
 	}
 	return describeHold(f.History.Latest().Hold)

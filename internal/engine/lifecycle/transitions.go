@@ -153,14 +153,20 @@ func (f *Facts) markDeployed() {
 	if !undoesFailure(latest) {
 		latest.Failure = nil
 	}
+	if returnsToSpec(f.History) {
+		latest.Hold, latest.Rollout = nil, ""
+	}
 }
 
 func (f *Facts) failHook(result Result) {
-	message := strings.TrimSuffix(result.Message, ".")
-	if !f.Deleting {
+	latest, message := f.History.Latest(), strings.TrimSuffix(result.Message, ".")
+	switch {
+	case f.Deleting:
+	case latest.Hold != nil:
+		message += fmt.Sprintf(". The rollback has stopped: to try it again, run `refit rollback`, or annotate the release with %s=%d", v1alpha1.AnnotationRollback, latest.Number)
+	default:
 		message += ". To try again, change the release, or annotate it with " + v1alpha1.AnnotationRetry
 	}
-	latest := f.History.Latest()
 	latest.Failure = failure(v1alpha1.ReasonHookFailed, message)
 	latest.Failure.Log = result.Log
 }

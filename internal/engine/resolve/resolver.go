@@ -119,7 +119,10 @@ func (r *Resolver) chartDigest(ctx context.Context) (string, error) {
 		if digest, known := r.Release.Catalog.Digest(name, r.version); known {
 			return digest, nil
 		}
-	case !r.unedited() || latest.Inputs.Chart == "" || !upgrade.SameVersion(latest.Chart.Version, r.version):
+	case !r.unedited() || latest.Inputs.Chart == "":
+	case latest.Hold != nil && upgrade.SameVersion(latest.Hold.Version, r.version):
+		return latest.Inputs.Chart, nil
+	case !upgrade.SameVersion(latest.Chart.Version, r.version):
 	case latest.Operation == v1alpha1.OperationRollback:
 		return latest.Chart.Digest, nil // Its inputs are those that failed.
 	default:

@@ -3,6 +3,7 @@ package resolve
 import (
 	"context"
 	"crypto/rand"
+	"maps"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -13,11 +14,15 @@ import (
 	"github.com/refit-operator/refit/internal/chart/manifest"
 	"github.com/refit-operator/refit/internal/engine/revision"
 	"github.com/refit-operator/refit/internal/kube/object"
+	"github.com/refit-operator/refit/pkg/render"
 )
 
 // findSeed takes generated values from the newest revision that can be read.
 func (d *renderer) findSeed(ctx context.Context) error {
 	newest, vouched, err := d.newestContent(ctx)
+	if err == nil && vouched && newest != nil {
+		newest, err = d.withUndoneSeeds(ctx, newest)
+	}
 	renewal := d.Release.Annotations[v1alpha1.AnnotationRenewGenerated]
 	d.seeded = newest != nil
 	switch {
@@ -32,6 +37,36 @@ func (d *renderer) findSeed(ctx context.Context) error {
 		d.seed = newest.Seed
 	}
 	return err
+}
+
+// withUndoneSeeds adds to the latest revision's seed what the revisions that it has rolled back had generated besides: data may
+// still need that. A renewal that was rolled back by hand stays answered.
+func (d *renderer) withUndoneSeeds(ctx context.Context, latest *revision.Revision) (*revision.Revision, error) {
+	if d.history.Latest().Operation != v1alpha1.OperationRollback {
+		return latest, nil
+	}
+	completed := *latest
+	for i := len(d.history) - 1; i > 0; i-- {
+		if entry := &d.history[i]; int(entry.Number) <= latest.Number || entry.Operation == v1alpha1.OperationRollback {
+			continue
+		}
+		undone, err := d.Revisions.ContentIfKept(ctx, &d.history[i])
+		if err != nil {
+			return nil, err
+		}
+		if undone == nil {
+			continue
+		}
+		generated := render.Generated{}
+		for _, from := range []render.Generated{completed.Seed.Generated, undone.Seed.Generated, latest.Seed.Generated} {
+			maps.Copy(generated, from)
+		}
+		completed.Seed.Generated = generated
+		if d.history.Latest().Hold != nil {
+			completed.Seed.Renewal = undone.Seed.Renewal
+		}
+	}
+	return &completed, nil
 }
 
 // newestContent also finds a revision that was stored just before a crash, and never got into the status.

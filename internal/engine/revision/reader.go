@@ -54,6 +54,16 @@ func (r Reader) ContentIfKept(ctx context.Context, entry *v1alpha1.Revision) (*R
 	return content, err
 }
 
+// HideValuesOf has the Secret values of the revisions hidden whose objects may still exist: those back to the deployed one.
+func (r Reader) HideValuesOf(ctx context.Context, history []v1alpha1.Revision) {
+	for _, entry := range history {
+		_, _ = r.Content(ctx, &entry) // What cannot be read is not shown either.
+		if entry.Phase == v1alpha1.PhaseDeployed {
+			return
+		}
+	}
+}
+
 // Object returns an object as a revision rendered it. It returns nil if the
 // revision is nil, lacks the object or cannot be read. It is safe for concurrent use.
 func (r Reader) Object(ctx context.Context, entry *v1alpha1.Revision, ref object.Ref) *unstructured.Unstructured {

@@ -31,7 +31,7 @@ func (w *Writer) announce(before *v1alpha1.ChartReleaseStatus) {
 			w.Resource.Event(corev1.EventTypeWarning, now.Reason, now.Message)
 		}
 	}
-	if answer := w.Saved.RollbackRequest; answer != nil && answer.Rejection != "" && (before.RollbackRequest == nil || *before.RollbackRequest != *answer) {
+	if answer := w.Saved.RollbackRequest; answer != nil && answer.Rejection != "" && was != nil && (before.RollbackRequest == nil || *before.RollbackRequest != *answer) {
 		w.Resource.Event(corev1.EventTypeWarning, "RollbackRejected", answer.Rejection)
 	}
 }

@@ -105,16 +105,19 @@ func podsOf(ctx context.Context, client kube.Client, live *unstructured.Unstruct
 // suspectsAmong leaves out the failed pods that a workload has replaced, as after an eviction.
 func suspectsAmong(pods []*corev1.Pod, kind schema.GroupKind) []*corev1.Pod {
 	return slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool {
+		if pod.DeletionTimestamp != nil { // That is when its grace period ends.
+			return time.Since(pod.DeletionTimestamp.Time) < settling
+		}
 		replaced := pod.Status.Phase == corev1.PodFailed && kind != object.Job && pod != pods[0]
-		return replaced || pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodSucceeded || conditionOf(pod, corev1.PodReady).Status == corev1.ConditionTrue
+		return replaced || pod.Status.Phase == corev1.PodSucceeded || conditionOf(pod, corev1.PodReady).Status == corev1.ConditionTrue
 	})
 }
 
 func explainPod(ctx context.Context, client kube.Client, pod *corev1.Pod) Cause {
 	if pod.Spec.NodeName != "" {
-		return ofPod(pod, warningsAbout(ctx, client, pod))
+		return ofPod(pod, warningsAbout(ctx, client, pod), time.Now())
 	}
-	cause := ofPod(pod, nil)
+	cause := ofPod(pod, nil, time.Now())
 	for _, volume := range pod.Spec.Volumes {
 		if volume.PersistentVolumeClaim == nil {
 			continue

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -12,7 +13,10 @@ import (
 )
 
 // ofPod returns why a pod is not ready or has failed, or the zero Cause. warnings are its events, newest first.
-func ofPod(pod *corev1.Pod, warnings []*corev1.Event) Cause {
+func ofPod(pod *corev1.Pod, warnings []*corev1.Event, now time.Time) Cause {
+	if pod.DeletionTimestamp != nil {
+		return withKey("is stuck terminating: " + cmp.Or(describeFinalizers(pod), "its node has not confirmed that it has stopped"))
+	}
 	scheduled := conditionOf(pod, corev1.PodScheduled)
 	if scheduled.Status == corev1.ConditionFalse {
 		return quoting("cannot be scheduled", scheduled.Message)
@@ -22,7 +26,7 @@ func ofPod(pod *corev1.Pod, warnings []*corev1.Event) Cause {
 	}
 	probe := newest(warnings, "Unhealthy")
 	for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		if cause := ofContainer(container, probe); cause.Found() {
+		if cause := ofContainer(container, probe, now); cause.Found() {
 			return cause
 		}
 	}
@@ -32,15 +36,42 @@ func ofPod(pod *corev1.Pod, warnings []*corev1.Event) Cause {
 	if ready := conditionOf(pod, corev1.PodReady); ready.Reason == "ReadinessGatesNotReady" {
 		return quoting("waits for a readiness gate", ready.Message)
 	}
+	for _, container := range pod.Status.InitContainerStatuses {
+		if hasSettled(container, now) && !container.Ready {
+			return withKey("waits for the init container " + container.Name)
+		}
+	}
 	return Cause{}
 }
 
+func describeFinalizers(pod *corev1.Pod) string {
+	if len(pod.Finalizers) == 0 {
+		return ""
+	}
+	return "it has the finalizer " + strings.Join(pod.Finalizers, ", ")
+}
+
+// settling is how long a container must have run for its last end to be no news.
+const settling = 15 * time.Second
+
+func hasSettled(container corev1.ContainerStatus, now time.Time) bool {
+	return container.State.Running != nil && now.Sub(container.State.Running.StartedAt.Time) > settling
+}
+
+// wasStopped reports whether a container ended as one does that the kubelet stops: cleanly, by SIGKILL or by SIGTERM.
+func wasStopped(ended *corev1.ContainerStateTerminated) bool {
+	return slices.Contains([]int32{0, 137, 143}, ended.ExitCode)
+}
+
 // ofContainer gives the same Key in each phase of a crash loop, and of a pull that is retried. probe may be nil.
-func ofContainer(container corev1.ContainerStatus, probe *corev1.Event) Cause {
+func ofContainer(container corev1.ContainerStatus, probe *corev1.Event, now time.Time) Cause {
 	waiting := ptr.Deref(container.State.Waiting, corev1.ContainerStateWaiting{})
 	ended := cmp.Or(container.State.Terminated, container.LastTerminationState.Terminated)
 	if probe != nil && !strings.Contains(probe.InvolvedObject.FieldPath, "{"+container.Name+"}") {
 		probe = nil
+	}
+	if probe != nil && hasSettled(container, now) && lastSeen(probe).After(container.State.Running.StartedAt.Time) {
+		ended = nil
 	}
 	switch {
 	case container.Ready:
@@ -53,7 +84,7 @@ func ofContainer(container corev1.ContainerStatus, probe *corev1.Event) Cause {
 		return quoting("cannot start the container "+container.Name+" ("+waiting.Reason+")", waiting.Message)
 	case ended != nil && ended.Reason == "OOMKilled":
 		return withKey("runs out of memory: the container " + container.Name + " was OOMKilled")
-	case probe != nil && (ended == nil || !strings.HasPrefix(probe.Message, "Readiness")): // The other probes make the kubelet end a container.
+	case probe != nil && (ended == nil || (wasStopped(ended) && !strings.HasPrefix(probe.Message, "Readiness"))):
 		kind, output, _ := strings.Cut(probe.Message, ":")
 		cause := withKey("fails a probe of the container " + container.Name)
 		cause.Text, cause.Output = cause.Text+": "+kind, output

@@ -5,10 +5,14 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 )
+
+var noon = time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
 
 func causeOf(t *testing.T, status string, warnings ...*corev1.Event) Cause {
 	t.Helper()
@@ -16,7 +20,7 @@ func causeOf(t *testing.T, status string, warnings ...*corev1.Event) Cause {
 	if err := yaml.UnmarshalStrict([]byte("{"+status+"}"), &pod.Status); err != nil {
 		t.Fatal(err)
 	}
-	return ofPod(pod, warnings)
+	return ofPod(pod, warnings, noon)
 }
 
 func container(fields string) string {
@@ -24,11 +28,11 @@ func container(fields string) string {
 }
 
 func warning(reason, message string) *corev1.Event {
-	return &corev1.Event{Reason: reason, Message: message, InvolvedObject: corev1.ObjectReference{FieldPath: "spec.containers{main}"}}
+	return &corev1.Event{LastTimestamp: metav1.NewTime(noon), Reason: reason, Message: message, InvolvedObject: corev1.ObjectReference{FieldPath: "spec.containers{main}"}}
 }
 
 func TestOfPod(t *testing.T) {
-	const killed = "state: {running: {}}, restartCount: 1, lastState: {terminated: {exitCode: 137}}"
+	const killed = "state: {running: {startedAt: '2026-01-01T11:59:59Z'}}, restartCount: 1, lastState: {terminated: {exitCode: 137}}"
 	for name, tt := range map[string]struct {
 		status  string
 		warning *corev1.Event
@@ -44,6 +48,9 @@ func TestOfPod(t *testing.T) {
 		"out of memory":           {container("state: {terminated: {exitCode: 137, reason: OOMKilled}}"), nil, "out of memory"},
 		"a liveness probe":        {container(killed), warning("Unhealthy", "Liveness probe failed: 500"), "Liveness probe failed"},
 		"a crash, and so a probe": {container(killed), warning("Unhealthy", "Readiness probe failed: refused"), "exit code 137"},
+		"an old OOM kill":         {container("state: {running: {}}, lastState: {terminated: {reason: OOMKilled}}"), warning("Unhealthy", "Readiness probe failed"), "Readiness probe failed"},
+		"a crash at the start":    {container("state: {terminated: {exitCode: 3}}"), warning("Unhealthy", "Startup probe failed: refused"), "exit code 3"},
+		"a slow init container":   {"initContainerStatuses: [{name: wait, state: {running: {}}}]", nil, "the init container wait"},
 		"it ends and must not":    {container("restartCount: 2, state: {waiting: {reason: CrashLoopBackOff}}, lastState: {terminated: {exitCode: 0}}"), nil, "exit code 0"},
 	} {
 		got := causeOf(t, tt.status, cmp.Or(tt.warning, &corev1.Event{}))
