@@ -30,7 +30,7 @@ type stuck struct {
 }
 
 // reconcile returns the requeue, or zero once an attempt has succeeded.
-func (s *stuck) reconcile(message string) time.Duration {
+func (s *stuck) reconcile(reason string) time.Duration {
 	did, meter := s.consult(context.Background(), s.now), &kube.Meter{}
 	if did != leaveAlone {
 		meter.Requests.Add(int64(s.requests))
@@ -45,13 +45,13 @@ func (s *stuck) reconcile(message string) time.Duration {
 	}
 	return s.note(lifecycle.Facts{
 		Now: s.now, Saved: &v1alpha1.ChartReleaseStatus{Conditions: []metav1.Condition{{Type: v1alpha1.ConditionStalled, Reason: v1alpha1.ReasonTimedOut}}},
-		Results: lifecycle.Results{{Outcome: lifecycle.Outcome{Kind: lifecycle.Stalled, Message: message}}},
+		Results: lifecycle.Results{{Outcome: lifecycle.Outcome{Kind: lifecycle.Stalled, Reason: reason, Message: "request " + s.now.String()}}},
 	}, did, meter, probe, s.after)
 }
 
-func (s *stuck) runFor(period time.Duration, message string) (stillStuck bool) {
+func (s *stuck) runFor(period time.Duration, reason string) (stillStuck bool) {
 	for end := s.now.Add(period); s.now.Before(end); {
-		after := s.reconcile(message)
+		after := s.reconcile(reason)
 		if after == 0 {
 			return false
 		}
@@ -84,14 +84,14 @@ func TestBackoff(t *testing.T) {
 
 func TestOnlyANewObstacleEndsTheBackoff(t *testing.T) {
 	s := &stuck{requests: 30, after: time.Second, now: time.Unix(0, 0)}
-	s.runFor(time.Minute, "0 of 1")
-	s.runFor(5*time.Minute, "1 of 1")
+	s.runFor(time.Minute, "one")
+	s.runFor(5*time.Minute, "another")
 	for _, tt := range []struct {
-		message string
-		eager   bool
-	}{{"0 of 1", false}, {"something else", true}} {
-		if after := s.reconcile(tt.message); (after == s.after) != tt.eager {
-			t.Errorf("after %q, the requeue is %v", tt.message, after)
+		reason string
+		eager  bool
+	}{{"one", false}, {"a third", true}} {
+		if after := s.reconcile(tt.reason); (after == s.after) != tt.eager {
+			t.Errorf("after %q, the requeue is %v", tt.reason, after)
 		}
 	}
 }

@@ -47,7 +47,7 @@ func (e *Engine) Reconcile(ctx context.Context, r *release.Release, resource sta
 		return 0, err
 	}
 	rec := e.newReconcile(r, resource)
-	defer rec.target.Close()
+	defer rec.resolver.Close()
 	rec.verdict = rec.memory.backoff.consult(ctx, time.Now())
 	ctx, meter := kube.WithMeter(ctx)
 	facts, repeated := lifecycle.Start(rec.gather()), false

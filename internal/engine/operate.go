@@ -72,7 +72,7 @@ func (o operate) awaited(f lifecycle.Facts) string {
 	}
 	var changing, all []string
 	for _, child := range o.status.Next.Inventory {
-		if child.Role != "" {
+		if child.Role != "" || !plan.Awaits(&o.release.Spec, plan.RefOf(child)) {
 			continue
 		}
 		all = append(all, plan.RefOf(child).String())

@@ -73,7 +73,7 @@ func (silent) Event(_, _, _ string) {}
 
 func (e *Engine) previewOnce(ctx context.Context, r *release.Release) (*Preview, error) {
 	rec := e.newReconcile(r, silent{})
-	defer rec.target.Close()
+	defer rec.resolver.Close()
 	p := &predict{reconcile: rec, predictor: execute.NewPredictor(rec.env), errs: map[lifecycle.Action]error{}}
 	before := rec.gather()
 	before.Preview, before.AttendedSince = true, time.Time{}

@@ -37,8 +37,10 @@ type rejected struct {
 
 func (r *rejected) Unwrap() error { return r.Stall }
 
-func (r *rejected) isDue(now time.Time, backoff verdict) bool {
-	return backoff == retryNow || (backoff == retry && !r.retryAt.IsZero() && !now.Before(r.retryAt))
+// isDue heeds the backoff only while nothing but the clock asks for a reconcile.
+func (r *rejected) isDue(now time.Time, backoff verdict, requeued bool) bool {
+	leftAlone := requeued && backoff == leaveAlone
+	return backoff == retryNow || (!leftAlone && !r.retryAt.IsZero() && !now.Before(r.retryAt))
 }
 
 func (o operate) attempt(f lifecycle.Facts) attempt {
@@ -48,7 +50,7 @@ func (o operate) attempt(f lifecycle.Facts) attempt {
 
 func (o operate) renderUnlessRejected(ctx context.Context, f lifecycle.Facts, decision lifecycle.Decision) (lifecycle.Result, error) {
 	last := o.memory.rejection
-	if last.stall != nil && last.of == o.attempt(f) && !last.stall.isDue(f.Now, o.verdict) {
+	if last.stall != nil && last.of == o.attempt(f) && !last.stall.isDue(f.Now, o.verdict, o.release.Requeued) {
 		o.target.View.APIs() // A new API, or a new Kubernetes version, may be the cure.
 		return lifecycle.Result{}, last.stall
 	}
@@ -72,8 +74,12 @@ func (o operate) noteRejection(f lifecycle.Facts, err error) error {
 	if last.stall == nil || last.of != o.attempt(f) || last.stall.Reason != reason {
 		*last = rejection{of: o.attempt(f), since: now}
 	}
+	probe := fault.ProbeOf(err)
+	if probe != nil { // What was rejected may come from a lookup.
+		probe = fault.InTurn(append(o.resolver.Lookups(), probe)...)
+	}
 	// The next reconcile will not know the Secret values that this one has to hide.
-	last.stall = &rejected{Stall: &fault.Stall{Reason: reason, Object: fault.ObjectOf(err), Cause: fault.WithProbe(errors.New(o.explain(err)), fault.ProbeOf(err))}}
+	last.stall = &rejected{Stall: &fault.Stall{Reason: reason, Object: fault.ObjectOf(err), Cause: fault.WithProbe(errors.New(o.explain(err)), probe)}}
 	if pause := lifecycle.RetryAfter(reason, now.Sub(last.since)); pause > 0 {
 		last.stall.retryAt = now.Add(pause)
 	}

@@ -16,18 +16,20 @@ func TestBudget(t *testing.T) {
 		text string
 		fits bool
 	}{
-		"plain":                 {"a: [1, 2]\r\nb: R&D *x\r\n", true},
-		"a few aliases":         {"a: &a {b: c}\nd: {<<: *a}\ne: *a\n", true},
-		"only text":             {"a: |\n  &a " + strings.Repeat("*a ", 100), true},
-		"large":                 {strings.Repeat("x", 1001), false},
-		"many items":            {"[" + strings.Repeat("1,", 100) + "]", false},
-		"nested without a line": {strings.Repeat("- ", 100) + "a", false},
-		"many documents":        {strings.Repeat("a: 1\n---\n", 110), false},
-		"aliases of a text":     {bomb, false},
-		"aliases of aliases":    {"a: &a [[],[],[],[]]\nb: &b [*a,*a,*a,*a]\nc: [*b,*b,*b,*b]", false},
-		"in a later document":   {"a: 'open\n---\n" + bomb, false},
-		"in UTF-16":             {utf16, false},
-		"in its own anchor":     {"a: &a [*a]", false},
+		"plain":                  {"a: [1, 2]\r\nb: R&D *x\r\n", true},
+		"a few aliases":          {"a: &a {b: c}\nd: {<<: *a}\ne: *a\n", true},
+		"only text":              {"a: |\n  &a " + strings.Repeat("*a ", 100), true},
+		"large":                  {strings.Repeat("x", 1001), false},
+		"many items":             {"[" + strings.Repeat("1,", 100) + "]", false},
+		"nested without a line":  {strings.Repeat("- ", 100) + "a", false},
+		"many documents":         {strings.Repeat("a: 1\n---\n", 110), false},
+		"aliases of a text":      {bomb, false},
+		"aliases of aliases":     {"a: &a [[],[],[],[]]\nb: &b [*a,*a,*a,*a]\nc: [*b,*b,*b,*b]", false},
+		"in a later document":    {"a: 'open\n---\n" + bomb, false},
+		"in UTF-16":              {utf16, false},
+		"before a bad separator": {bomb + "--- x\n", false},
+		"tags for a long text":   {"%TAG !e! tag:" + strings.Repeat("x", 100) + "\r---\ra: [" + strings.Repeat("!e!a 1,", 20) + "]", false},
+		"in its own anchor":      {"a: &a [*a]", false},
 	} {
 		budget := Budget{MaxBytes: 1000, MaxItems: 100}
 		if err := budget.ChargeDocuments([]byte(tt.text)); (err == nil) != tt.fits || (err != nil && !errors.Is(err, ErrLimit)) {

@@ -3,7 +3,9 @@ package expansion
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"fmt"
+	"io"
 	"regexp"
 	"slices"
 
@@ -25,6 +27,8 @@ var (
 	itemMarks = []string{"\n", "\r", "\u0085", "\u2028", "\u2029", ",", "[", "{", "- ", "-\t", "? ", "?\t"}
 	anchors   = regexp.MustCompile(`&[\w-]+`)
 	aliases   = regexp.MustCompile(`\*[\w-]+`)
+	// A tag directive is much like an anchor: each tag, which begins with "!", may stand for its text.
+	tagDirectives = regexp.MustCompile(`%TAG[ \t]+![^\r\n]*`)
 )
 
 // Budget is what some YAML texts may take together, with each alias counted as what it stands for.
@@ -37,6 +41,9 @@ type size struct{ bytes, items int }
 
 // NewBudget returns one with the limits on values.
 func NewBudget() *Budget { return &Budget{MaxBytes: MaxBytes, MaxItems: MaxItems} }
+
+// IsLarge reports whether a tenth of the items is spent.
+func (b *Budget) IsLarge() bool { return b.spent.items > b.MaxItems/10 }
 
 // Items returns how many items a text has at most, aliases aside.
 func Items(text []byte) (count int) {
@@ -54,8 +61,11 @@ func (b *Budget) ChargeDocuments(text []byte) error {
 	documents := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(append(asUTF8(text), '\n'))))
 	for {
 		document, err := documents.Read()
-		if err != nil {
-			return nil //nolint:nilerr // The parser stops at the same point.
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil { // Not every parser splits the text first.
+			return b.Charge(text)
 		}
 		if err := b.Charge(bytes.TrimSuffix(document, []byte("\n"))); err != nil {
 			return err
@@ -76,8 +86,12 @@ func (b *Budget) Charge(text []byte) error {
 	return b.ChargeAliases(text)
 }
 
-// ChargeAliases is Charge for what the aliases of a document in UTF-8 add to it.
+// ChargeAliases is Charge for what the aliases and tags of a document in UTF-8 add to it.
 func (b *Budget) ChargeAliases(text []byte) error {
+	directives := bytes.Join(tagDirectives.FindAll(text, -1), nil)
+	if err := b.spend(size{bytes: len(directives) * bytes.Count(text, []byte("!"))}); err != nil {
+		return err
+	}
 	if !hasAliases(text) {
 		return nil
 	}

@@ -19,7 +19,7 @@ import (
 
 // The clock of these tests is synctest's, so their times are exact and cost nothing.
 
-// controller reconciles a release as its name says: "hang" waits a minute for an answer, "busy" works for a minute, and any other for 50 ms.
+// controller reconciles a release as its name says: "hang" waits a minute for an answer, "slow" a second, "busy" works for a minute, and any other for 50 ms.
 type controller struct {
 	*Queue
 	mu      sync.Mutex
@@ -48,8 +48,11 @@ func (c *controller) reconcile(ctx context.Context, release object.Owner) {
 	c.mu.Lock()
 	c.started = append(c.started, name)
 	c.mu.Unlock()
-	if strings.HasPrefix(release.Name, "hang") {
+	if strings.HasPrefix(release.Name, "hang") || release.Name == "slow" {
 		defer Await(ctx)()
+	}
+	if release.Name == "slow" {
+		takes = time.Second
 	}
 	if strings.HasPrefix(release.Name, "hang") || strings.HasPrefix(release.Name, "busy") {
 		takes = time.Minute
@@ -128,6 +131,22 @@ func TestAHealthyReleaseIsNotKeptWaiting(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestOneSlowAnswerFindsAPlaceAmongManyThatHang(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := startController(t, 16, func(c *controller) {
+			for i := range 96 {
+				c.add(fmt.Sprintf("bad-%d/hang-%d", i%6, i), 0, 0)
+			}
+		})
+		due := time.Now().Add(10 * time.Second)
+		c.add("good/slow", 0, time.Until(due))
+		settle()
+		if took := c.ended["good/slow"].Sub(due); took != time.Second {
+			t.Errorf("it took %v", took)
+		}
+	})
 }
 
 func TestEveryAddIsReconciledAndNothingIsLeft(t *testing.T) {

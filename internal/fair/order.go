@@ -13,7 +13,7 @@ type pool int
 const (
 	// active reconciles have a worker.
 	active pool = iota
-	// blocked ones only wait for an answer. A release whose last reconcile was blocked begins its next one here.
+	// blocked ones only wait for an answer. A release whose last reconcile was blocked, and did not succeed, begins its next one here.
 	blocked
 	pools
 )
@@ -56,16 +56,13 @@ func newOrder(workers int) *order {
 // blockedPlaces is zero for a single worker, which means one reconcile at a time.
 func (o *order) blockedPlaces() int { return blockedPerWorker * (o.workers - 1) }
 
-// hasRoom keeps the last quarter of the workers for namespaces that have none.
+// hasRoom keeps the last quarter of a pool for namespaces that have no place in it. None has more places than there are workers.
 func (o *order) hasRoom(s *share, in pool) bool {
-	switch {
-	case in == blocked:
-		return o.running[blocked] < o.blockedPlaces() && s.running[blocked] < o.workers
-	case s.running[active] > 0:
-		return o.running[active] < o.workers-o.workers/4
-	default:
-		return o.running[active] < o.workers
+	places := [pools]int{active: o.workers, blocked: o.blockedPlaces()}[in]
+	if s.running[in] > 0 {
+		places -= places / 4
 	}
+	return o.running[in] < places && s.running[in] < o.workers
 }
 
 // next returns the namespace whose turn it is, or nil: the one with the fewest reconciles, then the most urgent, then the longest wait.

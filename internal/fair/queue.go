@@ -42,8 +42,9 @@ type job struct {
 	release  object.Owner
 	priority int
 	pool     pool
-	blocked  bool
-	cancel   context.CancelCauseFunc
+	// blocked is set once it has waited long, and evicted if it then found no place.
+	blocked, evicted bool
+	cancel           context.CancelCauseFunc
 }
 
 // NewQueue returns an empty queue. Its name is that of its metrics.
@@ -149,6 +150,7 @@ func (q *Queue) setAside(running *job) {
 		q.order.count(namespace, active, -1)
 		q.changed.Signal()
 	default:
+		running.evicted = true
 		running.cancel(errNoPlace)
 		q.add(running.release, running.priority, 0)
 	}
@@ -162,7 +164,7 @@ func (q *Queue) Done(release object.Owner) {
 	ended.cancel(nil)
 	delete(q.jobs, release)
 	delete(q.order.wasBlocked, release)
-	if ended.blocked {
+	if ended.evicted || (ended.blocked && q.NumRequeues(release) > 0) {
 		q.order.wasBlocked[release] = true
 	}
 	q.releases.Done(release)

@@ -23,3 +23,12 @@ func ProbeOf(err error) Probe {
 	found, _ := errors.AsType[probed](err)
 	return found.probe
 }
+
+// InTurn returns a Probe that asks the next of some probes each time. The cause lasts while they all say so.
+func InTurn(probes ...Probe) Probe {
+	asked := 0
+	return func(ctx context.Context) bool {
+		asked++
+		return probes[asked%len(probes)](ctx)
+	}
+}

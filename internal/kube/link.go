@@ -17,9 +17,7 @@ import (
 )
 
 const (
-	// maxRemoteReconciles bounds the reconciles that one unresponsive cluster can block.
-	maxRemoteReconciles = 4
-	connectPoll         = 250 * time.Millisecond
+	connectPoll = 250 * time.Millisecond
 	// A link that is down is probed after a quarter of that time, within these bounds.
 	minProbeInterval, maxProbeInterval = 3 * time.Second, 40 * time.Second
 	// A server that is up is pinged once it has not been for pingInterval, which is checked every pingTimeout.
@@ -51,28 +49,10 @@ type link struct {
 // route is what the links to one server share. Each namespace has a link of its own.
 type route struct {
 	name string
-	// reconciles limits those that run at once.
-	reconciles chan struct{}
 
 	mu sync.Mutex
 	// answeredAt is when a ping was last answered.
 	answeredAt time.Time
-}
-
-// Enter admits a reconcile to the cluster. The caller calls leave when it is done.
-func (c *Cluster) Enter() (leave func(), err error) {
-	if c.remote == nil {
-		return func() {}, nil
-	}
-	if err := c.Unreachable(); err != nil {
-		return nil, err
-	}
-	select {
-	case c.remote.route.reconciles <- struct{}{}:
-		return func() { <-c.remote.route.reconciles }, nil
-	default:
-		return nil, ErrBusy
-	}
 }
 
 // ErrBusy says that a reconcile should be requeued shortly, and report nothing meanwhile.
@@ -84,12 +64,9 @@ func (c *Cluster) Unreachable() error {
 	if l == nil {
 		return nil
 	}
+	l.probeIfDue()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.down != nil && !l.probing && time.Since(l.probedAt) > min(max(time.Since(l.downSince)/4, minProbeInterval), maxProbeInterval) {
-		l.probing = true
-		go l.probe()
-	}
 	switch {
 	case l.down == nil:
 		return nil
@@ -101,20 +78,34 @@ func (c *Cluster) Unreachable() error {
 	}
 }
 
+func (l *link) probeIfDue() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.down != nil && !l.probing && time.Since(l.probedAt) > min(max(time.Since(l.downSince)/4, minProbeInterval), maxProbeInterval) {
+		l.probing = true
+		go l.probe()
+	}
+}
+
 func (l *link) probe() {
 	err := l.cluster.Discover(0)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.down, l.probing, l.probedAt = withoutResponse(err), false, time.Now()
-	if err == nil && !l.following && l.cluster.options.Enqueue != nil {
+	switch {
+	case err != nil, l.cluster.options.Enqueue == nil:
+	case l.following:
+		go l.cluster.watches.enqueueAll()
+	default:
 		l.following = true
 		l.cluster.FollowAPIs()
 		go wait.UntilWithContext(l.cluster.life, l.ping, pingTimeout)
 	}
 }
 
-// ping notices a server that has gone silent, which its watches would not.
+// ping notices a server that has gone silent, which its watches would not, and one that is back.
 func (l *link) ping(ctx context.Context) {
+	l.probeIfDue()
 	l.mu.Lock()
 	idle := l.down == nil && time.Since(l.probedAt) > pingInterval
 	l.mu.Unlock()

@@ -111,13 +111,14 @@ func (r *Remotes) open(id string, kubeconfig []byte) (*link, error) {
 	return l, nil
 }
 
-// routeOf names a server and the way to it, so that an unresponsive proxy delays only those who use it.
+// routeOf names a server and the way to it. Many servers may be behind one address, told apart by their TLS name.
 func routeOf(config *rest.Config) string {
+	server := config.Host + " as " + config.ServerName
 	if config.Proxy == nil {
-		return config.Host
+		return server
 	}
 	via, _ := config.Proxy(&http.Request{}) // A kubeconfig's proxy is the same for every request.
-	return config.Host + " via " + via.String()
+	return server + " via " + via.String()
 }
 
 func (r *Remotes) routeNamed(name string) *route {
@@ -126,7 +127,7 @@ func (r *Remotes) routeNamed(name string) *route {
 			return l.route
 		}
 	}
-	return &route{name: name, reconciles: make(chan struct{}, maxRemoteReconciles)}
+	return &route{name: name}
 }
 
 // guardProxy checks the server's address where the dialer sees only the proxy's.

@@ -59,11 +59,7 @@ func TestOverlapWithARestartAfterEveryWrite(t *testing.T) {
 	kept := s.servingWeb(from)
 	s.operator.Stop()
 	finish := s.beginUpgrade(to)
-	for writes, stopped := 0, true; stopped; writes++ {
-		if _, stopped = s.runUntil(harness.After(1)); writes > mostWrites {
-			t.Fatal("the handover does not end")
-		}
-	}
+	s.stopAfterEveryWrite()
 	s.restart(harness.Setup{})
 	finish()
 	s.runs(web)
@@ -128,4 +124,15 @@ func TestVolumeThatChangesItsKindNeedsConsent(t *testing.T) {
 			s.rejects(specFor(c.to.manifest()), v1alpha1.ReasonConsentRequired, "data is replaced by")
 		})
 	}
+}
+
+func TestAnInstallThatAdoptsKeepsServingWhileItsCRDIsTakenUp(t *testing.T) {
+	s := begin(t)
+	s.Apply(web.served())
+	kept, group := s.KeepsEndpoints("web", replicas, replicas), s.Namespace+".example.com"
+	s.install(documents(web.next("app=site").served(), `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: dbs.`+group+`},
+  spec: {group: `+group+`, scope: Namespaced, names: {kind: DB, plural: dbs},
+    versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`,
+		"{apiVersion: "+group+"/v1, kind: DB, metadata: {name: main}}"), "adopt: Unowned")
+	kept()
 }

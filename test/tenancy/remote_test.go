@@ -223,7 +223,7 @@ func TestSilentClusterDelaysNoOtherRelease(t *testing.T) {
 		c.Release(fmt.Sprint("remote-", i), "chart: {name: app}, values: {value: b}, "+target)
 	}
 	c.Eventually("requests to hang", func() error {
-		if hanging.Load() < workers-1 {
+		if hanging.Load() < workers {
 			return fmt.Errorf("%d do", hanging.Load())
 		}
 		return nil

@@ -22,6 +22,9 @@ func TestAStalledReleaseIsCheap(t *testing.T) {
 	const settling, window = 5 * time.Minute, 4 * time.Minute
 	catalog := charts(
 		harness.Chart("maps", "1.0.0", "{{ range until 31 }}"+configMap("map-{{ . }}", "{{ $.Values.value }}")+"{{ end }}"),
+		harness.Chart("looks", "1.0.0", `{apiVersion: v1, kind: ConfigMap, metadata: {name: app, labels: {a: {{ (lookup "v1" "ConfigMap" .Release.Namespace "in").data.value }} }}}
+---
+{{ range until 31 }}`+configMap("map-{{ . }}", "a")+"{{ end }}"),
 		harness.Chart("role", "1.0.0", "{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: app}}"),
 		harness.Chart("web", "1.0.0", `{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {replicas: 2, selector: {matchLabels: {track: {{ .Values.track }} }},
   template: {metadata: {labels: {app: web, track: {{ .Values.track }} }}, spec: {nodeSelector: {{ toJson .Values.nodes }}, containers: [{name: web, image: web}]}}}}
@@ -50,6 +53,13 @@ func TestAStalledReleaseIsCheap(t *testing.T) {
 			c.Release("app", "chart: {name: maps}, values: {value: b}")
 			c.Stalled("app", v1alpha1.ReasonObjectRefused)
 			return thaw
+		},
+		"rejected for what it looked up": func(c *harness.Case) func() {
+			c.Apply(configMap("in", "no label"))
+			c.Release("app", "chart: {name: looks}")
+			c.Stalled("app", v1alpha1.ReasonObjectRefused)
+			c.Patience = 3 * time.Minute
+			return func() { c.Apply(configMap("in", "label")) }
 		},
 		"webhook down": func(c *harness.Case) func() {
 			c.Deploy("app", "chart: {name: maps}, values: {value: a}")

@@ -38,7 +38,7 @@ func shownValues(content *revision.Revision, redactor *revision.Redactor) json.R
 	if content.Values == "" {
 		return nil
 	}
-	shown, _ := json.Marshal(redact.Tree(hide(decodeValues(content), content.SecretPaths), redactor.Clean)) // It was decoded from JSON.
+	shown, _ := json.Marshal(redact.Tree(hide(decodeValues(content), content.FromSecrets.Paths()), redactor.Clean)) // It was decoded from JSON.
 	return shown
 }
 
@@ -48,10 +48,10 @@ func compare(from, to *revision.Revision, redactor *revision.Redactor) *Differen
 		return difference
 	}
 	// A value that only one of them has from a Secret is hidden in both, as it may be the same.
-	paths := slices.Concat(from.SecretPaths, to.SecretPaths)
+	paths := slices.Concat(from.FromSecrets.Paths(), to.FromSecrets.Paths())
 	difference.Values = append(difference.Values, plan.Compare(hide(decodeValues(from), paths), hide(decodeValues(to), paths), redactor.Clean)...)
 	before, after := decodeValues(from), decodeValues(to)
-	for _, path := range to.SecretPaths {
+	for _, path := range to.FromSecrets.Paths() {
 		was, had, _ := unstructured.NestedFieldNoCopy(before, path...)
 		is, has, _ := unstructured.NestedFieldNoCopy(after, path...)
 		if had && has && !reflect.DeepEqual(was, is) {
@@ -93,7 +93,7 @@ func compareObjects(from, to *revision.Revision, redactor *revision.Redactor) []
 // wholeValues has the texts and numbers that came from Secrets. A field that is one of them is masked, however short it is.
 func wholeValues(content *revision.Revision) sets.Set[string] {
 	values, whole := decodeValues(content), sets.New[string]()
-	for _, path := range content.SecretPaths {
+	for _, path := range content.FromSecrets.Paths() {
 		value, _, _ := unstructured.NestedFieldNoCopy(values, path...)
 		redact.Tree(value, func(text string) string { whole.Insert(text); return text })
 	}

@@ -64,7 +64,7 @@ func (a *applier) apply(ctx context.Context, entry *v1alpha1.Revision) (result l
 		result.Drift.Message = a.Status.Clean(result.Drift.Message)
 	}
 	if slices.ContainsFunc(steps, isDeferred) {
-		return result, a.writePrerequisites(ctx, steps, entry.Operation == v1alpha1.OperationInstall && made.handover == nil)
+		return result, a.writePrerequisites(ctx, steps, made.handover == nil && startsFromNothing(entry, steps))
 	}
 	if err := fault.Worst(a.writer().writeTiers(ctx, steps, made.handover), made.Rejection()); err != nil {
 		return result, err
@@ -131,13 +131,20 @@ func (a *applier) noteSteps(steps []*plan.Step) {
 	a.Status.EditInventory(func(inventory plan.Inventory) { inventory.Note(steps, a.Release.Owner) })
 }
 
-// writePrerequisites writes what the deferred steps wait for. An install has nothing
+// startsFromNothing is false for an install that changes live objects, as one may that adopts them or follows a failed one.
+func startsFromNothing(entry *v1alpha1.Revision, steps []*plan.Step) bool {
+	return entry.Operation == v1alpha1.OperationInstall && !slices.ContainsFunc(steps, func(step *plan.Step) bool {
+		return step.Live != nil && (step.Writes() || step.HandsOver() || isDeferred(step))
+	})
+}
+
+// writePrerequisites writes what the deferred steps wait for. A fresh install has nothing
 // to lose if one of those is rejected later, so it also writes the tiers before theirs.
-func (a *applier) writePrerequisites(ctx context.Context, steps []*plan.Step, installs bool) error {
+func (a *applier) writePrerequisites(ctx context.Context, steps []*plan.Step, fresh bool) error {
 	deferred := steps[slices.IndexFunc(steps, isDeferred)]
 	first := slices.DeleteFunc(slices.Clone(steps), func(step *plan.Step) bool {
 		isFoundation := step.Tier() == manifest.TierFoundation && step.Action == plan.Create
-		needsNoDeferred := installs && step.Writes() && step.Tier() < deferred.Tier()
+		needsNoDeferred := fresh && step.Writes() && step.Tier() < deferred.Tier()
 		return !isFoundation && !needsNoDeferred && (!step.Prerequisite || isDeferred(step))
 	})
 	if len(first) == 0 {

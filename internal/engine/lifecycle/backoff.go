@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"fmt"
 	"strings"
 	"time"
 
@@ -51,8 +52,11 @@ func Obstacle(f Facts, hasProbe bool) string {
 		if result.Kind == Transient && !hasProbe {
 			return ""
 		}
-		if result.stopped() && (result.Kind != Waiting || result.After > 0) {
+		switch {
+		case result.Kind == Waiting && result.After > 0:
 			obstacle.WriteString("\n" + result.Message)
+		case result.Kind != Waiting && result.stopped(): // The words of a rejection may differ each time, as by a request's number.
+			fmt.Fprint(&obstacle, "\n", result.Action, result.Reason, result.Object)
 		}
 	}
 	return obstacle.String()

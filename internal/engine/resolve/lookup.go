@@ -6,9 +6,10 @@ import (
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/refit-operator/refit/internal/engine/revision"
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube"
 	"github.com/refit-operator/refit/internal/kube/object"
@@ -16,22 +17,59 @@ import (
 )
 
 // lookup answers templates with the release's permissions. It does not find the hidden objects.
-func lookup(client kube.Client, redactor *revision.Redactor, hidden []object.Key) render.LookupFunc {
+func (r *Resolver) lookup(hidden []object.Key) render.LookupFunc {
+	client := r.Target.Client
 	return func(ctx context.Context, apiVersion, kind, namespace, name string) (map[string]any, error) {
 		ref := object.Ref{APIVersion: apiVersion, Kind: kind, Namespace: namespace, Name: name}
 		if slices.Contains(hidden, ref.Key()) {
 			return map[string]any{}, nil
 		}
-		found, err := getOrList(kube.WithBoundedAnswers(ctx), client, ref)
-		if apierrors.IsNotFound(err) || errors.Is(err, kube.ErrNotServed) {
-			return map[string]any{}, nil
+		found, err := getOrList(ctx, client, ref)
+		if err != nil {
+			return nil, fault.Rejected(ref, err)
 		}
-		redactor.AddObject(found)
-		return found, fault.Rejected(ref, err)
+		r.Revisions.Redactor.AddObject(found)
+		seen := versionsIn(found)
+		r.lookups.Store(ref, fault.Probe(func(ctx context.Context) bool {
+			again, err := getOrList(ctx, client, ref)
+			return err == nil && versionsIn(again) == seen
+		}))
+		return found, nil
 	}
 }
 
+// Lookups returns a probe for each thing that the chart has looked up. It says whether the answer is still the same.
+func (r *Resolver) Lookups() (probes []fault.Probe) {
+	for _, probe := range r.lookups.Range {
+		probes = append(probes, probe.(fault.Probe))
+	}
+	return probes
+}
+
+// versionsIn digests the resourceVersion of an object, or those of a list's items.
+func versionsIn(found map[string]any) string {
+	answer := &unstructured.Unstructured{Object: found}
+	if !answer.IsList() {
+		return answer.GetResourceVersion()
+	}
+	var versions []string
+	_ = answer.EachListItem(func(item runtime.Object) error { // Its items are objects.
+		versions = append(versions, item.(*unstructured.Unstructured).GetResourceVersion())
+		return nil
+	})
+	return object.Hash(versions...)
+}
+
+// getOrList returns an empty map for what does not exist.
 func getOrList(ctx context.Context, client kube.Client, ref object.Ref) (map[string]any, error) {
+	found, err := fetch(kube.WithBoundedAnswers(ctx), client, ref)
+	if apierrors.IsNotFound(err) || errors.Is(err, kube.ErrNotServed) {
+		return map[string]any{}, nil
+	}
+	return found, err
+}
+
+func fetch(ctx context.Context, client kube.Client, ref object.Ref) (map[string]any, error) {
 	if ref.Name == "" {
 		list, err := client.List(ctx, ref, labels.Everything())
 		if err != nil {

@@ -102,7 +102,7 @@ func (d *renderer) describe(content *revision.Revision) *Draft {
 func (d *renderer) as(number int, upgrade bool, hidden []object.Key) revision.Drafter {
 	drafter := d.drafter
 	drafter.Input.Release.Revision, drafter.Input.Release.Upgrade = number, upgrade
-	drafter.Input.Lookup = lookup(d.Target.Client, d.Revisions.Redactor, hidden)
+	drafter.Input.Lookup = d.lookup(hidden)
 	return drafter
 }
 
@@ -162,7 +162,7 @@ func (d *renderer) render(ctx context.Context, drafter revision.Drafter) (*revis
 	if err != nil {
 		return nil, stallFor(err, "")
 	}
-	content.SecretPaths = d.request.secretPaths()
+	content.FromSecrets = d.request.fromSecrets()
 	return d.complete(content), nil
 }
 

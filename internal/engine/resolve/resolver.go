@@ -4,8 +4,10 @@
 package resolve
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"sync"
 	"time"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
@@ -14,6 +16,8 @@ import (
 	"github.com/refit-operator/refit/internal/engine/release"
 	"github.com/refit-operator/refit/internal/engine/revision"
 	"github.com/refit-operator/refit/internal/engine/target"
+	"github.com/refit-operator/refit/internal/expansion"
+	"github.com/refit-operator/refit/internal/fair"
 	"github.com/refit-operator/refit/internal/kube/object"
 	"github.com/refit-operator/refit/pkg/render"
 	"github.com/refit-operator/refit/pkg/upgrade"
@@ -37,7 +41,13 @@ type Resolver struct {
 	charts  source.Source
 	version string
 	inputs  v1alpha1.Inputs
+	lookups sync.Map // object.Ref → fault.Probe
+	// releaseSlot is set while the release holds one of largeValues.
+	releaseSlot func()
 }
+
+// largeValues bounds the memory of the process. Values just under the limits take 170 MiB while they are parsed.
+var largeValues = &fair.Slots{Size: 2, PerNamespace: 1}
 
 // Resolution is what Resolve found out, also if it failed.
 type Resolution struct {
@@ -78,8 +88,21 @@ func (r *Resolver) readRequest(ctx context.Context, f lifecycle.Facts) (err erro
 		}
 	}
 	r.history = f.History
-	r.request, err = ReadRequest(ctx, r.Release, r.Target.Home.Input, r.Revisions.Redactor)
+	budget := expansion.NewBudget()
+	r.request, err = readRequest(ctx, r.Release, r.Target.Home.Input, r.Revisions.Redactor, budget)
+	if budget.IsLarge() && r.releaseSlot == nil { // Also after an error, as the files are parsed to redact it.
+		var waitErr error
+		r.releaseSlot, waitErr = largeValues.Acquire(ctx, fair.RequestOf(ctx))
+		return cmp.Or(waitErr, err)
+	}
 	return err
+}
+
+// Close ends the reconcile's use of its values.
+func (r *Resolver) Close() {
+	if r.releaseSlot != nil {
+		r.releaseSlot()
+	}
 }
 
 func (r *Resolver) openSource(ctx context.Context) error {

@@ -196,7 +196,7 @@ func (r *Resolver) renderAgain(ctx context.Context, found *revision.Revision) (*
 	if !sameInputs && !found.Same(again) {
 		return nil, nil
 	}
-	again.SecretPaths = found.SecretPaths
+	again.FromSecrets = found.FromSecrets
 	again.Private = sets.List(sets.New(again.Private...).Insert(found.Private...))
 	return again, nil
 }

@@ -6,8 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -45,6 +43,10 @@ type valuesFile struct {
 
 // ReadRequest reads a release's values files, and has those that come from Secrets hidden.
 func ReadRequest(ctx context.Context, r *release.Release, read release.InputFunc, redactor *revision.Redactor) (*Request, error) {
+	return readRequest(ctx, r, read, redactor, expansion.NewBudget())
+}
+
+func readRequest(ctx context.Context, r *release.Release, read release.InputFunc, redactor *revision.Redactor, budget *expansion.Budget) (*Request, error) {
 	if r.Packaged != nil {
 		return packagedRequest(r)
 	}
@@ -55,7 +57,7 @@ func ReadRequest(ctx context.Context, r *release.Release, read release.InputFunc
 	if err != nil {
 		return nil, fault.Stalled(v1alpha1.ReasonInvalidSpec, "spec.values is not JSON: %w", err)
 	}
-	request, parts, budget := &Request{}, digestParts(r, choices), expansion.NewBudget()
+	request, parts := &Request{}, digestParts(r, choices)
 	for _, reference := range r.Spec.ValuesFrom {
 		file, err := readValuesFile(ctx, read, r.Owner.Namespace, reference)
 		if err != nil {
@@ -163,27 +165,16 @@ func (r *Request) Values() (map[string]any, error) {
 	return merged, nil
 }
 
-// secretPaths lists the values that Secrets set, in a fixed order.
-func (r *Request) secretPaths() (paths [][]string) {
+// fromSecrets outlines the values that Secrets set.
+func (r *Request) fromSecrets() revision.Outline {
+	outline := revision.Outline{}
 	for _, file := range r.files {
 		if file.secret {
 			values, _ := render.ParseValues(file.content) // What does not parse reaches no template.
-			paths = append(paths, leavesOf(values, nil)...)
+			outline.Add(values)
 		}
 	}
-	return paths
-}
-
-func leavesOf(values map[string]any, prefix []string) (paths [][]string) {
-	for _, key := range slices.Sorted(maps.Keys(values)) {
-		path := slices.Concat(prefix, []string{key})
-		if nested, isMap := values[key].(map[string]any); isMap {
-			paths = append(paths, leavesOf(nested, path)...)
-		} else {
-			paths = append(paths, path)
-		}
-	}
-	return paths
+	return outline
 }
 
 // encodeValues gives the same text for the same values.

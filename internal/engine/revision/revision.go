@@ -35,8 +35,8 @@ type Revision struct {
 	Seed    Seed     `json:"seed"`
 	// Values is the JSON of those that the chart was given, so that a restore can render it again. 0.1.0 did not store them.
 	Values string `json:"values,omitempty"`
-	// SecretPaths lead to those of Values that came from Secrets.
-	SecretPaths [][]string `json:"secretPaths,omitempty"`
+	// FromSecrets says which of Values came from Secrets.
+	FromSecrets Outline `json:"fromSecrets,omitempty"`
 }
 
 // Seed passes from each revision to the next what must not be made anew.

@@ -42,7 +42,6 @@ type Target struct {
 	asCaller bool
 	// freshBinding is true while the authorizer may not know the namespace's binding yet.
 	freshBinding bool
-	leave        func()
 }
 
 // Connect sets Client and View. Call Close afterwards, even if it fails.
@@ -66,13 +65,6 @@ func (t *Target) Connect(ctx context.Context) error {
 	t.Client = t.Local.As(user)
 	t.View = t.Home.As(t.Client)
 	return nil
-}
-
-// Close gives up the release's share of a remote cluster's workers.
-func (t *Target) Close() {
-	if t.leave != nil {
-		t.leave()
-	}
 }
 
 func (t *Target) bindEdit(ctx context.Context, user string) error {
@@ -110,11 +102,10 @@ func (t *Target) connectRemote(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	leave, err := cluster.Enter()
-	if err != nil {
+	if err := cluster.Unreachable(); err != nil {
 		return err
 	}
-	t.leave, t.Client = leave, cluster.As("")
+	t.Client = cluster.As("")
 	t.View = t.Client.View(t.Release.Owner)
 	return nil
 }

@@ -43,6 +43,8 @@ func OversizedInputs() (inputs map[string]Oversized, stop func(), err error) {
 	inputs = map[string]Oversized{
 		"values-aliases": values("values-aliases", AliasBomb),
 		"values-items":   values("values-items", dense),
+		"values-tags":    values("values-tags", "%TAG !e! tag:"+strings.Repeat("x", 64<<10)+"\r---\ra: ["+strings.Repeat("!e!a 1,", 6000)+"]\r"),
+		"helm-hook":      helmRecord("helm-hook", fmt.Sprintf(`{"hooks": [{"manifest": %q}]}`, AliasBomb+"--- x\n")),
 		"kubeconfig":     {secret("kubeconfig", "", "kubeconfig", AliasBomb), "chart: {name: hello}, target: {kubeconfigSecretRef: {name: kubeconfig}}"},
 		"helm-size":      helmRecord("helm-size", `{"manifest": "`+strings.Repeat("x", 100<<20)+`"}`),
 		"helm-items":     helmRecord("helm-items", `{"config": {"a": [`+strings.Repeat("{},", 5_000_000)+`{}]}}`),
