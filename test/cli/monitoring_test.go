@@ -26,7 +26,7 @@ import (
 )
 
 // runOperator starts `refit run` as a process, so that its metrics are its own, and returns their address.
-func runOperator(c *harness.Case) string {
+func runOperator(c *harness.Case, flags ...string) string {
 	address, err := process.FreeAddress()
 	c.Must(err)
 	self, err := os.Executable()
@@ -35,7 +35,7 @@ func runOperator(c *harness.Case) string {
 	binary := filepath.Join(dir, "refit")
 	c.Must(os.Symlink(self, binary))
 	_, err = process.Command{
-		Argv: []string{binary, "run", "--kubeconfig", c.Kubeconfig, "--metrics-bind-address", address},
+		Argv: append([]string{binary, "run", "--kubeconfig", c.Kubeconfig, "--metrics-bind-address", address}, flags...),
 		Dir:  dir, Env: []string{"WATCH_NAMESPACE=" + c.Namespace, "OPERATOR_NAMESPACE=" + c.Namespace},
 	}.StartFor(c.T)
 	c.Must(err)
@@ -110,6 +110,15 @@ func TestMetricsAreServedToTheScraperAlone(t *testing.T) {
 		}
 	}
 	t.Run("each metric and label that is named exists", func(t *testing.T) { checkQueries(t, metrics) })
+
+	address = runOperator(c, "--release-metrics=false")
+	c.Eventually("the counts of releases, without a series for each", func() error {
+		_, metrics, err := scrape(address, string(harness.Get[corev1.Secret](c, "refit-scraper").Data["token"]))
+		if err == nil && (!strings.Contains(metrics, `refit_releases{reason="Deployed"} 1`) || strings.Contains(metrics, "refit_release_")) {
+			err = fmt.Errorf("got %q", regexp.MustCompile(`(?m)^refit_.*`).FindAllString(metrics, -1))
+		}
+		return err
+	})
 }
 
 func checkQueries(t *testing.T, metrics string) {

@@ -89,3 +89,23 @@ func TestAnUpgradeReadsAWorkloadOnce(t *testing.T) {
 		t.Errorf("%d Deployments were read %d times", size, len(reads))
 	}
 }
+
+func TestRequestCountsOfAReleaseOfManyObjects(t *testing.T) {
+	c := begin(t)
+	const size = 30
+	c.Release("app", "chart: {name: many}, values: {value: a}")
+	began := time.Now()
+	c.Run(harness.Chart("many", "1.0.0", fmt.Sprint("{{ range until ", size, ` }}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: map-{{ . }} }, data: {value: {{ if eq . 0 }}{{ $.Values.value }}{{ else }}same{{ end }} }}
+{{ end }}`)))
+	requestsAre(c, began, map[string]int{
+		"patch configmaps": size, "create secrets": 1, "patch chartreleases": 1, "patch chartreleases/status": 2, "create events": 1,
+	})
+
+	began = time.Now()
+	c.Deploy("app", "chart: {name: many}, values: {value: b}")
+	requestsAre(c, began, map[string]int{
+		"get configmaps": 1, "patch configmaps": 2, "create secrets": 1, "patch secrets": 1, "patch chartreleases/status": 2, "create events": 2,
+	})
+}

@@ -13,6 +13,7 @@ import (
 	"os"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -216,8 +217,11 @@ func TestSilentClusterDelaysNoOtherRelease(t *testing.T) {
 	var hanging, givenUp atomic.Int32
 	g.instead.Store(new(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		hanging.Add(1)
+		began := time.Now()
 		<-r.Context().Done()
-		givenUp.Add(1)
+		if time.Since(began) > 10*time.Second { // One that is cancelled sooner found no place among the blocked.
+			givenUp.Add(1)
+		}
 	})))
 	for i := range 2 * workers {
 		c.Release(fmt.Sprint("remote-", i), "chart: {name: app}, values: {value: b}, "+target)

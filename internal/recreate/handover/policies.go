@@ -83,19 +83,30 @@ func Overlaps(live, next *unstructured.Unstructured, earlier []*unstructured.Uns
 			union.Egress = append(union.Egress, networkingv1.NetworkPolicyEgressRule{To: rule.peers, Ports: rule.ports})
 		}
 	}
-	var selectors []labelSelector
-	for _, version := range versions {
-		selectors = addNew(selectors, version.PodSelector)
-	}
-	for n, selector := range selectors {
-		union.PodSelector = selector
-		overlap, err := object.From(OverlapRef(object.OwnerOf(next), object.RefOf(next), n), &networkingv1.NetworkPolicy{Spec: union})
+	refs, selectors := nameOverlaps(next, earlier, was.PodSelector, will.PodSelector)
+	for i, ref := range refs {
+		union.PodSelector = selectors[i]
+		overlap, err := object.From(ref, &networkingv1.NetworkPolicy{Spec: union})
 		if err != nil {
 			return nil, err
 		}
 		overlaps = append(overlaps, overlap)
 	}
 	return overlaps, nil
+}
+
+// nameOverlaps leaves each earlier policy its name and selector, whichever of them exist, and gives each further selector a free name.
+func nameOverlaps(policy *unstructured.Unstructured, earlier []*unstructured.Unstructured, wanted ...labelSelector) (refs []object.Ref, selectors []labelSelector) {
+	for _, overlap := range earlier {
+		refs, selectors = append(refs, object.RefOf(overlap)), append(selectors, policyOf(overlap).PodSelector)
+	}
+	for _, selector := range wanted {
+		selectors = addNew(selectors, selector)
+	}
+	for n := 0; len(refs) < len(selectors); n++ {
+		refs = addNew(refs, OverlapRef(object.OwnerOf(policy), object.RefOf(policy), n))
+	}
+	return refs, selectors
 }
 
 // policyOf fills in the policy types as the server does.

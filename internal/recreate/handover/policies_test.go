@@ -64,6 +64,9 @@ func TestOverlapsAdmitARelabelledPeerToBothPortsAndNoOtherPeer(t *testing.T) {
 	if again, _ := Overlaps(policy("a", "x"), policy("b", "z"), first, relabels); !reflect.DeepEqual(again, first) {
 		t.Errorf("a second plan gives %v", again)
 	}
+	if resumed, _ := Overlaps(policy("a", "x"), policy("b", "z"), first[1:], relabels); !reflect.DeepEqual(resumed, []*unstructured.Unstructured{first[1], first[0]}) {
+		t.Errorf("after only the second was written, a plan gives %v", resumed)
+	}
 	if third, _ := Overlaps(policy("b", "z"), policy("c", "z"), first, relabels); len(third) != 3 || !slices.Contains(admitted(third[0]), "c:x") {
 		t.Errorf("a third version gives %v", third)
 	}
