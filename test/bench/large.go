@@ -15,7 +15,7 @@ import (
 // The values of the large chart: at its install, and after one has changed one Deployment's pods. Without
 // the password, the chart itself would change Grafana's pods too at its first upgrade.
 const (
-	largeValues             = "prometheusOperator: {admissionWebhooks: {enabled: false}, tls: {enabled: false}, logLevel: %s}, grafana: {adminPassword: fixed}"
+	largeValues             = "{prometheusOperator: {admissionWebhooks: {enabled: false}, tls: {enabled: false}, logLevel: %s}, grafana: {adminPassword: fixed}}"
 	largeFirst, largeSecond = "info", "debug"
 )
 
@@ -83,7 +83,7 @@ func (t *trial) largeByRefit(ctx context.Context) (measured result, err error) {
 		}
 		idle, _, err := operator.usage()
 		began := time.Now()
-		if err = errors.Join(err, t.applyRelease(ctx, namespace, name, "chart: {name: "+realChart+"}, values: {"+fmt.Sprintf(largeValues, level)+"}")); err != nil {
+		if err = errors.Join(err, t.applyRelease(ctx, namespace, name, "chart: {name: "+realChart+"}, values: "+fmt.Sprintf(largeValues, level))); err != nil {
 			return err
 		}
 		if err := await(ctx); err != nil {
