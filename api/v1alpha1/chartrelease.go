@@ -97,6 +97,69 @@ type ChartReleaseSpec struct {
 	// +kubebuilder:validation:MaxItems=32
 	ValuesFrom []ValuesReference `json:"valuesFrom,omitempty"`
 
+	// ValuesFiles lists files of the chart, such as values-production.yaml, that
+	// are merged in order and stand in for its values.yaml. List that too to keep
+	// its defaults.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=32
+	// +kubebuilder:validation:items:MaxLength=512
+	ValuesFiles []string `json:"valuesFiles,omitempty"`
+
+	// IgnoreMissingValuesFiles skips those of valuesFiles that the chart lacks.
+	// +optional
+	IgnoreMissingValuesFiles bool `json:"ignoreMissingValuesFiles,omitempty"`
+
+	// Patches change the rendered objects, hooks and tests, in order.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=128
+	Patches []Patch `json:"patches,omitempty"`
+
+	// Images change the images of containers, after the patches.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=128
+	Images []Image `json:"images,omitempty"`
+
+	// CRDs says what is done with the chart's crds directories. Apply, the
+	// default, creates and upgrades their CRDs. Create leaves those alone that
+	// exist. Skip leaves them all out.
+	// +optional
+	CRDs CRDPolicy `json:"crds,omitempty"`
+
+	// DisableHooks leaves out the chart's hooks, but not its tests.
+	// +optional
+	DisableHooks bool `json:"disableHooks,omitempty"`
+
+	// DisableSchemaValidation does not check the values against the chart's
+	// values.schema.json.
+	// +optional
+	DisableSchemaValidation bool `json:"disableSchemaValidation,omitempty"`
+
+	// DependsOn lists ChartReleases that must be ready before an install or
+	// upgrade begins. If both are deleted, this one is uninstalled first.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=32
+	DependsOn []Dependency `json:"dependsOn,omitempty"`
+
+	// Approval says which upgrades wait until their plan is approved: Never, the
+	// default, Risky or Always.
+	// +optional
+	Approval ApprovalPolicy `json:"approval,omitempty"`
+
+	// Windows are the times at which an upgrade may begin that no edit asked for.
+	// Omitted, they are the operator's default.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=16
+	Windows []Window `json:"windows,omitempty"`
+
+	// Test governs the chart's test hooks.
+	// +optional
+	Test Test `json:"test,omitzero"`
+
 	// ServiceAccountName is the ServiceAccount in this namespace whose permissions the
 	// release has. Omitted, it has the edit role in this namespace, or the
 	// operator's permissions if the operator trusts this namespace.
@@ -122,12 +185,21 @@ type ChartReleaseSpec struct {
 	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h))+$`
 	Timeout *metav1.Duration `json:"timeout,omitempty"`
 
-	// OnFailure says what follows an upgrade that times out or whose hook fails.
-	// Stall, the default, reports it and finishes if the cause goes away.
-	// Rollback returns to the last good revision and does not try the same
-	// inputs again.
+	// OnFailure says what follows an upgrade that times out or whose hook or test
+	// fails. Stall, the default, reports it and finishes if the cause goes away.
+	// Rollback returns to the last good revision.
 	// +optional
 	OnFailure FailurePolicy `json:"onFailure,omitempty"`
+
+	// Retries is how often a failed install or upgrade is tried again with the
+	// same inputs, after a growing pause. -1 is for ever.
+	// +optional
+	// +kubebuilder:validation:Minimum=-1
+	Retries int32 `json:"retries,omitempty"`
+
+	// Install gives the first install another timeout or number of retries.
+	// +optional
+	Install Install `json:"install,omitzero"`
 
 	// Readiness says what an install or upgrade waits for. Omitted, it waits
 	// until every object is ready as kstatus reads it.
@@ -179,6 +251,22 @@ type ChartReference struct {
 	// tls.crt and tls.key.
 	// +optional
 	SecretRef *SecretReference `json:"secretRef,omitempty"`
+
+	// PassCredentials also sends the credentials to the other hosts on which the
+	// repository's index.yaml lists charts.
+	// +optional
+	PassCredentials bool `json:"passCredentials,omitempty"`
+
+	// Digest pins the chart to the SHA-256 digest of its OCI manifest or its
+	// archive. It needs a repository and Manual management. The version may then
+	// be omitted.
+	// +optional
+	// +kubebuilder:validation:Pattern=`^sha256:[0-9a-f]{64}$`
+	Digest string `json:"digest,omitempty"`
+
+	// Verify says whose signature a chart from a repository must have.
+	// +optional
+	Verify *Verification `json:"verify,omitempty"`
 }
 
 // SecretReference names a Secret in the release's namespace.
@@ -208,6 +296,17 @@ type ValuesReference struct {
 	// +kubebuilder:validation:MaxLength=253
 	Key string `json:"key,omitempty"`
 
+	// TargetPath makes the key's content one value, at a path written as for
+	// helm --set, such as auth.password. It overrides all other values.
+	// +optional
+	// +kubebuilder:validation:MaxLength=250
+	TargetPath string `json:"targetPath,omitempty"`
+
+	// Typed reads the value for targetPath as helm --set does, so that true, 3
+	// and {a,b} are not text unless they are in quotes.
+	// +optional
+	Typed bool `json:"typed,omitempty"`
+
 	// Optional lets the release go on while the object or key is missing.
 	// +optional
 	Optional bool `json:"optional,omitempty"`
@@ -225,11 +324,38 @@ type Target struct {
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
 	Namespace string `json:"namespace,omitempty"`
 
+	// CreateNamespace creates that namespace if it is missing. It is never deleted.
+	// +optional
+	CreateNamespace bool `json:"createNamespace,omitempty"`
+
+	// StorageNamespace is where Helm keeps its record of the release, for an
+	// adoption and for refit eject. Omitted, an adoption looks in the target
+	// namespace and then in the release's own.
+	// +optional
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+	StorageNamespace string `json:"storageNamespace,omitempty"`
+
 	// KubeconfigSecretRef names a Secret in this namespace whose key kubeconfig
 	// (or value) reaches another cluster, with no exec plugin and no file paths.
 	// It cannot be added or removed later.
 	// +optional
 	KubeconfigSecretRef *SecretReference `json:"kubeconfigSecretRef,omitempty"`
+}
+
+// Install overrides settings until the release has first been deployed.
+type Install struct {
+	// Timeout stands in for spec.timeout.
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h))+$`
+	Timeout *metav1.Duration `json:"timeout,omitempty"`
+
+	// Retries stands in for spec.retries.
+	// +optional
+	// +kubebuilder:validation:Minimum=-1
+	Retries *int32 `json:"retries,omitempty"`
 }
 
 // Recreate governs objects whose immutable fields change.

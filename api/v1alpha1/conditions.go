@@ -45,9 +45,14 @@ const (
 	ReasonNewerOperator      = "NewerOperator"
 	ReasonInvalidKubeconfig  = "InvalidKubeconfig"
 	ReasonClusterUnreachable = "ClusterUnreachable"
+	ReasonVerificationFailed = "VerificationFailed"
+	ReasonDependencyNotReady = "DependencyNotReady"
+	ReasonDependencyCycle    = "DependencyCycle"
+	ReasonTestFailed         = "TestFailed"
+	ReasonUnstable           = "Unstable"
 )
 
-// Reasons of UpToDate, which also takes those that say why the chart is unavailable.
+// Reasons of UpToDate, which also takes those that say why the chart is unavailable, and those of dependencies.
 const (
 	ReasonCurrent               = "Current"
 	ReasonNewerVersionAvailable = "NewerVersionAvailable"
@@ -55,6 +60,9 @@ const (
 	ReasonRollbackHeld          = "RollbackHeld"
 	ReasonRolloutQueued         = "RolloutQueued"
 	ReasonRolloutHalted         = "RolloutHalted"
+	ReasonApprovalRequired      = "ApprovalRequired"
+	ReasonOutsideWindow         = "OutsideWindow"
+	ReasonInvalidWindow         = "InvalidWindow"
 )
 
 // Reasons of Drifted.

@@ -20,6 +20,10 @@ const (
 	AnnotationRetry = "refit.dev/retry"
 	// AnnotationRollback, set to a revision's number, returns to that revision. To ask for the same again, add "@" and any text.
 	AnnotationRollback = "refit.dev/rollback"
+	// AnnotationApprove, set to the id in status.pendingPlan, lets that plan begin.
+	AnnotationApprove = "refit.dev/approve"
+	// AnnotationTest, set to any new value, runs the chart's tests.
+	AnnotationTest = "refit.dev/test"
 	// AnnotationRenewGenerated, set to any new value, makes generated values anew.
 	AnnotationRenewGenerated = "refit.dev/renew-generated"
 	// AnnotationResumeRollout, set to a rollout's identifier, stops this release's failure from halting it.

@@ -60,3 +60,25 @@ const (
 	DeletionDelete DeletionPolicy = "Delete"
 	DeletionOrphan DeletionPolicy = "Orphan"
 )
+
+// CRDPolicy says what is done with the CRDs in a chart's crds directories.
+// +kubebuilder:validation:Enum=Apply;Create;Skip
+type CRDPolicy string
+
+// The values of CRDPolicy.
+const (
+	CRDsApply  CRDPolicy = "Apply"
+	CRDsCreate CRDPolicy = "Create"
+	CRDsSkip   CRDPolicy = "Skip"
+)
+
+// ApprovalPolicy says which upgrades wait for approval.
+// +kubebuilder:validation:Enum=Never;Risky;Always
+type ApprovalPolicy string
+
+// The values of ApprovalPolicy.
+const (
+	ApprovalNever  ApprovalPolicy = "Never"
+	ApprovalRisky  ApprovalPolicy = "Risky"
+	ApprovalAlways ApprovalPolicy = "Always"
+)

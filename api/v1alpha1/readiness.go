@@ -1,11 +1,21 @@
 package v1alpha1
 
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 // Readiness says what an install or upgrade waits for.
 type Readiness struct {
 	// DisableWait counts every object as ready once it is written. Hooks are
 	// still waited for.
 	// +optional
 	DisableWait bool `json:"disableWait,omitempty"`
+
+	// StableFor is how long an install or upgrade must stay ready before it
+	// counts as deployed. A container that crashes in that time fails it.
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h))+$`
+	StableFor *metav1.Duration `json:"stableFor,omitempty"`
 
 	// Ignore lists objects that count as ready once they are written.
 	// +optional

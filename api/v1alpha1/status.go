@@ -36,6 +36,20 @@ type ChartReleaseStatus struct {
 	// +optional
 	RollbackRequest *RollbackRequest `json:"rollbackRequest,omitempty"`
 
+	// TestRequest answers the annotation refit.dev/test, while the release has
+	// that.
+	// +optional
+	TestRequest *TestRequest `json:"testRequest,omitempty"`
+
+	// PendingPlan is present from when an upgrade needs approval until it begins.
+	// +optional
+	PendingPlan *PendingPlan `json:"pendingPlan,omitempty"`
+
+	// NextWindow is when the next maintenance window opens, while an upgrade waits
+	// for that.
+	// +optional
+	NextWindow *metav1.Time `json:"nextWindow,omitempty"`
+
 	// Conditions are Ready, Reconciling and Stalled as kstatus reads them, and
 	// UpToDate and Drifted.
 	// +optional
@@ -131,8 +145,8 @@ type Revision struct {
 	// Operation is Install, Upgrade, Rollback or Adopt.
 	Operation Operation `json:"operation"`
 
-	// Phase is PreHooks, Applying, PostHooks or Finishing while the revision is
-	// under way, then Deployed, and at last Superseded. One that was given up
+	// Phase is PreHooks, Applying, PostHooks, Finishing, Testing or Stabilizing while
+	// the revision is under way, then Deployed, and at last Superseded. One that was given up
 	// after it began to apply ends as Abandoned. An uninstall goes through PreDelete, Deleting and
 	// PostDelete.
 	Phase Phase `json:"phase"`
@@ -155,6 +169,24 @@ type Revision struct {
 	// Failure says why the revision failed or is overdue.
 	// +optional
 	Failure *Failure `json:"failure,omitempty"`
+
+	// Retries counts the times that the same inputs have been tried again.
+	// +optional
+	Retries int32 `json:"retries,omitempty"`
+
+	// FailedAt is what the pause before a retry counts from: when a hook, a test or
+	// a container failed, or when the rollback after that ended.
+	// +optional
+	FailedAt *metav1.Time `json:"failedAt,omitempty"`
+
+	// CrashFreeSince is the time after which a container's crash fails a revision
+	// that is Stabilizing.
+	// +optional
+	CrashFreeSince *metav1.Time `json:"crashFreeSince,omitempty"`
+
+	// ReadySince is since when all objects of such a revision have been ready.
+	// +optional
+	ReadySince *metav1.Time `json:"readySince,omitempty"`
 
 	// Hold is set for a rollback that was asked for, until the spec asks for just
 	// what it runs.
@@ -245,16 +277,18 @@ type Phase string
 
 // The values of Phase.
 const (
-	PhasePreHooks   Phase = "PreHooks"
-	PhaseApplying   Phase = "Applying"
-	PhasePostHooks  Phase = "PostHooks"
-	PhaseFinishing  Phase = "Finishing"
-	PhaseDeployed   Phase = "Deployed"
-	PhaseSuperseded Phase = "Superseded"
-	PhaseAbandoned  Phase = "Abandoned"
-	PhasePreDelete  Phase = "PreDelete"
-	PhaseDeleting   Phase = "Deleting"
-	PhasePostDelete Phase = "PostDelete"
+	PhasePreHooks    Phase = "PreHooks"
+	PhaseApplying    Phase = "Applying"
+	PhasePostHooks   Phase = "PostHooks"
+	PhaseFinishing   Phase = "Finishing"
+	PhaseTesting     Phase = "Testing"
+	PhaseStabilizing Phase = "Stabilizing"
+	PhaseDeployed    Phase = "Deployed"
+	PhaseSuperseded  Phase = "Superseded"
+	PhaseAbandoned   Phase = "Abandoned"
+	PhasePreDelete   Phase = "PreDelete"
+	PhaseDeleting    Phase = "Deleting"
+	PhasePostDelete  Phase = "PostDelete"
 )
 
 // ObjectReference identifies an object in the target cluster.
@@ -286,8 +320,8 @@ type Child struct {
 	// +optional
 	Applied string `json:"applied,omitempty"`
 
-	// Role is Hook for a hook's object, and Foreign for a CRD that is left to
-	// its owner. It is empty for any other.
+	// Role is Hook for a hook's object, and Foreign for a CRD or namespace that
+	// is left as it is. It is empty for any other.
 	// +optional
 	Role ChildRole `json:"role,omitempty"`
 

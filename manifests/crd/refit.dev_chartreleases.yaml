@@ -79,14 +79,35 @@ spec:
                 - HelmRelease
                 - Unowned
                 type: string
+              approval:
+                description: |-
+                  Approval says which upgrades wait until their plan is approved: Never, the
+                  default, Risky or Always.
+                enum:
+                - Never
+                - Risky
+                - Always
+                type: string
               chart:
                 description: Chart names the chart and where it is kept.
                 properties:
+                  digest:
+                    description: |-
+                      Digest pins the chart to the SHA-256 digest of its OCI manifest or its
+                      archive. It needs a repository and Manual management. The version may then
+                      be omitted.
+                    pattern: ^sha256:[0-9a-f]{64}$
+                    type: string
                   name:
                     description: Name is the chart's name, as in its Chart.yaml.
                     maxLength: 253
                     pattern: ^[A-Za-z0-9][A-Za-z0-9._+-]*$
                     type: string
+                  passCredentials:
+                    description: |-
+                      PassCredentials also sends the credentials to the other hosts on which the
+                      repository's index.yaml lists charts.
+                    type: boolean
                   repository:
                     description: |-
                       Repository is the oci:// path that holds the chart, without the chart's
@@ -109,12 +130,90 @@ spec:
                     required:
                     - name
                     type: object
+                  verify:
+                    description: Verify says whose signature a chart from a repository
+                      must have.
+                    properties:
+                      matchOIDCIdentity:
+                        description: |-
+                          MatchOIDCIdentity lists the identities of which one must have signed with
+                          cosign without a key. It stands in for secretRef.
+                        items:
+                          description: OIDCIdentity is a signer. Its regular expressions
+                            match any part of the text unless they have ^ and $.
+                          properties:
+                            issuer:
+                              description: Issuer is a regular expression for the
+                                OIDC issuer.
+                              maxLength: 512
+                              minLength: 1
+                              type: string
+                            subject:
+                              description: Subject is a regular expression for the
+                                certificate's subject.
+                              maxLength: 512
+                              minLength: 1
+                              type: string
+                          required:
+                          - issuer
+                          - subject
+                          type: object
+                        maxItems: 32
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      provider:
+                        description: |-
+                          Provider is cosign, the default, for a signature in an OCI registry, or helm
+                          for a provenance file.
+                        enum:
+                        - cosign
+                        - helm
+                        type: string
+                      secretRef:
+                        description: |-
+                          SecretRef names a Secret in this namespace with public keys, of which one
+                          must have signed: keys that end in .pub for cosign, and in .gpg or .asc for
+                          helm.
+                        properties:
+                          name:
+                            description: Name is the Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      trustedRootSecretRef:
+                        description: |-
+                          TrustedRootSecretRef names a Secret in this namespace whose key
+                          trusted_root.json has the authorities for those identities. Omitted, the
+                          root of the public Sigstore instance is downloaded.
+                        properties:
+                          name:
+                            description: Name is the Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                    type: object
                 required:
                 - name
                 type: object
                 x-kubernetes-validations:
                 - message: secretRef needs a repository
                   rule: '!has(self.secretRef) || has(self.repository)'
+              crds:
+                description: |-
+                  CRDs says what is done with the chart's crds directories. Apply, the
+                  default, creates and upgrades their CRDs. Create leaves those alone that
+                  exist. Skip leaves them all out.
+                enum:
+                - Apply
+                - Create
+                - Skip
+                type: string
               deletionPolicy:
                 description: |-
                   DeletionPolicy says what deleting the release does to its objects. Delete,
@@ -124,6 +223,40 @@ spec:
                 - Delete
                 - Orphan
                 type: string
+              dependsOn:
+                description: |-
+                  DependsOn lists ChartReleases that must be ready before an install or
+                  upgrade begins. If both are deleted, this one is uninstalled first.
+                items:
+                  description: Dependency names a ChartRelease.
+                  properties:
+                    name:
+                      description: Name is the ChartRelease's name.
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      type: string
+                    namespace:
+                      description: |-
+                        Namespace is the release's own if it is omitted. In another, the release
+                        needs the permission to get that ChartRelease.
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                  required:
+                  - name
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-type: atomic
+              disableHooks:
+                description: DisableHooks leaves out the chart's hooks, but not its
+                  tests.
+                type: boolean
+              disableSchemaValidation:
+                description: |-
+                  DisableSchemaValidation does not check the values against the chart's
+                  values.schema.json.
+                type: boolean
               drift:
                 description: Drift governs changes that others make to the chart's
                   fields.
@@ -170,6 +303,54 @@ spec:
                     - Report
                     type: string
                 type: object
+              ignoreMissingValuesFiles:
+                description: IgnoreMissingValuesFiles skips those of valuesFiles that
+                  the chart lacks.
+                type: boolean
+              images:
+                description: Images change the images of containers, after the patches.
+                items:
+                  description: Image is an entry of kustomize's images.
+                  properties:
+                    digest:
+                      description: Digest replaces the tag, or joins newTag.
+                      maxLength: 256
+                      type: string
+                    name:
+                      description: Name is the image as the chart writes it, without
+                        tag and digest.
+                      maxLength: 512
+                      minLength: 1
+                      type: string
+                    newName:
+                      description: NewName replaces the name.
+                      maxLength: 512
+                      type: string
+                    newTag:
+                      description: NewTag replaces the tag.
+                      maxLength: 128
+                      type: string
+                  required:
+                  - name
+                  type: object
+                maxItems: 128
+                type: array
+                x-kubernetes-list-type: atomic
+              install:
+                description: Install gives the first install another timeout or number
+                  of retries.
+                properties:
+                  retries:
+                    description: Retries stands in for spec.retries.
+                    format: int32
+                    minimum: -1
+                    type: integer
+                  timeout:
+                    description: Timeout stands in for spec.timeout.
+                    maxLength: 32
+                    pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h))+$
+                    type: string
+                type: object
               management:
                 default: Manual
                 description: |-
@@ -182,14 +363,62 @@ spec:
                 type: string
               onFailure:
                 description: |-
-                  OnFailure says what follows an upgrade that times out or whose hook fails.
-                  Stall, the default, reports it and finishes if the cause goes away.
-                  Rollback returns to the last good revision and does not try the same
-                  inputs again.
+                  OnFailure says what follows an upgrade that times out or whose hook or test
+                  fails. Stall, the default, reports it and finishes if the cause goes away.
+                  Rollback returns to the last good revision.
                 enum:
                 - Stall
                 - Rollback
                 type: string
+              patches:
+                description: Patches change the rendered objects, hooks and tests,
+                  in order.
+                items:
+                  description: Patch is one of kustomize's patches.
+                  properties:
+                    patch:
+                      description: Patch is a strategic merge patch or a JSON 6902
+                        patch, in YAML or JSON.
+                      minLength: 1
+                      type: string
+                    target:
+                      description: |-
+                        Target selects the objects. A strategic merge patch without one applies to
+                        the object that it names.
+                      properties:
+                        annotationSelector:
+                          description: AnnotationSelector is the same for annotations.
+                          type: string
+                        group:
+                          description: Group is a regular expression for the whole
+                            API group.
+                          type: string
+                        kind:
+                          description: Kind is a regular expression for the whole
+                            kind.
+                          type: string
+                        labelSelector:
+                          description: LabelSelector is written as for kubectl --selector.
+                          type: string
+                        name:
+                          description: Name is a regular expression for the whole
+                            name.
+                          type: string
+                        namespace:
+                          description: Namespace is a regular expression for the whole
+                            namespace.
+                          type: string
+                        version:
+                          description: Version is a regular expression for the whole
+                            API version.
+                          type: string
+                      type: object
+                  required:
+                  - patch
+                  type: object
+                maxItems: 128
+                type: array
+                x-kubernetes-list-type: atomic
               readiness:
                 description: |-
                   Readiness says what an install or upgrade waits for. Omitted, it waits
@@ -265,6 +494,13 @@ spec:
                     maxItems: 64
                     type: array
                     x-kubernetes-list-type: atomic
+                  stableFor:
+                    description: |-
+                      StableFor is how long an install or upgrade must stay ready before it
+                      counts as deployed. A container that crashes in that time fails it.
+                    maxLength: 32
+                    pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h))+$
+                    type: string
                 type: object
               recreate:
                 description: Recreate governs objects whose immutable fields change.
@@ -315,6 +551,13 @@ spec:
                 maxLength: 53
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                 type: string
+              retries:
+                description: |-
+                  Retries is how often a failed install or upgrade is tried again with the
+                  same inputs, after a growing pause. -1 is for ever.
+                format: int32
+                minimum: -1
+                type: integer
               serviceAccountName:
                 description: |-
                   ServiceAccountName is the ServiceAccount in this namespace whose permissions the
@@ -331,6 +574,10 @@ spec:
               target:
                 description: Target installs the chart in another namespace or cluster.
                 properties:
+                  createNamespace:
+                    description: CreateNamespace creates that namespace if it is missing.
+                      It is never deleted.
+                    type: boolean
                   kubeconfigSecretRef:
                     description: |-
                       KubeconfigSecretRef names a Secret in this namespace whose key kubeconfig
@@ -352,6 +599,14 @@ spec:
                     maxLength: 63
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                     type: string
+                  storageNamespace:
+                    description: |-
+                      StorageNamespace is where Helm keeps its record of the release, for an
+                      adoption and for refit eject. Omitted, an adoption looks in the target
+                      namespace and then in the release's own.
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
                 type: object
                 x-kubernetes-validations:
                 - message: 'target.namespace is immutable: create another ChartRelease'
@@ -360,6 +615,38 @@ spec:
                 - message: 'kubeconfigSecretRef cannot be added or removed: create
                     another ChartRelease'
                   rule: has(self.kubeconfigSecretRef) == has(oldSelf.kubeconfigSecretRef)
+              test:
+                description: Test governs the chart's test hooks.
+                properties:
+                  enable:
+                    description: Enable runs them after each install and upgrade,
+                      which fails if one does.
+                    type: boolean
+                  filters:
+                    description: |-
+                      Filters choose tests by the names of their objects. If one includes a test,
+                      only the included ones run.
+                    items:
+                      description: TestFilter includes or excludes a test.
+                      properties:
+                        exclude:
+                          description: Exclude leaves the test out.
+                          type: boolean
+                        name:
+                          description: Name is that of the test's object.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  ignoreFailures:
+                    description: IgnoreFailures makes a failed test only a warning.
+                    type: boolean
+                type: object
               timeout:
                 description: |-
                   Timeout is how long an install or upgrade may take before it counts as
@@ -372,6 +659,17 @@ spec:
                 nullable: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              valuesFiles:
+                description: |-
+                  ValuesFiles lists files of the chart, such as values-production.yaml, that
+                  are merged in order and stand in for its values.yaml. List that too to keep
+                  its defaults.
+                items:
+                  maxLength: 512
+                  type: string
+                maxItems: 32
+                type: array
+                x-kubernetes-list-type: atomic
               valuesFrom:
                 description: |-
                   ValuesFrom lists values files in Secrets and ConfigMaps of this namespace.
@@ -399,6 +697,17 @@ spec:
                       description: Optional lets the release go on while the object
                         or key is missing.
                       type: boolean
+                    targetPath:
+                      description: |-
+                        TargetPath makes the key's content one value, at a path written as for
+                        helm --set, such as auth.password. It overrides all other values.
+                      maxLength: 250
+                      type: string
+                    typed:
+                      description: |-
+                        Typed reads the value for targetPath as helm --set does, so that true, 3
+                        and {a,b} are not text unless they are in quotes.
+                      type: boolean
                   required:
                   - kind
                   - name
@@ -420,6 +729,36 @@ spec:
                 maxLength: 256
                 minLength: 1
                 type: string
+              windows:
+                description: |-
+                  Windows are the times at which an upgrade may begin that no edit asked for.
+                  Omitted, they are the operator's default.
+                items:
+                  description: Window is a recurring maintenance window.
+                  properties:
+                    duration:
+                      description: Duration is how long it stays open, such as "4h".
+                      maxLength: 32
+                      pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h))+$
+                      type: string
+                    schedule:
+                      description: Schedule says when it opens, in the five fields
+                        of cron, such as "0 2 * * 6".
+                      maxLength: 128
+                      minLength: 1
+                      type: string
+                    timeZone:
+                      description: TimeZone is that of the schedule, such as Europe/Berlin.
+                        Omitted, it is UTC.
+                      maxLength: 64
+                      type: string
+                  required:
+                  - duration
+                  - schedule
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-type: atomic
             required:
             - chart
             type: object
@@ -598,6 +937,12 @@ spec:
                     chartName:
                       description: ChartName is the name of the chart that was rendered.
                       type: string
+                    crashFreeSince:
+                      description: |-
+                        CrashFreeSince is the time after which a container's crash fails a revision
+                        that is Stabilizing.
+                      format: date-time
+                      type: string
                     digest:
                       description: |-
                         Digest identifies the Secret's content. Other content is never applied. It is
@@ -608,6 +953,12 @@ spec:
                         EarlyHooks is Started if the post hooks began although the objects were not
                         ready, as those may be waiting for a hook. It is Failed if one then failed,
                         and runs again once they are ready.
+                      type: string
+                    failedAt:
+                      description: |-
+                        FailedAt is what the pause before a retry counts from: when a hook, a test or
+                        a container failed, or when the rollback after that ended.
+                      format: date-time
                       type: string
                     failure:
                       description: Failure says why the revision failed or is overdue.
@@ -693,11 +1044,21 @@ spec:
                       type: string
                     phase:
                       description: |-
-                        Phase is PreHooks, Applying, PostHooks or Finishing while the revision is
-                        under way, then Deployed, and at last Superseded. One that was given up
+                        Phase is PreHooks, Applying, PostHooks, Finishing, Testing or Stabilizing while
+                        the revision is under way, then Deployed, and at last Superseded. One that was given up
                         after it began to apply ends as Abandoned. An uninstall goes through PreDelete, Deleting and
                         PostDelete.
                       type: string
+                    readySince:
+                      description: ReadySince is since when all objects of such a
+                        revision have been ready.
+                      format: date-time
+                      type: string
+                    retries:
+                      description: Retries counts the times that the same inputs have
+                        been tried again.
+                      format: int32
+                      type: integer
                     rollout:
                       description: |-
                         Rollout identifies the fleet rollout that began the revision. It is empty
@@ -759,8 +1120,8 @@ spec:
                       type: integer
                     role:
                       description: |-
-                        Role is Hook for a hook's object, and Foreign for a CRD that is left to
-                        its owner. It is empty for any other.
+                        Role is Hook for a hook's object, and Foreign for a CRD or namespace that
+                        is left as it is. It is empty for any other.
                       type: string
                     uid:
                       description: UID is the object's UID, once it is known.
@@ -773,6 +1134,12 @@ spec:
                 maxItems: 20000
                 type: array
                 x-kubernetes-list-type: atomic
+              nextWindow:
+                description: |-
+                  NextWindow is when the next maintenance window opens, while an upgrade waits
+                  for that.
+                format: date-time
+                type: string
               observedGeneration:
                 description: ObservedGeneration is the generation that the conditions
                   describe.
@@ -791,6 +1158,106 @@ spec:
                   version:
                     description: Version is the chart's version.
                     type: string
+                type: object
+              pendingPlan:
+                description: PendingPlan is present from when an upgrade needs approval
+                  until it begins.
+                properties:
+                  changes:
+                    description: Changes names the first of those objects, each after
+                      what is done to it.
+                    items:
+                      type: string
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  counts:
+                    description: Counts says how many objects the upgrade touches.
+                    properties:
+                      create:
+                        description: Create counts the new objects.
+                        format: int32
+                        type: integer
+                      hooks:
+                        description: Hooks counts the hooks and tests that run.
+                        format: int32
+                        type: integer
+                      prune:
+                        description: Prune counts those that are deleted.
+                        format: int32
+                        type: integer
+                      recreate:
+                        description: Recreate counts those whose immutable fields
+                          change.
+                        format: int32
+                        type: integer
+                      update:
+                        description: Update counts those that change in place.
+                        format: int32
+                        type: integer
+                    required:
+                    - create
+                    - hooks
+                    - prune
+                    - recreate
+                    - update
+                    type: object
+                  from:
+                    description: From is the chart that runs.
+                    properties:
+                      appVersion:
+                        description: AppVersion is the chart's appVersion.
+                        type: string
+                      digest:
+                        description: Digest identifies the content of the chart's
+                          files.
+                        type: string
+                      version:
+                        description: Version is the chart's version.
+                        type: string
+                    type: object
+                  id:
+                    description: ID is the value of the annotation refit.dev/approve
+                      that lets it begin.
+                    type: string
+                  risks:
+                    description: Risks lists the first of the upgrade's risks.
+                    items:
+                      description: Risk is something that makes an upgrade risky.
+                      properties:
+                        message:
+                          description: Message says what is at risk.
+                          type: string
+                        type:
+                          description: Type is Recreate, Gap, Prune, MajorVersion,
+                            MajorAppVersion or WiderRBAC.
+                          type: string
+                      required:
+                      - message
+                      - type
+                      type: object
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  to:
+                    description: To is the chart of the upgrade.
+                    properties:
+                      appVersion:
+                        description: AppVersion is the chart's appVersion.
+                        type: string
+                      digest:
+                        description: Digest identifies the content of the chart's
+                          files.
+                        type: string
+                      version:
+                        description: Version is the chart's version.
+                        type: string
+                    type: object
+                required:
+                - counts
+                - from
+                - id
+                - to
                 type: object
               reconciledBy:
                 description: ReconciledBy names the operator whose version is in reconciledVersion.
@@ -813,6 +1280,41 @@ spec:
                       acted on again.
                     type: string
                 required:
+                - value
+                type: object
+              testRequest:
+                description: |-
+                  TestRequest answers the annotation refit.dev/test, while the release has
+                  that.
+                properties:
+                  log:
+                    description: Log is the end of a failed test's log, without Secret
+                      values.
+                    type: string
+                  message:
+                    description: Message says what passed, what failed, or what is
+                      waited for.
+                    type: string
+                  result:
+                    description: Result is Running, Passed or Failed.
+                    type: string
+                  revision:
+                    description: Revision is the number of the one that is tested.
+                    format: int32
+                    type: integer
+                  startedAt:
+                    description: StartedAt is when the run began. The timeout counts
+                      from it.
+                    format: date-time
+                    type: string
+                  value:
+                    description: Value is the annotation's. The same value is not
+                      acted on again.
+                    type: string
+                required:
+                - result
+                - revision
+                - startedAt
                 - value
                 type: object
               warningSources:
