@@ -58,15 +58,15 @@ func isUnder(u, prefix *url.URL) bool {
 	return u.Scheme == prefix.Scheme && u.Host == prefix.Host && strings.HasPrefix(u.Path+"/", prefix.Path+"/")
 }
 
-// ParseRepository returns a repository's URL in one canonical spelling. Its
+// ParseRepository returns a repository's URL in one canonical spelling, and without its query, which may hold a token. Its
 // errors do not quote the URL, which may contain a password.
 func ParseRepository(rawURL string) (*url.URL, error) {
 	u, err := url.Parse(rawURL)
 	switch {
 	case err != nil, u.Hostname() == "", !slices.Contains([]string{"oci", "https", "http"}, u.Scheme):
 		return nil, errors.New("a repository must be a URL that starts with oci://, https:// or http:// and a host")
-	case u.User != nil, u.RawQuery != "", u.Fragment != "":
-		return nil, errors.New("a repository's URL must contain no user, query or fragment; put credentials in a Secret")
+	case u.User != nil, u.RawQuery != "" && u.Scheme == "oci", u.Fragment != "":
+		return nil, errors.New("a repository's URL must contain no user or fragment, and a registry's no query; put credentials in a Secret")
 	case strings.ContainsAny(u.Path, `\;%`), slices.ContainsFunc(strings.Split(u.Path, "/"), isDots):
 		// A server may resolve these to a path outside an allowed prefix.
 		return nil, errors.New(`a repository's path must contain no "." or ".." segment, backslash, semicolon or double escape`)

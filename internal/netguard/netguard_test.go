@@ -34,7 +34,7 @@ func TestAllowList(t *testing.T) {
 func TestMalformedRepositories(t *testing.T) {
 	for _, url := range []string{
 		"", "reg.example/team", "file:///charts", "https://", "https://me:hunter2@a.example", "https://me:hunter2@a.example:x",
-		"https://a.example?token=hunter2", "oci://a.example/b/../c", "https://a.example/b/%2e%2e/c", "https://a.example/b/%252e", "https://a.example/b/..;/c",
+		"oci://a.example?token=hunter2", "oci://a.example/b/../c", "https://a.example/b/%2e%2e/c", "https://a.example/b/%252e", "https://a.example/b/..;/c",
 	} {
 		if err := new(Guard).CheckRepository(url); err == nil || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q: got %v", url, err)

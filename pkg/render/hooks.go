@@ -11,12 +11,12 @@ import (
 	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
 )
 
-// parseHook reads Helm's hook annotations. A hook that never runs has no events:
-// a test, or one with an event that Helm does not know.
-func parseHook(annotations map[string]any) (hook Hook, isHook bool) {
+// parseHook reads Helm's hook annotations. Events leaves out that of a test, and is
+// empty if there is one that Helm does not know.
+func parseHook(annotations map[string]any) (hook Hook, isHook, isTest bool) {
 	events, isHook := annotations[release.HookAnnotation]
 	if !isHook {
-		return Hook{}, false
+		return Hook{}, false, false
 	}
 	for _, event := range splitList(events) {
 		switch release.HookEvent(event) {
@@ -24,8 +24,9 @@ func parseHook(annotations map[string]any) (hook Hook, isHook bool) {
 			release.HookPreRollback, release.HookPostRollback, release.HookPreDelete, release.HookPostDelete:
 			hook.Events = append(hook.Events, event)
 		case release.HookTest, "test-success":
+			isTest = true
 		default:
-			return Hook{}, true
+			return Hook{}, true, false
 		}
 	}
 	if weight, err := strconv.Atoi(fmt.Sprint(annotations[release.HookWeightAnnotation])); err == nil {
@@ -35,7 +36,7 @@ func parseHook(annotations map[string]any) (hook Hook, isHook bool) {
 	if policies, set := annotations[release.HookDeleteAnnotation]; set {
 		hook.DeletePolicies = splitList(policies)
 	}
-	return hook, true
+	return hook, true, isTest
 }
 
 func splitList(annotation any) []string {

@@ -3,6 +3,7 @@ package render
 import (
 	"errors"
 	"fmt"
+	release "helm.sh/helm/v4/pkg/release/v1"
 	"maps"
 	"path"
 	"path/filepath"
@@ -26,10 +27,11 @@ type collector struct {
 	Result
 	bytes   int
 	aliases expansion.Budget
+	patcher *patcher
 }
 
-func collect(chart *Chart, tree *helmchart.Chart, files map[string]string) (*Result, error) {
-	c := collector{aliases: expansion.Budget{MaxBytes: maxAliasedBytes, MaxItems: maxAliasedItems}}
+func collect(chart *Chart, tree *helmchart.Chart, files map[string]string, patcher *patcher) (*Result, error) {
+	c := collector{patcher: patcher, aliases: expansion.Budget{MaxBytes: maxAliasedBytes, MaxItems: maxAliasedItems}}
 	for _, crd := range tree.CRDObjects() {
 		if err := c.addCRDFile(chart, crd); err != nil {
 			return nil, err
@@ -48,6 +50,8 @@ func collect(chart *Chart, tree *helmchart.Chart, files map[string]string) (*Res
 		return nil, err
 	}
 	slices.SortStableFunc(c.Hooks, compareHooks)
+	slices.SortStableFunc(c.Tests, compareHooks)
+	c.Warnings = patcher.unmatched()
 	return &c.Result, nil
 }
 
@@ -84,7 +88,11 @@ func (c *collector) addCRDFile(chart *Chart, crd helmchart.CRD) error {
 		parsed, _ = chart.crds.LoadOrStore(crd.File, documents)
 	}
 	return c.addAll(name, parsed.([]map[string]any), func(template string, document map[string]any) error {
-		return c.addCRD(template, runtime.DeepCopyJSON(document))
+		patched, err := c.patcher.apply(runtime.DeepCopyJSON(document))
+		if patched == nil {
+			return err
+		}
+		return c.addCRD(template, patched)
 	})
 }
 
@@ -107,7 +115,7 @@ func (c *collector) addAll(name string, documents []map[string]any, add func(tem
 		if err := add(name, document); err != nil {
 			return documentError(name, i, err)
 		}
-		if len(c.Objects)+len(c.Hooks) > maxObjects {
+		if len(c.Objects)+len(c.Hooks)+len(c.Tests) > maxObjects {
 			return limitError("the chart renders more than %d objects", maxObjects)
 		}
 	}
@@ -151,17 +159,31 @@ func (c *collector) addCRD(template string, document map[string]any) error {
 }
 
 func (c *collector) addRendered(template string, document map[string]any) error {
-	hook, isHook := parseHook(table(table(document, "metadata"), "annotations"))
-	if isHook && len(hook.Events) == 0 {
-		return nil
+	document, err := c.patcher.apply(document)
+	if document == nil {
+		return err
 	}
+	hook, isHook, isTest := parseHook(table(table(document, "metadata"), "annotations"))
 	objects, err := flatten(template, document)
 	if !isHook {
 		c.Objects = append(c.Objects, objects...)
 		return err
 	}
 	for _, hook.Object = range objects {
-		c.Hooks = append(c.Hooks, hook)
+		if len(hook.Events) > 0 {
+			c.Hooks = append(c.Hooks, hook)
+		}
+		if isTest {
+			test := hook
+			test.Content, test.Events = hook.Content.DeepCopy(), []string{release.HookTest.String()}
+			c.Tests = append(c.Tests, test)
+		}
+	}
+	if isTest && err != nil {
+		c.Untestable = fmt.Sprintf("a test in %s cannot be run: %v", template, err)
+	}
+	if len(hook.Events) == 0 {
+		return nil
 	}
 	return err
 }

@@ -29,11 +29,15 @@ func Render(ctx context.Context, chart *Chart, in Input) (*Result, error) {
 	if err := r.prepare(); err != nil {
 		return nil, err
 	}
+	patcher, err := newPatcher(in.Options, in.Release.Namespace)
+	if err != nil {
+		return nil, err
+	}
 	files, err := r.executeUntilSettled(ctx)
 	if err != nil {
 		return nil, err
 	}
-	result, err := collect(chart, r.tree, files)
+	result, err := collect(chart, r.tree, files, patcher)
 	if err != nil {
 		return nil, err
 	}
@@ -65,6 +69,9 @@ func (r *renderer) prepare() (err error) {
 		return err
 	}
 	r.tree = cloneTree(r.chart.helm)
+	if r.tree.Values, err = defaultsOf(r.chart.helm, r.in.Options); err != nil {
+		return err
+	}
 	dropOverriddenGlobals(r.tree, r.values, nil)
 	if err := chartutil.ProcessDependencies(r.tree, r.values); err != nil {
 		return coalesceError(err)
@@ -82,7 +89,7 @@ func (r *renderer) executeUntilSettled(ctx context.Context) (map[string]string, 
 		if err != nil {
 			return nil, err
 		}
-		if pass == 1 {
+		if pass == 1 && !r.in.Options.DisableSchemaValidation {
 			if err := r.chart.schemas().validate(r.tree, values["Values"].(common.Values)); err != nil {
 				return nil, err
 			}

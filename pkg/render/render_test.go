@@ -308,7 +308,7 @@ func FuzzDocuments(f *testing.F) {
 	f.Add("{apiVersion: v1, kind: PodList, items: [{metadata: {name: a}}, null, 1]}")
 	chart := tree{}.load()
 	f.Fuzz(func(t *testing.T, text string) {
-		result, err := collect(&Chart{}, chart.helm, map[string]string{"a.yaml": text})
+		result, err := collect(&Chart{}, chart.helm, map[string]string{"a.yaml": text}, &patcher{})
 		if err != nil {
 			expectError(t, err, ErrTemplate, "a.yaml")
 			return

@@ -10,6 +10,8 @@ import (
 	"context"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/refit-operator/refit/api/v1alpha1"
 )
 
 // Release is what templates see as .Release.
@@ -50,9 +52,21 @@ type Input struct {
 	Lookup LookupFunc
 	// Generated is that of the last result, or nil to make every value anew.
 	Generated Generated
+	Options   Options
 }
 
-// Object is a Kubernetes object exactly as the chart rendered it.
+// Options change how a chart is rendered. The zero value changes nothing.
+type Options struct {
+	// ValuesFiles are files of the chart that are merged in order, and stand in for its values.yaml.
+	ValuesFiles              []string `json:"valuesFiles,omitempty"`
+	IgnoreMissingValuesFiles bool     `json:"ignoreMissingValuesFiles,omitempty"`
+	DisableSchemaValidation  bool     `json:"disableSchemaValidation,omitempty"`
+	// Patches, and then Images, are applied to all that the chart renders.
+	Patches []v1alpha1.Patch `json:"patches,omitempty"`
+	Images  []v1alpha1.Image `json:"images,omitempty"`
+}
+
+// Object is a Kubernetes object as the chart rendered it, and as any patches changed it.
 type Object struct {
 	// Template is the file it came from, such as "hello/templates/service.yaml".
 	Template string
@@ -77,6 +91,11 @@ type Result struct {
 	Objects []Object
 	// Hooks is in the order in which Helm runs them. Tests are left out.
 	Hooks []Hook
+	// Tests is in that order too. Untestable says why one is missing from it, as a flaw in a test fails no render.
+	Tests      []Hook
+	Untestable string
+	// Warnings names the patches and images that matched nothing.
+	Warnings []string
 	// Notes is the rendered NOTES.txt of the top chart.
 	Notes string
 	// Generated is to be stored and passed to the next render of the release.

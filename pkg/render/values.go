@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path"
 	"slices"
 
 	yaml "go.yaml.in/yaml/v3"
@@ -90,6 +91,29 @@ func inexpressibleLine(node *yaml.Node) int {
 // argument, but the result may share parts of them.
 func MergeValues(base, over map[string]any) map[string]any {
 	return loader.MergeMaps(base, over)
+}
+
+// defaultsOf returns those of a chart's values.yaml, or of the files that stand in for that.
+func defaultsOf(chart *helmchart.Chart, options Options) (map[string]any, error) {
+	var merged map[string]any
+	for _, name := range options.ValuesFiles {
+		i := slices.IndexFunc(chart.Raw, func(file *common.File) bool { return file.Name == path.Clean(name) })
+		if i < 0 && options.IgnoreMissingValuesFiles {
+			continue
+		}
+		if i < 0 {
+			return nil, fmt.Errorf("%w: the chart has no file %q: correct valuesFiles, or set ignoreMissingValuesFiles", ErrValues, name)
+		}
+		values, err := ParseValues(chart.Raw[i].Data)
+		if err != nil {
+			return nil, fmt.Errorf("the chart's %s: %w", name, err)
+		}
+		merged = MergeValues(merged, values)
+	}
+	if merged == nil {
+		return chart.Values, nil
+	}
+	return merged, nil
 }
 
 // copyValues returns a deep copy that is never nil.

@@ -1,4 +1,4 @@
-// Package helmstorage reads and deletes the records that Helm 3 and 4 keep of a release.
+// Package helmstorage reads, writes and deletes the records that Helm 3 and 4 keep of a release.
 package helmstorage
 
 import (
@@ -8,13 +8,18 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/expansion"
@@ -46,8 +51,9 @@ type Release struct {
 	Revision int `json:"version"`
 	Chart    struct {
 		Metadata struct {
-			Name    string `json:"name"`
-			Version string `json:"version"`
+			Name       string `json:"name"`
+			Version    string `json:"version"`
+			AppVersion string `json:"appVersion"`
 		} `json:"metadata"`
 	} `json:"chart"`
 	// Values are those that the user gave.
@@ -59,10 +65,26 @@ type Release struct {
 	} `json:"info"`
 	// Controller is the resource for which an operator made the release, if one did.
 	Controller *metav1.OwnerReference `json:"-"`
+	// EjectedFrom is the UID of the ChartRelease that the record was written for, if it was for one.
+	EjectedFrom types.UID `json:"-"`
 }
 
 // Deployed reports whether Helm finished this revision.
 func (r *Release) Deployed() bool { return r.Info.Status == "deployed" }
+
+// fluxBuild is what Flux adds to the version of a chart from an OCIRepository.
+var fluxBuild = regexp.MustCompile(`\+[0-9a-f]{12}$`)
+
+// IsFluxs reports whether Flux's helm-controller made the release.
+func (r *Release) IsFluxs() bool { return strings.Contains(r.Manifest, "helm.toolkit.fluxcd.io/name:") }
+
+// ChartVersion returns the version that the chart was published as.
+func (r *Release) ChartVersion() string {
+	if r.IsFluxs() {
+		return fluxBuild.ReplaceAllString(r.Chart.Metadata.Version, "")
+	}
+	return r.Chart.Metadata.Version
+}
 
 // HasValues reports whether the release was given just these values, whatever the Go type of their numbers.
 func (r *Release) HasValues(values map[string]any) bool {
@@ -106,7 +128,21 @@ func Find(ctx context.Context, client kube.Client, namespace, name string) (*Rel
 			"Helm's record in Secret %s/%s cannot be read (%w): delete it to adopt the objects without it", namespace, best.Name, err)
 	}
 	release.Namespace, release.StorageNamespace, release.Controller = cmp.Or(release.Namespace, namespace), namespace, metav1.GetControllerOf(best)
+	release.EjectedFrom = types.UID(best.Annotations[annotationEjected])
 	return release, nil
+}
+
+// Names returns the namespace of the records and the name of every release in the cluster, sorted.
+func Names(ctx context.Context, client kube.Client) ([]types.NamespacedName, error) {
+	secrets, err := client.List(ctx, object.NewRef(object.Secret, "", ""), labels.SelectorFromSet(labels.Set{"owner": "helm"}))
+	if err != nil {
+		return nil, fmt.Errorf("listing Helm's Secrets: %w", err)
+	}
+	names := sets.New[types.NamespacedName]()
+	for _, secret := range secrets.Items {
+		names.Insert(types.NamespacedName{Namespace: secret.GetNamespace(), Name: secret.GetLabels()["name"]})
+	}
+	return slices.SortedFunc(maps.Keys(names), func(a, b types.NamespacedName) int { return strings.Compare(a.String(), b.String()) }), nil
 }
 
 // Retire deletes Helm's records of a release, so that Helm can no longer change or uninstall it.

@@ -23,6 +23,16 @@ type Object struct {
 	Body     json.RawMessage `json:"body"`
 }
 
+// TargetNamespace is the Template of the namespace that a release makes if it is missing.
+const TargetNamespace = "spec.target.createNamespace"
+
+const annotationResourcePolicy = "helm.sh/resource-policy"
+
+// InCRDsDirectory reports whether a Template is a file in the crds directory of a chart.
+func InCRDsDirectory(template string) bool {
+	return strings.Contains(template, "/crds/") && !strings.Contains(template, "/templates/")
+}
+
 // Hook is an object that is created at a point of a release's life.
 type Hook struct {
 	Object         `json:",inline"`
@@ -79,5 +89,8 @@ func ObjectsOf(hooks []Hook) []Object {
 
 // IsKept reports whether the chart asks that an object is never deleted.
 func IsKept(obj metav1.Object) bool {
-	return strings.EqualFold(strings.TrimSpace(obj.GetAnnotations()["helm.sh/resource-policy"]), "keep")
+	return strings.EqualFold(strings.TrimSpace(obj.GetAnnotations()[annotationResourcePolicy]), "keep")
 }
+
+// Keep makes IsKept true.
+func Keep(obj metav1.Object) { object.SetAnnotation(obj, annotationResourcePolicy, "keep") }

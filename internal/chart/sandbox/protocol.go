@@ -32,6 +32,7 @@ type job struct {
 	Values       map[string]any
 	Capabilities render.Capabilities
 	Generated    render.Generated
+	Options      render.Options
 	CanLookup    bool
 }
 
@@ -42,6 +43,7 @@ func newJob(chart *render.Chart, in render.Input) *job {
 		Values:       in.Values,
 		Capabilities: in.Capabilities,
 		Generated:    in.Generated,
+		Options:      in.Options,
 		CanLookup:    in.Lookup != nil,
 	}
 }

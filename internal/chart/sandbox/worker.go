@@ -90,7 +90,7 @@ func (w *worker) run(j *job) (*render.Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	in := render.Input{Release: j.Release, Values: j.Values, Capabilities: j.Capabilities, Generated: j.Generated}
+	in := render.Input{Release: j.Release, Values: j.Values, Capabilities: j.Capabilities, Generated: j.Generated, Options: j.Options}
 	if j.CanLookup {
 		in.Lookup = w.lookup
 	}

@@ -85,10 +85,10 @@ func (w *wire) RoundTrip(req *http.Request) (*http.Response, error) {
 	req = req.Clone(req.Context())
 	req.Header.Set("User-Agent", "refit")
 	next := w.away
-	if w.isOwn(req.URL) {
+	if w.isOwn(req.URL) || w.passesTo(req) {
 		next = w.own
 		// A registry's client logs in by itself, as the registry asks.
-		if login := w.creds.loginFor(w.base.Host); !isOCI(w.base) && login.Username != "" {
+		if login := w.creds.loginFor(w.base.Host + w.base.Path + "/"); !isOCI(w.base) && login.Username != "" {
 			req.SetBasicAuth(login.Username, login.Password)
 		}
 	}
@@ -134,6 +134,11 @@ func (w *wire) isOwn(u *url.URL) bool {
 		return netguard.CanonicalHost(u) == w.base.Host
 	}
 	return sameOrigin(u, w.base)
+}
+
+// passesTo reports whether a request is for a URL from the index, which the credentials are passed on to. They never leave HTTPS, or follow a redirect.
+func (w *wire) passesTo(req *http.Request) bool {
+	return w.creds.isPassedOn() && !isOCI(w.base) && req.Response == nil && (req.URL.Scheme == "https" || w.base.Scheme == "http")
 }
 
 func isOCI(u *url.URL) bool { return u.Scheme == "oci" }
@@ -202,7 +207,7 @@ func limitRedirects(_ *http.Request, via []*http.Request) error {
 	return nil
 }
 
-// downloadArchive fetches a chart archive and verifies it, if it has a digest.
+// downloadArchive fetches a chart archive, and checks any digest that was announced for it.
 func downloadArchive(ctx context.Context, via http.RoundTripper, from artifact) ([]byte, error) {
 	// Some servers label a .tgz as gzip-encoded, which Go would otherwise undo.
 	header := http.Header{"Accept-Encoding": {"identity"}}
@@ -210,11 +215,11 @@ func downloadArchive(ctx context.Context, via http.RoundTripper, from artifact) 
 	if err != nil {
 		return nil, err
 	}
-	return tgz, verify("the chart archive", tgz, from.digest)
+	return tgz, checkDigest("the chart archive", tgz, from.digest)
 }
 
-// verify checks data against a SHA-256 digest, unless that is empty.
-func verify(what string, data []byte, digest string) error {
+// checkDigest checks data against a SHA-256 digest, unless that is empty.
+func checkDigest(what string, data []byte, digest string) error {
 	got := fmt.Sprintf("%x", sha256.Sum256(data))
 	want, err := hex.DecodeString(strings.TrimPrefix(digest, "sha256:"))
 	switch {

@@ -44,13 +44,13 @@ func TestTenantsShareNothing(t *testing.T) {
 			}
 			return denied
 		})
-		wantChart(t, must(b.Open(charts.URL, goodLogin)), "1.0.0", "1.0.0")
+		wantChart(t, must(b.Open(charts.URL, goodLogin, Trust{})), "1.0.0", "1.0.0")
 		// With a public index, the other tenant even knows the cached digest.
-		other := must(b.Open(charts.URL, credentialsWith("username", "me", "password", part)))
+		other := must(b.Open(charts.URL, credentialsWith("username", "me", "password", part), Trust{}))
 		wantError(t, chartError(t, other, "1.0.0"), ErrDenied, "401")
 		guarded = "index"
 	}
-	wantError(t, versionsError(t, must(b.Open(charts.URL, Credentials{})), "app"), ErrDenied, "401")
+	wantError(t, versionsError(t, must(b.Open(charts.URL, Credentials{}, Trust{})), "app"), ErrDenied, "401")
 }
 
 func TestCredentialsStayWithTheirHost(t *testing.T) {
@@ -58,7 +58,7 @@ func TestCredentialsStayWithTheirHost(t *testing.T) {
 		charts, mirror := newChartServer(t, "1.0.0"), newChartServer(t, "1.0.0", "2.0.0")
 		charts.publishAt("app", "2.0.0", mirror.URL+"/app-2.0.0.tgz", archive("app", "2.0.0"))
 		charts.answer("tgz", redirectTo(mirror.URL))
-		s := must(newBench(t, Options{}).Open(charts.URL, goodLogin))
+		s := must(newBench(t, Options{}).Open(charts.URL, goodLogin, Trust{}))
 		wantChart(t, s, "1.0.0", "1.0.0")
 		wantChart(t, s, "2.0.0", "2.0.0")
 		wantNoCredentials(t, mirror.server)
@@ -66,7 +66,7 @@ func TestCredentialsStayWithTheirHost(t *testing.T) {
 	t.Run("blob store", func(t *testing.T) {
 		reg, blobs := newRegistry(t, "1.0.0"), newRegistry(t, "1.0.0")
 		reg.answer("/blobs/", redirectTo(blobs.URL))
-		wantChart(t, must(newBench(t, Options{}).Open(reg.url(), goodLogin)), "1.0.0", "1.0.0")
+		wantChart(t, must(newBench(t, Options{}).Open(reg.url(), goodLogin, Trust{})), "1.0.0", "1.0.0")
 		wantNoCredentials(t, blobs.server)
 		if !hasGoodLogin(reg.seen("/blobs/")[0]) {
 			t.Error("the registry itself got no login")
@@ -85,8 +85,8 @@ func TestTLSWithClientCertificate(t *testing.T) {
 	key := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(charts.TLS.Certificates[0].PrivateKey))})
 	creds := credentialsWith(caKey, authorityOf(charts.server), "tls.crt", authorityOf(charts.server), "tls.key", string(key))
 	b := newBench(t, Options{})
-	wantError(t, chartError(t, must(b.Open(charts.URL, Credentials{})), "1.0.0"), ErrUnavailable, "add ca.crt")
-	wantChart(t, must(b.Open(charts.URL, creds)), "1.0.0", "1.0.0")
+	wantError(t, chartError(t, must(b.Open(charts.URL, Credentials{}, Trust{})), "1.0.0"), ErrUnavailable, "add ca.crt")
+	wantChart(t, must(b.Open(charts.URL, creds, Trust{})), "1.0.0", "1.0.0")
 	wantNoCredentials(t, mirror.server)
 }
 
@@ -149,7 +149,7 @@ func TestEveryConnectionPassesTheGuard(t *testing.T) {
 	b := newBench(t, Options{})
 	b.guard = &portGuard{port: port}
 	for _, url := range []string{rejected.URL, redirecting.URL, pointing.URL, namedRealm.url(), bareRealm.url(), blobs.url()} {
-		wantError(t, chartError(t, must(b.Open(url, goodLogin)), "1.0.0"), netguard.ErrRefused, url)
+		wantError(t, chartError(t, must(b.Open(url, goodLogin, Trust{})), "1.0.0"), netguard.ErrRefused, url)
 	}
 	rejected.wantRequests(t, "", 0)
 }
@@ -159,7 +159,7 @@ func TestProxy(t *testing.T) {
 	for _, reject := range []bool{false, true} {
 		b := newBench(t, Options{})
 		b.proxy, b.guard = http.ProxyURL(must(url.Parse(proxy.URL))), &portGuard{rejectProxied: reject}
-		if err := chartError(t, must(b.Open(origin.URL, Credentials{})), "1.0.0"); errors.Is(err, netguard.ErrRefused) != reject || !reject && err != nil {
+		if err := chartError(t, must(b.Open(origin.URL, Credentials{}, Trust{})), "1.0.0"); errors.Is(err, netguard.ErrRefused) != reject || !reject && err != nil {
 			t.Errorf("rejecting %v: got %v", reject, err)
 		}
 	}

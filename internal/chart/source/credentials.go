@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -29,9 +28,11 @@ type Credentials struct {
 
 type credentials struct {
 	login       authn.AuthConfig
-	hostLogins  map[string]authn.AuthConfig
+	keyring     keyring
 	authority   []byte
 	certificate []tls.Certificate
+	// passedOn is true if they are also for the other hosts that an index names.
+	passedOn bool
 }
 
 // CredentialsFromSecret reads the keys username and password,
@@ -80,24 +81,8 @@ func (c *credentials) readDockerConfig(data map[string][]byte) error {
 	if json.Unmarshal(text, &config) != nil || len(config.Auths) == 0 {
 		return errors.New(".dockerconfigjson contains no valid auths; make it with `kubectl create secret docker-registry`")
 	}
-	c.hostLogins = map[string]authn.AuthConfig{}
-	for _, server := range slices.Sorted(maps.Keys(config.Auths)) {
-		c.hostLogins[dockerHost(server)] = config.Auths[server]
-	}
+	c.keyring = newKeyring(config.Auths)
 	return nil
-}
-
-// dockerHost reduces a server, as a Docker config may spell it, to one name.
-func dockerHost(server string) string {
-	if _, rest, hasScheme := strings.Cut(server, "://"); hasScheme {
-		server = rest
-	}
-	host, _, _ := strings.Cut(strings.ToLower(server), "/")
-	host = strings.TrimSuffix(host, ":443")
-	if host == "index.docker.io" || host == "registry-1.docker.io" {
-		return "docker.io"
-	}
-	return host
 }
 
 func (c *credentials) readTLS(data map[string][]byte) error {
@@ -117,15 +102,27 @@ func (c *credentials) readTLS(data map[string][]byte) error {
 	return nil
 }
 
-// loginFor returns the login for a repository on host, which may be empty.
-func (c Credentials) loginFor(host string) authn.AuthConfig {
+// PassedOn returns credentials that are also sent to the other hosts on which an index lists charts.
+func (c Credentials) PassedOn() Credentials {
+	if c.content == nil {
+		return c
+	}
+	content := *c.content
+	content.passedOn = true
+	return Credentials{id: sha256.Sum256(append(c.id[:], "passed on"...)), content: &content}
+}
+
+func (c Credentials) isPassedOn() bool { return c.content != nil && c.content.passedOn }
+
+// loginFor returns the login for a host and path, such as registry.example.com/team/chart. It may be empty.
+func (c Credentials) loginFor(location string) authn.AuthConfig {
 	switch {
 	case c.content == nil:
 		return authn.AuthConfig{}
 	case c.content.login.Username != "":
 		return c.content.login
 	default:
-		return c.content.hostLogins[dockerHost(host)]
+		return c.content.keyring.find(location)
 	}
 }
 
@@ -136,7 +133,7 @@ func (c Credentials) forOtherHost() Credentials {
 	}
 	return Credentials{
 		id:      sha256.Sum256(c.id[:]),
-		content: &credentials{hostLogins: c.content.hostLogins, authority: c.content.authority},
+		content: &credentials{keyring: c.content.keyring, authority: c.content.authority},
 	}
 }
 

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/google/go-containerregistry/pkg/authn"
 )
 
 func dockerConfig(server string) string {
@@ -32,6 +34,12 @@ func TestDockerConfigIsPerHost(t *testing.T) {
 		{"https://Reg.example:443/v2/", "reg.example"}:          true,
 		{"https://index.docker.io/v1/", "registry-1.docker.io"}: true,
 		{"reg.example", "reg.example:5000"}:                     false,
+		{"*.example", "reg.example/team/app"}:                   true,
+		{"*.example", "sub.reg.example/app"}:                    false,
+		{"*.example", "reg.example:5000/app"}:                   false,
+		{"reg.example/team", "reg.example/team/app"}:            true,
+		{"https://reg.example/v2/team", "reg.example/team/app"}: true,
+		{"reg.example/team", "reg.example/other/app"}:           false,
 		{"reg.example", "sub.reg.example"}:                      false,
 	} {
 		if login := credentialsWith(".dockerconfigjson", dockerConfig(hosts[0])).loginFor(hosts[1]); (login.Password == marker) != applies {
@@ -55,4 +63,15 @@ func FuzzDockerConfig(f *testing.F) {
 			t.Error(err)
 		}
 	})
+}
+
+func TestTheMostSpecificLoginWins(t *testing.T) {
+	logins := newKeyring(map[string]authn.AuthConfig{
+		"*.example": {Username: "any"}, "reg.example": {Username: "host"}, "reg.example/a": {Username: "a"}, "reg.example/b": {Username: "b"},
+	})
+	for location, want := range map[string]string{"reg.example/a/app": "a", "reg.example/b/app": "b", "reg.example/c/app": "host", "other.example/a/app": "any"} {
+		if got := logins.find(location).Username; got != want {
+			t.Errorf("%s gets the login %q, not %q", location, got, want)
+		}
+	}
 }

@@ -37,7 +37,7 @@ func fail(cause error, format string, args ...any) *failure {
 func unavailable(format string, args ...any) error { return fail(ErrUnavailable, format, args...) }
 
 func tooLarge(what string, limit int) error {
-	return fail(render.ErrLimit, "%s is larger than %d MiB", what, limit/mib)
+	return fail(render.ErrLimit, "%s is larger than %g MiB", what, float64(limit)/mib)
 }
 
 func statusFailure(what string, code int) error {

@@ -9,12 +9,16 @@ import (
 )
 
 // fetchIndex lists every chart of an HTTP repository.
-func fetchIndex(ctx context.Context, w *wire, previous listing) (listing, error) {
+func (r *repository) fetchIndex(ctx context.Context, w *wire, previous listing) (listing, error) {
 	header := http.Header{}
 	if previous.etag != "" {
 		header.Set("If-None-Match", previous.etag)
 	}
-	resp, body, err := request{what: "index.yaml", url: w.base.String() + "/index.yaml", header: header, limit: maxIndexBytes}.send(ctx, w)
+	index, err := r.resolveURL("index.yaml")
+	if err != nil {
+		return listing{}, err
+	}
+	resp, body, err := request{what: "index.yaml", url: index.String(), header: header, limit: maxIndexBytes}.send(ctx, w)
 	if err != nil {
 		return listing{}, err
 	}
@@ -25,12 +29,15 @@ func fetchIndex(ctx context.Context, w *wire, previous listing) (listing, error)
 	return listing{charts: charts, etag: resp.Header.Get("ETag")}, err
 }
 
-// resolveChartURL makes the URL in an index entry absolute.
-func resolveChartURL(base *url.URL, reference string) (*url.URL, error) {
-	directory, _ := url.Parse(base.String() + "/")
+// resolveURL makes the URL in an index entry absolute. As in Helm, a relative one gets the repository's query.
+func (r *repository) resolveURL(reference string) (*url.URL, error) {
+	directory, _ := url.Parse(r.base.String() + "/")
 	u, err := directory.Parse(reference)
 	if err != nil || u.Host == "" || u.Scheme != "https" && u.Scheme != "http" && !isOCI(u) {
 		return nil, unavailable("index.yaml gives this version no http, https or oci URL")
+	}
+	if given, _ := url.Parse(reference); given.Host == "" && r.id.query != "" {
+		u.RawQuery = r.id.query
 	}
 	return u, nil
 }

@@ -16,7 +16,7 @@ import (
 
 func TestHTTPRepository(t *testing.T) {
 	charts, b := newChartServer(t, "1.0.0", "v1.1.0", "2.0.0-rc.1+b7"), newBench(t, Options{})
-	s := must(b.Open(charts.URL+"/", Credentials{}))
+	s := must(b.Open(charts.URL+"/", Credentials{}, Trust{}))
 	charts.wantRequests(t, "", 0)
 	wantVersions(t, s, "app", "1.0.0 v1.1.0 2.0.0-rc.1+b7")
 	wantChart(t, s, "1.1.0", "v1.1.0")
@@ -77,7 +77,7 @@ func TestBadAnswers(t *testing.T) {
 		t.Run(tt.says, func(t *testing.T) {
 			charts := newChartServer(t, "1.0.0", "2.0.0")
 			charts.answer(tt.path, tt.answer)
-			wantError(t, chartError(t, must(newBench(t, Options{}).Open(charts.URL, goodLogin)), "1.0.0"), tt.cause, tt.says)
+			wantError(t, chartError(t, must(newBench(t, Options{}).Open(charts.URL, goodLogin, Trust{})), "1.0.0"), tt.cause, tt.says)
 		})
 	}
 }
@@ -88,14 +88,14 @@ func TestArchiveLabelledAsGzipEncoded(t *testing.T) {
 		w.Header().Set("Content-Encoding", "gzip")
 		_, _ = w.Write(archive("app", "1.0.0"))
 	})
-	wantChart(t, must(newBench(t, Options{}).Open(charts.URL, Credentials{})), "1.0.0", "1.0.0")
+	wantChart(t, must(newBench(t, Options{}).Open(charts.URL, Credentials{}, Trust{})), "1.0.0", "1.0.0")
 }
 
 func TestTimeoutIsNotTheCallers(t *testing.T) {
 	charts, b := newChartServer(t), newBench(t, Options{})
 	b.fetchTimeout = 20 * time.Millisecond
 	charts.answer("", func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
-	err := versionsError(t, must(b.Open(charts.URL, Credentials{})), "app")
+	err := versionsError(t, must(b.Open(charts.URL, Credentials{}, Trust{})), "app")
 	if !errors.Is(err, ErrUnavailable) || errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("got %v", err)
 	}
@@ -105,7 +105,7 @@ func TestConcurrentCallersShareAFetch(t *testing.T) {
 	charts, b := newChartServer(t, "1.0.0"), newBench(t, Options{})
 	var callers sync.WaitGroup
 	for range 200 {
-		callers.Go(func() { wantChart(t, must(b.Open(charts.URL, Credentials{})), "1.0.0", "1.0.0") })
+		callers.Go(func() { wantChart(t, must(b.Open(charts.URL, Credentials{}, Trust{})), "1.0.0", "1.0.0") })
 	}
 	callers.Wait()
 	charts.wantRequests(t, "", 2)
@@ -114,7 +114,7 @@ func TestConcurrentCallersShareAFetch(t *testing.T) {
 func TestDownloadOutlivesItsCaller(t *testing.T) {
 	charts, release := newChartServer(t, "1.0.0"), make(chan struct{})
 	charts.setIntercept(func(http.ResponseWriter, *http.Request) bool { <-release; return false })
-	s := must(newBench(t, Options{}).Open(charts.URL, Credentials{}))
+	s := must(newBench(t, Options{}).Open(charts.URL, Credentials{}, Trust{}))
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
 	_, err := s.Chart(ended, "app", "1.0.0")
@@ -128,7 +128,7 @@ func TestDownloadOutlivesItsCaller(t *testing.T) {
 
 func TestFailuresAreRememberedAndCachedChartsServed(t *testing.T) {
 	charts, b := newChartServer(t, "1.0.0"), newBench(t, Options{})
-	s := must(b.Open(charts.URL, Credentials{}))
+	s := must(b.Open(charts.URL, Credentials{}, Trust{}))
 	wantChart(t, s, "1.0.0", "1.0.0")
 
 	charts.answer("", status(502))
@@ -154,7 +154,7 @@ func TestRetryAfterHoldsTheWholeRepository(t *testing.T) {
 		w.Header().Set("Retry-After", "300")
 		w.WriteHeader(http.StatusTooManyRequests)
 	})
-	s := must(b.Open(charts.URL, Credentials{}))
+	s := must(b.Open(charts.URL, Credentials{}, Trust{}))
 	wantError(t, chartError(t, s, "1.0.0"), ErrUnavailable, "429")
 	charts.setIntercept(nil)
 	b.skip(4 * time.Minute)
@@ -180,7 +180,7 @@ func TestChartCacheIsBounded(t *testing.T) {
 	size := len(chartYAML("app", "1.0.0").Data)
 	for capacity, want := range map[int]string{2 * size: "1 2 3 2", 1: "1 2 1 3 1 2"} {
 		charts := newChartServer(t, "1.0.0", "2.0.0", "3.0.0")
-		s := must(newBench(t, Options{CacheBytes: capacity}).Open(charts.URL, Credentials{}))
+		s := must(newBench(t, Options{CacheBytes: capacity}).Open(charts.URL, Credentials{}, Trust{}))
 		for major := range strings.FieldsSeq("1 1 2 1 3 1 2") {
 			wantChart(t, s, major+".0.0", major+".0.0")
 		}

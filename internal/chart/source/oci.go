@@ -1,9 +1,13 @@
 package source
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -18,7 +22,14 @@ import (
 	"github.com/refit-operator/refit/pkg/render"
 )
 
-const manifestType = "application/vnd.oci.image.manifest.v1+json"
+const (
+	manifestType    = "application/vnd.oci.image.manifest.v1+json"
+	indexType       = "application/vnd.oci.image.index.v1+json"
+	provenanceType  = "application/vnd.cncf.helm.chart.provenance.v1.prov"
+	annotationTitle = "org.opencontainers.image.title"
+)
+
+var errNoChart = fail(ErrUnknownChart, "the tag holds something other than a Helm chart, such as an image; publish the chart with `helm push`")
 
 var (
 	// chartLayerTypes are Helm's media type for a chart, and the one it used before 3.7.
@@ -30,7 +41,7 @@ var (
 )
 
 // registry is a logged-in session for one chart in an OCI registry. The
-// library does the login. The three kinds of request go through request.send,
+// library does the login. All other requests go through request.send,
 // so that they have the same limits and errors as those of an HTTP repository.
 type registry struct {
 	chart string
@@ -51,7 +62,7 @@ func logIn(ctx context.Context, w *wire, chart string) (*registry, error) {
 		return nil, unavailable("its host is not a registry's name")
 	}
 	auth := authn.Anonymous
-	if login := w.creds.loginFor(w.base.Host); login != (authn.AuthConfig{}) {
+	if login := w.creds.loginFor(w.base.Host + w.base.Path + "/" + chart); login != (authn.AuthConfig{}) {
 		auth = authn.FromConfig(login)
 	}
 	repo := host.Repo(strings.TrimPrefix(w.base.Path, "/"), chart)
@@ -118,50 +129,99 @@ func isFullVersion(version string) bool {
 	return err == nil && len(version) <= maxNameBytes
 }
 
-// locate finds the archive of a version, tagged with or without a "v".
+// locate finds the archive of a digest, or of a version that is tagged with or without a "v".
 func (r *registry) locate(ctx context.Context, version string) (artifact, error) {
+	if sha256Digest.MatchString(version) {
+		return r.chartAt(ctx, version, "")
+	}
 	other, hadPrefix := strings.CutPrefix(version, "v")
 	if !hadPrefix {
 		other = "v" + version
 	}
-	found, err := r.readManifest(ctx, version)
+	found, err := r.chartAt(ctx, tagOfVersion(version), version)
 	if errors.Is(err, errNotFound) {
-		return r.readManifest(ctx, other)
+		return r.chartAt(ctx, tagOfVersion(other), other)
 	}
 	return found, err
 }
 
-func (r *registry) readManifest(ctx context.Context, version string) (artifact, error) {
-	resp, body, err := request{
-		what:   "the manifest",
-		url:    r.root + "/manifests/" + tagOfVersion(version),
-		header: http.Header{"Accept": {manifestType}},
-		limit:  maxManifestBytes,
-	}.send(ctx, r.via)
+// chartAt finds the chart in a manifest, or in an index. Of several there, it prefers the one with the chart's name.
+func (r *registry) chartAt(ctx context.Context, reference, version string) (artifact, error) {
+	tagged, err := r.readManifest(ctx, "/manifests/"+reference)
 	if err != nil {
 		return artifact{}, err
 	}
-	if announced := resp.Header.Get("Docker-Content-Digest"); sha256Digest.MatchString(announced) {
-		if err := verify("the manifest", body, announced); err != nil {
+	chosen := tagged
+	for _, entry := range tagged.Manifests[:min(len(tagged.Manifests), maxAttached)] {
+		candidate, err := r.readManifest(ctx, "/manifests/"+entry.Digest)
+		if err != nil {
 			return artifact{}, err
 		}
-	}
-	digest, err := chartLayer(body)
-	return artifact{version: version, url: r.root + "/blobs/" + digest, digest: digest}, err
-}
-
-// chartLayer returns the digest of the chart archive in a manifest.
-func chartLayer(manifest []byte) (string, error) {
-	var parsed struct {
-		Layers []struct{ MediaType, Digest string }
-	}
-	if json.Unmarshal(manifest, &parsed) != nil {
-		return "", unavailable("the manifest is not valid JSON")
-	}
-	for _, layer := range parsed.Layers {
-		if slices.Contains(chartLayerTypes, layer.MediaType) && sha256Digest.MatchString(layer.Digest) {
-			return layer.Digest, nil
+		isNamed := cmp.Or(entry.Annotations[annotationTitle], candidate.Annotations[annotationTitle]) == r.chart
+		if candidate.layer(chartLayerTypes...) != "" && (isNamed || chosen.layer(chartLayerTypes...) == "") {
+			chosen = candidate
 		}
 	}
-	return "", fail(ErrUnknownChart, "the tag holds something other than a Helm chart, such as an image; publish the chart with `helm push`")
+	found := artifact{version: version, digest: chosen.layer(chartLayerTypes...), tagged: tagged.digest, manifest: chosen.digest}
+	if found.digest == "" {
+		return artifact{}, errNoChart
+	}
+	found.url = r.root + "/blobs/" + found.digest
+	if provenance := chosen.layer(provenanceType); provenance != "" {
+		found.provenance = r.root + "/blobs/" + provenance
+	}
+	return found, nil
+}
+
+// ociManifest is a manifest, or an index of some.
+type ociManifest struct {
+	digest            string
+	Annotations       map[string]string
+	Layers, Manifests []descriptor
+}
+
+type descriptor struct {
+	MediaType, Digest string
+	Size              int64
+	Annotations       map[string]string
+}
+
+// readManifest checks the digest that a manifest was asked for by, or else the one that the registry announces.
+func (r *registry) readManifest(ctx context.Context, location string) (ociManifest, error) {
+	resp, body, err := request{
+		what: "the manifest", url: r.root + location, header: http.Header{"Accept": {manifestType + ", " + indexType}}, limit: maxManifestBytes,
+	}.send(ctx, r.via)
+	if err != nil {
+		return ociManifest{}, err
+	}
+	for _, digest := range []string{strings.TrimPrefix(location, "/manifests/"), resp.Header.Get("Docker-Content-Digest")} {
+		if sha256Digest.MatchString(digest) {
+			err = cmp.Or(err, checkDigest("the manifest", body, digest))
+		}
+	}
+	if err != nil {
+		return ociManifest{}, err
+	}
+	return parseManifest(body)
+}
+
+// parseManifest drops each descriptor whose digest could not be put into a URL.
+func parseManifest(body []byte) (ociManifest, error) {
+	parsed := ociManifest{digest: fmt.Sprintf("sha256:%x", sha256.Sum256(body))}
+	if bytes.Count(body, []byte("{")) > maxDescriptors || json.Unmarshal(body, &parsed) != nil {
+		return ociManifest{}, unavailable("the manifest is not valid JSON, or has too many entries")
+	}
+	isUnusable := func(d descriptor) bool { return !sha256Digest.MatchString(d.Digest) }
+	parsed.Layers, parsed.Manifests = slices.DeleteFunc(parsed.Layers, isUnusable), slices.DeleteFunc(parsed.Manifests, isUnusable)
+	return parsed, nil
+}
+
+// layer returns the digest of the first with one of the media types, or "".
+func (m ociManifest) layer(mediaTypes ...string) string {
+	for _, layer := range m.Layers {
+		if slices.Contains(mediaTypes, layer.MediaType) {
+			return layer.Digest
+		}
+	}
+	return ""
 }

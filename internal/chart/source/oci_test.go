@@ -72,7 +72,7 @@ func TestRegistry(t *testing.T) {
 	reg := newRegistry(t, "1.0.0", "v1.1.0", "1.2.0+b7", "2.0.0-rc.1")
 	reg.push("latest", chartLayerTypes[0], archive("app", "1.0.0"))
 	reg.push("1.0", chartLayerTypes[0], archive("app", "1.0.0"))
-	s := must(newBench(t, Options{}).Open(reg.url(), Credentials{}))
+	s := must(newBench(t, Options{}).Open(reg.url(), Credentials{}, Trust{}))
 	for range 2 {
 		wantChart(t, s, "v1.0.0", "1.0.0")
 		wantChart(t, s, "1.1.0", "v1.1.0")
@@ -91,7 +91,7 @@ func TestRegistry(t *testing.T) {
 
 func TestMovedTagAndOutage(t *testing.T) {
 	reg, b := newRegistry(t, "1.0.0"), newBench(t, Options{})
-	s := must(b.Open(reg.url(), Credentials{}))
+	s := must(b.Open(reg.url(), Credentials{}, Trust{}))
 	wantChart(t, s, "1.0.0", "1.0.0")
 	reg.push("1.0.0", chartLayerTypes[1], archive("app", "1.0.0+again"))
 	b.skip(defaultPollInterval)
@@ -112,7 +112,7 @@ func TestPagedTagsOverTLS(t *testing.T) {
 		}
 		_, _ = fmt.Fprintf(w, `{"tags":["%d.0.0"]}`, page)
 	})
-	wantVersions(t, must(newBench(t, Options{}).Open(reg.url(), credentialsWith(caKey, authorityOf(reg.server)))), "app", "0.0.0 1.0.0 2.0.0")
+	wantVersions(t, must(newBench(t, Options{}).Open(reg.url(), credentialsWith(caKey, authorityOf(reg.server)), Trust{})), "app", "0.0.0 1.0.0 2.0.0")
 }
 
 func TestBadRegistries(t *testing.T) {
@@ -133,7 +133,7 @@ func TestBadRegistries(t *testing.T) {
 	} {
 		reg := newRegistry(t, "1.0.0")
 		reg.answer(tt.path, tt.answer)
-		wantError(t, chartError(t, must(newBench(t, Options{}).Open(reg.url(), Credentials{})), "1.0.0"), tt.cause, tt.says)
+		wantError(t, chartError(t, must(newBench(t, Options{}).Open(reg.url(), Credentials{}, Trust{})), "1.0.0"), tt.cause, tt.says)
 	}
 }
 
@@ -143,27 +143,27 @@ func TestEndlessTagPages(t *testing.T) {
 		w.Header().Set("Link", `<list>; rel=next`)
 		_, _ = io.WriteString(w, "{}")
 	})
-	wantError(t, versionsError(t, must(newBench(t, Options{}).Open(reg.url(), Credentials{})), "app"), render.ErrLimit, "pages of tags")
+	wantError(t, versionsError(t, must(newBench(t, Options{}).Open(reg.url(), Credentials{}, Trust{})), "app"), render.ErrLimit, "pages of tags")
 }
 
 func TestRegistryLogin(t *testing.T) {
 	reg, b := newRegistry(t, "1.0.0"), newBench(t, Options{})
 	reg.requireToken(reg.URL + "/token")
-	wantChart(t, must(b.Open(reg.url(), goodLogin)), "1.0.0", "1.0.0")
-	wantChart(t, must(b.Open(reg.url(), credentialsWith(".dockerconfigjson", dockerConfig(reg.URL)))), "1.0.0", "1.0.0")
+	wantChart(t, must(b.Open(reg.url(), goodLogin, Trust{})), "1.0.0", "1.0.0")
+	wantChart(t, must(b.Open(reg.url(), credentialsWith(".dockerconfigjson", dockerConfig(reg.URL)), Trust{})), "1.0.0", "1.0.0")
 	for _, creds := range []Credentials{{}, credentialsWith("username", "me", "password", "wrong")} {
-		wantError(t, chartError(t, must(b.Open(reg.url(), creds)), "1.0.0"), ErrDenied, "401")
+		wantError(t, chartError(t, must(b.Open(reg.url(), creds, Trust{})), "1.0.0"), ErrDenied, "401")
 	}
 }
 
 func TestIndexPointsIntoARegistry(t *testing.T) {
 	reg, charts := newRegistry(t, "1.0.0+b7"), newChartServer(t)
 	charts.publishAt("app", "1.0.0+b7", reg.url()+"/app:1.0.0_b7", nil)
-	wantChart(t, must(newBench(t, Options{}).Open(charts.URL, goodLogin)), "1.0.0", "1.0.0+b7")
+	wantChart(t, must(newBench(t, Options{}).Open(charts.URL, goodLogin, Trust{})), "1.0.0", "1.0.0+b7")
 	wantNoCredentials(t, reg.server)
 
 	guarded := newBench(t, Options{Guard: must(netguard.New([]string{charts.URL}, false))})
-	wantError(t, chartError(t, must(guarded.Open(charts.URL, Credentials{})), "1.0.0"), netguard.ErrRefused, "points to a registry")
+	wantError(t, chartError(t, must(guarded.Open(charts.URL, Credentials{}, Trust{})), "1.0.0"), netguard.ErrRefused, "points to a registry")
 }
 
 func FuzzRegistryAnswers(f *testing.F) {
@@ -175,7 +175,8 @@ func FuzzRegistryAnswers(f *testing.F) {
 			t.Errorf("followed %q", next)
 		}
 		// Both of these become part of a URL's path.
-		if digest, err := chartLayer([]byte(text)); err == nil && strings.ContainsAny(digest, "/?#%") {
+		parsed, _ := parseManifest([]byte(text))
+		if digest := parsed.layer(chartLayerTypes...); strings.ContainsAny(digest, "/?#%") {
 			t.Errorf("accepted the digest %q", digest)
 		}
 		if isFullVersion(versionOfTag(text)) && strings.ContainsAny(text, "/?#%") {

@@ -27,7 +27,7 @@ func TestPollsOncePerRepository(t *testing.T) {
 	charts, changes := newChartServer(t, "1.0.0"), make(chan string, 200)
 	charts.publish("other", "1.0.0")
 	b := newBench(t, Options{OnChange: func(subscriber string) { changes <- subscriber }})
-	s := must(b.Open(charts.URL, Credentials{}))
+	s := must(b.Open(charts.URL, Credentials{}, Trust{}))
 	var subscribers []string
 	for i := range 50 {
 		subscribers = append(subscribers, fmt.Sprint(i))
@@ -58,7 +58,7 @@ func TestStartPollsARegistry(t *testing.T) {
 	reg, changes := newRegistry(t, "1.0.0"), make(chan string, 10)
 	b := newBench(t, Options{PollInterval: 5 * time.Millisecond, OnChange: func(subscriber string) { changes <- subscriber }})
 	b.Subscribe("a", reg.url(), Credentials{}, "app")
-	wantVersions(t, must(b.Open(reg.url(), Credentials{})), "app", "1.0.0")
+	wantVersions(t, must(b.Open(reg.url(), Credentials{}, Trust{})), "app", "1.0.0")
 	ctx, cancel := context.WithCancel(t.Context())
 	stopped := make(chan error)
 	go func() { stopped <- b.Start(ctx) }()
@@ -73,7 +73,7 @@ func TestStartPollsARegistry(t *testing.T) {
 func TestRejectedRepositoryIsNeitherOpenedNorPolled(t *testing.T) {
 	charts := newChartServer(t)
 	b := newBench(t, Options{Guard: must(netguard.New([]string{charts.URL + "/allowed"}, false))})
-	_, err := b.Open(charts.URL, Credentials{})
+	_, err := b.Open(charts.URL, Credentials{}, Trust{})
 	wantError(t, err, netguard.ErrRefused, "--allowed-repositories")
 	b.Subscribe("a", charts.URL+"/allowed", Credentials{}, "app")
 	b.Subscribe("a", charts.URL, Credentials{}, "app")
@@ -84,7 +84,7 @@ func TestRejectedRepositoryIsNeitherOpenedNorPolled(t *testing.T) {
 
 func TestIdleEntriesAreForgotten(t *testing.T) {
 	reg, b := newRegistry(t, "1.0.0"), newBench(t, Options{})
-	s := must(b.Open(reg.url(), Credentials{}))
+	s := must(b.Open(reg.url(), Credentials{}, Trust{}))
 	wantVersions(t, s, "app", "1.0.0")
 	wantChart(t, s, "1.0.0", "1.0.0")
 	for _, want := range []int{4, 0} {

@@ -6,9 +6,13 @@ import (
 	"crypto/sha256"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync"
 	"time"
 
+	"github.com/sigstore/sigstore-go/pkg/root"
+
+	"github.com/refit-operator/refit/internal/chart/signature"
 	"github.com/refit-operator/refit/internal/netguard"
 	"github.com/refit-operator/refit/pkg/render"
 )
@@ -29,6 +33,8 @@ type Options struct {
 	PollInterval time.Duration
 	// CacheBytes bounds the unpacked size of the cached charts. The default is 64 MiB.
 	CacheBytes int
+	// RequireVerification rejects every chart whose release asks for no signature.
+	RequireVerification bool
 	// OnChange is called, from any goroutine, for a subscriber whose chart's
 	// versions have changed or whose repository has come back.
 	OnChange func(subscriber string)
@@ -38,9 +44,10 @@ type Options struct {
 // caches that callers share only if their URL and credentials are the same.
 type Repositories struct {
 	network
-	pollInterval time.Duration
-	fetchTimeout time.Duration
-	onChange     func(subscriber string)
+	pollInterval        time.Duration
+	fetchTimeout        time.Duration
+	onChange            func(subscriber string)
+	requireVerification bool
 	// background is the context of all fetches. It ends when Start returns.
 	background context.Context
 	stop       context.CancelFunc
@@ -49,6 +56,7 @@ type Repositories struct {
 	listings   memo[cacheKey, listing]
 	tags       memo[cacheKey, artifact]
 	charts     memo[cacheKey, *render.Chart]
+	publicRoot memo[struct{}, root.TrustedMaterial]
 	continuing sync.Map // the cacheKeys of Chart calls that go on without their caller
 
 	mu            sync.Mutex
@@ -58,7 +66,8 @@ type Repositories struct {
 
 // repositoryID is a repository as seen with one set of credentials.
 type repositoryID struct {
-	url         string
+	// url lacks the query, so that it can be shown.
+	url, query  string
 	credentials [sha256.Size]byte
 }
 
@@ -66,6 +75,8 @@ type repositoryID struct {
 type cacheKey struct {
 	repositoryID
 	chart, version, digest string
+	// trust identifies what a chart was checked for.
+	trust string
 }
 
 // connection is the state that the fetches from one repository share.
@@ -79,17 +90,19 @@ type connection struct {
 // and the clean-up of idle entries need Start.
 func NewRepositories(o Options) *Repositories {
 	r := &Repositories{
-		network:       network{guard: cmp.Or(o.Guard, &netguard.Guard{}), proxy: http.ProxyFromEnvironment, now: time.Now},
-		pollInterval:  cmp.Or(max(o.PollInterval, 0), defaultPollInterval),
-		fetchTimeout:  fetchTimeout,
-		onChange:      o.OnChange,
-		memory:        newMemory(),
-		connections:   map[repositoryID]*connection{},
-		subscriptions: map[string]subscription{},
+		network:             network{guard: cmp.Or(o.Guard, &netguard.Guard{}), proxy: http.ProxyFromEnvironment, now: time.Now},
+		pollInterval:        cmp.Or(max(o.PollInterval, 0), defaultPollInterval),
+		fetchTimeout:        fetchTimeout,
+		onChange:            o.OnChange,
+		requireVerification: o.RequireVerification,
+		memory:              newMemory(),
+		connections:         map[repositoryID]*connection{},
+		subscriptions:       map[string]subscription{},
 	}
 	r.background, r.stop = context.WithCancel(context.Background())
 	now, backoff := func() time.Time { return r.now() }, min(maxBackoff, r.pollInterval)
 	r.listings = memo[cacheKey, listing]{now: now, backoffLimit: backoff, settled: r.notify}
+	r.publicRoot = memo[struct{}, root.TrustedMaterial]{now: now, backoffLimit: backoff}
 	r.tags = memo[cacheKey, artifact]{now: now, backoffLimit: backoff}
 	r.charts = memo[cacheKey, *render.Chart]{
 		now: now, backoffLimit: backoff,
@@ -102,11 +115,15 @@ func NewRepositories(o Options) *Repositories {
 //
 // If the context of a call to the Source ends first, the error wraps the
 // context's, and the download continues. A later call finds its result.
-func (r *Repositories) Open(url string, creds Credentials) (Source, error) {
+func (r *Repositories) Open(url string, creds Credentials, trust Trust) (Source, error) {
 	repo, err := r.open(url, creds)
 	if err != nil {
 		return nil, err
 	}
+	if r.requireVerification && trust.Policy.ID == "" {
+		return nil, signature.Unverified("the operator runs with --require-verification; say whose signature the chart has in spec.chart.verify")
+	}
+	repo.trust = trust
 	return repo, nil
 }
 
@@ -118,7 +135,8 @@ func (r *Repositories) open(rawURL string, creds Credentials) (*repository, erro
 	if err != nil {
 		return nil, err
 	}
-	return &repository{shared: r, id: repositoryID{base.String(), creds.id}, base: base, creds: creds}, nil
+	_, query, _ := strings.Cut(rawURL, "?")
+	return &repository{shared: r, id: repositoryID{base.String(), query, creds.id}, base: base, creds: creds}, nil
 }
 
 func (r *Repositories) connect(id repositoryID, base *url.URL, creds Credentials) *connection {

@@ -7,13 +7,14 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"net/http"
 	"net/url"
+	"path"
 	"slices"
 	"time"
 
 	"github.com/Masterminds/semver/v3"
 
+	"github.com/refit-operator/refit/internal/chart/signature"
 	"github.com/refit-operator/refit/internal/fair"
 	"github.com/refit-operator/refit/internal/netguard"
 	"github.com/refit-operator/refit/pkg/render"
@@ -38,7 +39,13 @@ type listedChart struct {
 }
 
 // artifact says where the archive of one version is.
-type artifact struct{ version, url, digest string }
+type artifact struct {
+	version, url, digest string
+	// In a registry, tagged is the digest of the manifest or index that was asked for, and manifest that of the chart's own manifest.
+	tagged, manifest string
+	// provenance is the URL of Helm's provenance file, which need not exist.
+	provenance string
+}
 
 // repository is the Source for one URL and set of credentials. It holds no
 // state of its own.
@@ -47,6 +54,7 @@ type repository struct {
 	id     repositoryID
 	base   *url.URL
 	creds  Credentials
+	trust  Trust
 	// namespace is the one whose share of the memory its downloads use.
 	namespace string
 }
@@ -85,7 +93,7 @@ func (r *repository) Chart(ctx context.Context, name, version string) (*render.C
 
 // continueAlone takes the remaining steps for a caller that stopped waiting.
 func (r *repository) continueAlone(name, version string) {
-	key := cacheKey{repositoryID: r.id, chart: name, version: version}
+	key := cacheKey{repositoryID: r.id, chart: name, version: version, trust: r.trust.id()}
 	if _, already := r.shared.continuing.LoadOrStore(key, true); !already {
 		go func() {
 			defer r.shared.continuing.Delete(key)
@@ -96,31 +104,35 @@ func (r *repository) continueAlone(name, version string) {
 
 func (r *repository) chart(ctx context.Context, name, version string) (*render.Chart, error) {
 	if isOCI(r.base) {
-		found, err := r.findTag(ctx, name, version)
+		found, err := r.findInRegistry(ctx, name, version)
 		if err != nil {
 			return nil, err
 		}
-		return r.load(ctx, name, found)
+		chart, err := r.load(ctx, name, found)
+		if err == nil && version != "" && !isVersion(chart, version) {
+			return nil, signature.Unverified("spec.chart.digest is that of chart %s %s, and not of %s; change one, or omit the version", name, chart.Version(), version)
+		}
+		return chart, err
 	}
-	found, err := r.findListed(ctx, name, version)
+	found, err := r.findInIndex(ctx, name, version)
 	if err != nil {
 		return nil, err
 	}
-	target, err := resolveChartURL(r.base, found.url)
+	target, err := r.resolveURL(found.url)
 	if err != nil {
 		return nil, err
 	}
 	if isOCI(target) {
 		return r.chartInRegistry(ctx, target, found.version)
 	}
-	found.url = target.String()
+	found.url, found.provenance = target.String(), target.JoinPath("..", path.Base(target.Path)+".prov").String()
 	return r.load(ctx, name, found)
 }
 
 // chartInRegistry follows an index entry that points into a registry.
 func (r *repository) chartInRegistry(ctx context.Context, target *url.URL, listedVersion string) (*render.Chart, error) {
 	creds := r.creds
-	if r.base.Host != netguard.CanonicalHost(target) {
+	if r.base.Host != netguard.CanonicalHost(target) && !creds.isPassedOn() {
 		creds = creds.forOtherHost()
 	}
 	location, name, version := splitOCIReference(target)
@@ -128,6 +140,7 @@ func (r *repository) chartInRegistry(ctx context.Context, target *url.URL, liste
 	if err != nil {
 		return nil, fmt.Errorf("index.yaml points to a registry: %w", err)
 	}
+	registry.trust = r.trust
 	return registry.in(r.namespace).chart(ctx, name, cmp.Or(version, listedVersion))
 }
 
@@ -155,7 +168,7 @@ func (r *repository) listingKey(name string) cacheKey {
 
 func (r *repository) listFetcher(name string) fetcher[listing] {
 	if !isOCI(r.base) {
-		return overWire(r, fetchIndex)
+		return overWire(r, r.fetchIndex)
 	}
 	return overWire(r, func(ctx context.Context, w *wire, _ listing) (listing, error) {
 		session, err := logIn(ctx, w, name)
@@ -200,7 +213,7 @@ func (r *repository) findTag(ctx context.Context, name, version string) (artifac
 	return r.tag(ctx, name, listed.version)
 }
 
-// tag resolves a tag, again after each poll interval since a tag can move.
+// tag resolves a version or a digest, again after each poll interval since a tag can move.
 func (r *repository) tag(ctx context.Context, name, version string) (artifact, error) {
 	key := cacheKey{repositoryID: r.id, chart: name, version: version}
 	found, err := r.shared.tags.get(ctx, key, r.shared.pollInterval, overWire(r, func(ctx context.Context, w *wire, _ artifact) (artifact, error) {
@@ -217,17 +230,9 @@ func (r *repository) tag(ctx context.Context, name, version string) (artifact, e
 }
 
 func (r *repository) load(ctx context.Context, name string, from artifact) (*render.Chart, error) {
-	key := cacheKey{repositoryID: r.id, chart: name, version: from.version, digest: cmp.Or(from.digest, from.url)}
+	key := cacheKey{repositoryID: r.id, chart: name, version: from.version, digest: from.tagged + cmp.Or(from.digest, from.url), trust: r.trust.id()}
 	chart, err := r.shared.charts.get(ctx, key, forever, overWire(r, func(ctx context.Context, w *wire, _ *render.Chart) (*render.Chart, error) {
-		var via http.RoundTripper = w
-		if isOCI(r.base) {
-			session, err := logIn(ctx, w, name)
-			if err != nil {
-				return nil, err
-			}
-			via = session.via
-		}
-		tgz, err := downloadArchive(ctx, via, from)
+		tgz, err := r.downloadTrusted(ctx, w, name, from)
 		if err != nil {
 			return nil, err
 		}
@@ -239,13 +244,13 @@ func (r *repository) load(ctx context.Context, name string, from artifact) (*ren
 		return loadVersion(tgz, from.version)
 	}))
 	if err != nil {
-		return nil, fmt.Errorf("chart %s %s: %w", name, from.version, err)
+		return nil, fmt.Errorf("chart %s %s: %w", name, cmp.Or(from.version, from.tagged), err)
 	}
 	return chart, nil
 }
 
 // loadVersion rejects an archive of another version than it was published as:
-// a release of it would never be seen to reach the version that was chosen.
+// a release of it would never be seen to reach the version that was chosen. An empty version admits any.
 func loadVersion(tgz []byte, version string) (*render.Chart, error) {
 	chart, err := render.LoadArchive(tgz)
 	if errors.Is(err, render.ErrLimit) {
@@ -255,10 +260,14 @@ func loadVersion(tgz []byte, version string) (*render.Chart, error) {
 		// The loader's error may quote what the server sent.
 		return nil, unavailable("the download is not a valid chart archive; `helm pull` and `helm lint` show why")
 	}
-	got, errGot := semver.NewVersion(chart.Version())
-	want, errWant := semver.NewVersion(version)
-	if errGot != nil || errWant != nil || !got.Equal(want) {
+	if !isVersion(chart, cmp.Or(version, chart.Version())) {
 		return nil, unavailable("the archive holds version %.64q; publish it under that version", chart.Version())
 	}
 	return chart, nil
+}
+
+func isVersion(chart *render.Chart, version string) bool {
+	got, errGot := semver.NewVersion(chart.Version())
+	want, errWant := semver.NewVersion(version)
+	return errGot == nil && errWant == nil && got.Equal(want)
 }

@@ -20,11 +20,11 @@ import (
 type Source interface {
 	// Versions returns the versions of a chart, oldest first.
 	Versions(ctx context.Context, name string) ([]string, error)
-	// Chart returns one version of a chart. A "v" prefix does not matter.
+	// Chart returns one version of a chart. A "v" prefix does not matter. Under a pinned digest the version may be empty.
 	Chart(ctx context.Context, name, version string) (*render.Chart, error)
 }
 
-// The causes of a failure, besides netguard.ErrRefused and render.ErrLimit.
+// The causes of a failure, besides netguard.ErrRefused, render.ErrLimit and signature.ErrUnverified.
 // An error wraps a context's error only if it was the caller's context that
 // ended. No error contains credentials or the body of a server's response.
 var (
@@ -45,11 +45,15 @@ const (
 	maxArchiveBytes  = 20 * mib // what render.LoadArchive accepts
 	maxIndexBytes    = 64 * mib
 	maxManifestBytes = 1 * mib
+	maxDescriptors   = 10_000
 	maxTagPageBytes  = 4 * mib
 	maxTagPages      = 200
 	maxVersions      = 200_000
 	maxNameBytes     = 250
 	maxListedCharts  = 10
+	// maxAttached bounds the manifests that are read of an index, and the signatures of a chart.
+	maxAttached       = 32
+	maxSignatureBytes = 256 << 10
 )
 
 func unknownChart(name string, known []string) error {
