@@ -16,12 +16,15 @@ import (
 	runtimemetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 	runtimesource "sigs.k8s.io/controller-runtime/pkg/source"
 
+	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/chart/source"
 	"github.com/refit-operator/refit/internal/engine"
 	"github.com/refit-operator/refit/internal/engine/lifecycle"
 	"github.com/refit-operator/refit/internal/engine/revision"
 	"github.com/refit-operator/refit/internal/engine/rollout"
+	"github.com/refit-operator/refit/internal/engine/window"
 	"github.com/refit-operator/refit/internal/fair"
+	"github.com/refit-operator/refit/internal/images"
 	"github.com/refit-operator/refit/internal/kube"
 	"github.com/refit-operator/refit/internal/kube/object"
 	"github.com/refit-operator/refit/internal/netguard"
@@ -67,6 +70,10 @@ type Options struct {
 	AllowedRepositories []string
 	// AllowLinkLocal lets repositories and remote clusters have link-local addresses.
 	AllowLinkLocal bool
+	// RequireVerification rejects a chart from a repository unless its release says whose signature it has.
+	RequireVerification bool
+	// ImageMirrors maps a registry, or a path in one, to what replaces it in the images of all releases.
+	ImageMirrors map[string]string
 	// RepositoryPollInterval is how often repositories are asked for new versions.
 	RepositoryPollInterval time.Duration
 	// RenderUntrusted renders charts from repositories. Without it they are
@@ -75,6 +82,8 @@ type Options struct {
 
 	// Waves paces changes that come from a new operator or catalog.
 	Waves upgrade.Waves
+	// DefaultWindows are the maintenance windows of the releases that have none.
+	DefaultWindows []v1alpha1.Window
 	// AllowDowngrade lets the operator work on releases that a newer version reconciled.
 	AllowDowngrade bool
 	// OperatorCondition names the OperatorCondition in Namespace that tells OLM when to wait.
@@ -139,6 +148,12 @@ func newEngine(ctx context.Context, mgr manager.Manager, options Options, r *rec
 	if err != nil {
 		return nil, err
 	}
+	if _, err := window.Parse(options.DefaultWindows); err != nil {
+		return nil, fmt.Errorf("the default windows: %w", err)
+	}
+	if err := images.CheckMirrors(options.ImageMirrors); err != nil {
+		return nil, fmt.Errorf("the image mirrors: %w", err)
+	}
 	local, err := kube.NewCluster(ctx, mgr.GetConfig(), kube.Options{
 		Enqueue: r.unlessResting(r.enqueueUrgently), EnqueueForAPIs: r.unlessResting(r.enqueueWithOthers), PerNamespace: options.Namespaced,
 	})
@@ -152,9 +167,9 @@ func newEngine(ctx context.Context, mgr manager.Manager, options Options, r *rec
 	e := &engine.Engine{
 		Operator: lifecycle.Operator{Name: options.Name, Version: options.Version, AllowDowngrade: options.AllowDowngrade},
 		Local:    local, Remotes: kube.NewRemotes(ctx, guard, r.enqueueUrgently), Revisions: revision.NewCache(), Fleet: rollout.New(options.Waves, r.enqueueInWave),
-		RenderUntrusted: render.Render, Metrics: metrics.Engine{},
+		RenderUntrusted: render.Render, Metrics: metrics.Engine{}, DefaultWindows: options.DefaultWindows, ImageMirrors: options.ImageMirrors,
 		Repositories: source.NewRepositories(source.Options{
-			Guard: guard, PollInterval: options.RepositoryPollInterval,
+			Guard: guard, PollInterval: options.RepositoryPollInterval, RequireVerification: options.RequireVerification,
 			OnChange: func(subscriber string) { r.enqueueWithOthers(object.ParseOwner(subscriber)) },
 		}),
 	}

@@ -51,6 +51,9 @@ func (r *reconciler) changed(adapter adapter, before, after any) {
 	}
 	seen := release.Decode(resource, adapter.readSpec)
 	r.engine.Fleet.Observe(seen.Owner, rollout.MemberOf(&seen.Spec, &seen.Status, seen.Annotations))
+	for _, freed := range r.engine.Dependencies.Observe(seen) {
+		r.enqueueUrgently(freed)
+	}
 	if stored, _ := r.written.Load(seen.Owner); stored != nil {
 		if ours, ok := stored.(*unstructured.Unstructured); ok && !object.IsNewer(ours.GetResourceVersion(), resource.GetResourceVersion()) {
 			r.written.CompareAndDelete(seen.Owner, stored)
@@ -73,6 +76,7 @@ func (r *reconciler) deleted(gone any) {
 	}
 	if resource, ok := gone.(*unstructured.Unstructured); ok {
 		r.engine.Fleet.Forget(ownerOf(resource))
+		r.engine.Dependencies.Forget(ownerOf(resource))
 		r.enqueueUrgently(ownerOf(resource))
 	}
 }

@@ -51,11 +51,11 @@ func (r *reconcile) resolve(ctx context.Context, f lifecycle.Facts) (lifecycle.R
 	found, err := r.resolver.Resolve(ctx, f)
 	result := lifecycle.Result{ChartUnavailable: found.ChartUnavailable}
 	if found.Inputs != nil {
-		result.Inputs = r.memory.recognize(*found.Inputs, f.Generation)
+		result.Inputs = r.memory.recognize(*found.Inputs)
 		result.Inputs.Version = r.release.Spec.Version
 	}
 	if choice := found.Choice; choice != nil {
-		result.Versions = &lifecycle.Versions{ChartName: r.release.Spec.Chart.Name, Newer: choice.Newer, OutOfRange: choice.OutOfRange}
+		result.Versions = &lifecycle.Versions{ChartName: r.release.Spec.Chart.Name, Newer: choice.Newer, Deferred: choice.Deferred, OutOfRange: choice.OutOfRange}
 		r.choice, result.Inputs.Version = choice, cmp.Or(choice.Version, result.Inputs.Version)
 		if choice.Unlisted != nil {
 			result.Versions.Unlisted = &lifecycle.Outcome{Kind: lifecycle.Stalled, Reason: fault.ReasonOf(choice.Unlisted), Message: r.explain(choice.Unlisted)}
@@ -78,5 +78,5 @@ func (r *reconcile) render(ctx context.Context, decision lifecycle.Decision) (li
 }
 
 func (r *reconcile) task(f lifecycle.Facts, decision lifecycle.Decision) execute.Task {
-	return execute.Task{Decision: decision, Draft: r.draft, Edited: !f.Unedited()}
+	return execute.Task{Decision: decision, Draft: r.draft, Anew: !f.Unedited() || decision.Revision.Retries > 0}
 }

@@ -13,7 +13,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/chart/source"
+	"github.com/refit-operator/refit/internal/engine/dependency"
 	"github.com/refit-operator/refit/internal/engine/execute"
 	"github.com/refit-operator/refit/internal/engine/lifecycle"
 	"github.com/refit-operator/refit/internal/engine/release"
@@ -36,6 +38,11 @@ type Engine struct {
 	Revisions       *revision.Cache
 	Fleet           *rollout.Fleet
 	Metrics         status.Metrics
+	Dependencies    dependency.Graph
+	// DefaultWindows are for the releases that have none.
+	DefaultWindows []v1alpha1.Window
+	// ImageMirrors are the Mirrors of every release's images.
+	ImageMirrors map[string]string
 
 	memories sync.Map // object.Owner → *memory
 }

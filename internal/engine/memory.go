@@ -30,6 +30,7 @@ type memory struct {
 	stalls       map[stall]time.Time
 	rejection    rejection
 	backoff      backoff
+	gated        gatedChange
 	queued       queuedChange
 	presumedHalt presumedHalt
 	execute      execute.Memory
@@ -40,12 +41,10 @@ type stall struct {
 	reason     string
 }
 
-// queuedChange is what a release that waits in a rollout remembers, so that it is not rendered again meanwhile.
+// queuedChange is a release's place in a rollout.
 type queuedChange struct {
-	rollout    string
-	inputs     v1alpha1.Inputs
-	generation int64
-	turn       lifecycle.Turn
+	rollout string
+	turn    lifecycle.Turn
 }
 
 const (
@@ -71,12 +70,8 @@ func (e *Engine) memoryOf(r *release.Release) *memory {
 }
 
 // recognize adds to inputs what is remembered of them.
-func (m *memory) recognize(inputs v1alpha1.Inputs, generation int64) *lifecycle.Inputs {
-	known := &lifecycle.Inputs{Inputs: inputs, Changed: m.concluded != nil && *m.concluded != inputs.Request}
-	if m.queued.inputs == inputs && m.queued.generation == generation {
-		known.QueuedIn = m.queued.rollout
-	}
-	return known
+func (m *memory) recognize(inputs v1alpha1.Inputs) *lifecycle.Inputs {
+	return &lifecycle.Inputs{Inputs: inputs, Changed: m.concluded != nil && *m.concluded != inputs.Request}
 }
 
 func (m *memory) stalledSince(generation int64, reason string) time.Time {

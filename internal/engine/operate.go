@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/engine/dependency"
 	"github.com/refit-operator/refit/internal/engine/execute"
 	"github.com/refit-operator/refit/internal/engine/lifecycle"
 	"github.com/refit-operator/refit/internal/engine/plan"
@@ -31,14 +32,33 @@ func (o operate) do(ctx context.Context, f lifecycle.Facts, decision lifecycle.D
 	case lifecycle.Restore:
 		return o.restore(ctx, f, decision, o.executor.Do)
 	case lifecycle.Resolve:
-		return o.resolve(ctx, f)
+		result, err := o.resolve(ctx, f)
+		if err == nil {
+			o.recall(f, result.Inputs)
+		}
+		return result, err
 	case lifecycle.Render:
-		return o.renderUnlessRejected(ctx, f, decision)
+		result, err := o.renderUnlessRejected(ctx, f, decision)
+		o.remember(f, result.Draft)
+		return result, err
+	case lifecycle.CheckDependencies:
+		awaited, err := dependency.Awaited(ctx, o.target)
+		return lifecycle.Result{Awaited: awaited}, err
+	case lifecycle.Assess:
+		result, err := o.executor.Do(ctx, o.task(f, decision))
+		o.memory.gated.plan = result.Plan
+		return result, o.noteRejection(f, err)
 	case lifecycle.AskForTurn:
 		return lifecycle.Result{Turn: o.askForTurn(f, decision.Rollout)}, nil
+	case lifecycle.Confirm:
+		o.remember(f, nil)
+		return o.execute(ctx, f, decision)
 	case lifecycle.Begin:
+		o.remember(f, nil)
 		result, err := o.executor.Do(ctx, o.task(f, decision))
 		return result, o.noteRejection(f, err)
+	case lifecycle.AwaitDependents:
+		return lifecycle.Result{}, o.engine.Dependencies.AwaitDependents(ctx, o.target)
 	default:
 		return o.execute(ctx, f, decision)
 	}
@@ -90,7 +110,7 @@ func (o operate) awaited(f lifecycle.Facts) string {
 func (o operate) askForTurn(f lifecycle.Facts, rollout string) lifecycle.Turn {
 	queued := &o.memory.queued
 	if presumed := o.memory.presumedHalt; presumed.rollout == rollout && f.Now.Before(presumed.until) && !o.engine.Fleet.HasHalted(rollout) {
-		*queued = queuedChange{rollout: rollout, inputs: f.Inputs.Inputs, generation: f.Generation, turn: lifecycle.Turn{Queued: true, QueuedAt: f.Now}}
+		*queued = queuedChange{rollout: rollout, turn: lifecycle.Turn{Queued: true, QueuedAt: f.Now}}
 		return lifecycle.Turn{Queued: true, Halted: true, Recheck: haltPoll}
 	}
 	o.memory.presumedHalt = presumedHalt{}
@@ -106,7 +126,6 @@ func (o operate) askForTurn(f lifecycle.Facts, rollout string) lifecycle.Turn {
 	if queued.turn.Succeeded != progress.Succeeded {
 		queued.turn.MovedAt = now
 	}
-	queued.inputs, queued.generation = f.Inputs.Inputs, f.Generation
 	queued.turn.Tally, queued.turn.Halted = progress.Tally, progress.Halted
 	return queued.turn
 }

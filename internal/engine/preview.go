@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/engine/dependency"
 	"github.com/refit-operator/refit/internal/engine/execute"
 	"github.com/refit-operator/refit/internal/engine/lifecycle"
 	"github.com/refit-operator/refit/internal/engine/release"
@@ -95,12 +96,25 @@ func (p *predict) do(ctx context.Context, f lifecycle.Facts, decision lifecycle.
 		result, err = p.resolve(ctx, f)
 	case lifecycle.Render:
 		result, err = p.render(ctx, decision)
-	case lifecycle.AskForTurn: // A plan shows what follows once it is the release's turn.
+	case lifecycle.Begin:
+		result, err = p.predictor.Do(ctx, p.task(f, decision))
+		p.warnOfGates(ctx, f, result.Plan)
 	default:
 		result, err = p.predictor.Do(ctx, p.task(f, decision))
 	}
 	p.errs[decision.Action] = err
 	return result, err
+}
+
+// warnOfGates says what the operator would wait for. The plan shows what follows after that.
+func (p *predict) warnOfGates(ctx context.Context, f lifecycle.Facts, plan *v1alpha1.PendingPlan) {
+	awaited, err := dependency.Awaited(ctx, p.target)
+	if err != nil {
+		p.warnings = append(p.warnings, p.explain(err))
+	} else if awaited != "" {
+		p.warnings = append(p.warnings, "it would wait for "+awaited)
+	}
+	p.warnings = append(p.warnings, lifecycle.WouldWait(f, plan)...)
 }
 
 func (p *predict) connect(ctx context.Context) error {

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/engine/execute"
@@ -14,6 +16,7 @@ import (
 	"github.com/refit-operator/refit/internal/engine/revision"
 	"github.com/refit-operator/refit/internal/engine/status"
 	"github.com/refit-operator/refit/internal/engine/target"
+	"github.com/refit-operator/refit/internal/engine/window"
 	"github.com/refit-operator/refit/internal/fault"
 )
 
@@ -44,6 +47,7 @@ type executor interface {
 }
 
 func (e *Engine) newReconcile(r *release.Release, resource status.Resource) *reconcile {
+	r.Images.Mirrors = e.ImageMirrors
 	operator, redactor := e.Local.As(""), &revision.Redactor{}
 	home := operator.View(r.Owner)
 	revisions := revision.Reader{Redactor: redactor, Store: revision.Store{Client: operator, View: home, Owner: r.Owner, UID: r.UID, Cache: e.Revisions}}
@@ -60,21 +64,38 @@ func (e *Engine) newReconcile(r *release.Release, resource status.Resource) *rec
 
 // gather returns the facts that are known before the first action.
 func (r *reconcile) gather() lifecycle.Facts {
+	annotations := r.release.Annotations
+	return r.refresh(lifecycle.Facts{
+		Operator: r.engine.Operator, Policy: r.policy(), Wording: r.release.Wording,
+		Generation: r.release.Generation, Deleting: r.release.Deleting, DeletedAt: r.release.DeletedAt, KindDeleted: r.release.KindDeleted,
+		RollbackRequest: annotations[v1alpha1.AnnotationRollback], TestRequest: annotations[v1alpha1.AnnotationTest], Approved: annotations[v1alpha1.AnnotationApprove],
+		HasDependents: r.release.Deleting && len(r.engine.Dependencies.DependentsOf(r.release.Owner)) > 0,
+		Suspended:     r.release.Spec.Suspend, Unreadable: r.release.Undecodable != nil,
+		AttendedSince: r.memory.attendedSince, ReconciledAt: r.memory.reconciledAt, Failures: r.memory.failures, RenderedAt: r.memory.renderedAt,
+	})
+}
+
+func (r *reconcile) policy() lifecycle.Policy {
 	spec := &r.release.Spec
 	policy := lifecycle.Policy{
-		Timeout: r.release.Timeout(), RollBack: spec.OnFailure == v1alpha1.FailureRollback, Orphan: spec.DeletionPolicy == v1alpha1.DeletionOrphan,
-		Repository: spec.Chart.Repository != "",
+		Timeout: r.release.Timeout(), Retries: r.release.Retries(),
+		RollBack: spec.OnFailure == v1alpha1.FailureRollback, Orphan: spec.DeletionPolicy == v1alpha1.DeletionOrphan,
+		Repository: spec.Chart.Repository != "", HasDependencies: len(spec.DependsOn) > 0, Approval: spec.Approval,
+		Test: spec.Test.Enable, StableFor: ptr.Deref(spec.Readiness.StableFor, metav1.Duration{}).Duration,
 	}
 	if packaged := r.release.Packaged; packaged != nil {
 		policy.Packaged, policy.Period, policy.Rerender = true, packaged.Period, packaged.Rerender
 	}
-	return r.refresh(lifecycle.Facts{
-		Operator: r.engine.Operator, Policy: policy, Wording: r.release.Wording,
-		Generation: r.release.Generation, Deleting: r.release.Deleting, DeletedAt: r.release.DeletedAt, KindDeleted: r.release.KindDeleted,
-		RollbackRequest: r.release.Annotations[v1alpha1.AnnotationRollback],
-		Suspended:       spec.Suspend, Unreadable: r.release.Undecodable != nil,
-		AttendedSince: r.memory.attendedSince, ReconciledAt: r.memory.reconciledAt, Failures: r.memory.failures, RenderedAt: r.memory.renderedAt,
-	})
+	windows := spec.Windows
+	if len(windows) == 0 {
+		windows = r.engine.DefaultWindows
+	}
+	schedule, err := window.Parse(windows)
+	if err != nil {
+		policy.BadWindow = err.Error()
+	}
+	policy.Windows = schedule
+	return policy
 }
 
 // refresh renews the facts that any action may change.

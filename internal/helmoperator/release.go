@@ -27,7 +27,10 @@ const (
 	annotationRollback = "helm.sdk.operatorframework.io/rollback-force"
 )
 
-const maxReleaseName = 53
+const (
+	maxReleaseName = 53
+	maxWindows     = 16
+)
 
 // HelmOperatorFinalizers are its present finalizer and its former one.
 var HelmOperatorFinalizers = []string{"helm.sdk.operatorframework.io/uninstall-release", "uninstall-helm-release"}
@@ -37,6 +40,7 @@ var HelmOperatorFinalizers = []string{"helm.sdk.operatorframework.io/uninstall-r
 func Read(watch watches.Watch, resource *unstructured.Unstructured, r *release.Release) error {
 	r.Status.Conditions = slices.DeleteFunc(r.Status.Conditions, func(c metav1.Condition) bool { return isHelmOperators(c.Type) })
 	r.Catalog, r.Trusted, r.Wording = watch.Charts.Catalog, true, word
+	r.Images.Pins = watch.PinnedImages
 	r.Spec = v1alpha1.ChartReleaseSpec{Chart: v1alpha1.ChartReference{Name: watch.Charts.Name}, Adopt: v1alpha1.AdoptHelmRelease}
 
 	values, badValues := valuesOf(resource)
@@ -122,6 +126,10 @@ type options struct {
 	Suspend        bool                    `json:"suspend"`
 	Timeout        *metav1.Duration        `json:"timeout"`
 	OnFailure      v1alpha1.FailurePolicy  `json:"onFailure"`
+	Retries        int32                   `json:"retries"`
+	Approval       v1alpha1.ApprovalPolicy `json:"approval"`
+	Windows        []v1alpha1.Window       `json:"windows"`
+	Test           v1alpha1.Test           `json:"test"`
 	Readiness      v1alpha1.Readiness      `json:"readiness"`
 	Recreate       v1alpha1.Recreate       `json:"recreate"`
 	Drift          v1alpha1.Drift          `json:"drift"`
@@ -146,6 +154,7 @@ func readOptions(annotations map[string]string, spec *v1alpha1.ChartReleaseSpec)
 	}
 	spec.Suspend, spec.Timeout, spec.OnFailure = o.Suspend, o.Timeout, o.OnFailure
 	spec.Readiness, spec.Recreate, spec.Drift, spec.DeletionPolicy = o.Readiness, o.Recreate, o.Drift, o.DeletionPolicy
+	spec.Retries, spec.Approval, spec.Windows, spec.Test = o.Retries, o.Approval, o.Windows, o.Test
 	return o.check()
 }
 
@@ -167,7 +176,11 @@ func (o options) check() error {
 	}) {
 		return errors.New("each item of readiness.healthCheckExprs needs apiVersion, kind and current")
 	}
+	if len(o.Windows) > maxWindows {
+		return fmt.Errorf("there may be %d windows at most", maxWindows)
+	}
 	return cmp.Or(
+		oneOf("approval", o.Approval, v1alpha1.ApprovalNever, v1alpha1.ApprovalRisky, v1alpha1.ApprovalAlways),
 		oneOf("onFailure", o.OnFailure, v1alpha1.FailureStall, v1alpha1.FailureRollback),
 		oneOf("recreate.policy", o.Recreate.Policy, v1alpha1.RecreateSafe, v1alpha1.RecreateNever),
 		oneOf("drift.policy", o.Drift.Policy, v1alpha1.DriftRepair, v1alpha1.DriftReport),
@@ -175,9 +188,13 @@ func (o options) check() error {
 	)
 }
 
-func oneOf[T ~string](what string, value, first, second T) error {
-	if value != "" && value != first && value != second {
-		return fmt.Errorf("%s is %q: write %s or %s", what, value, first, second)
+func oneOf[T ~string](what string, value T, allowed ...T) error {
+	if value == "" || slices.Contains(allowed, value) {
+		return nil
 	}
-	return nil
+	words := make([]string, len(allowed))
+	for i, word := range allowed {
+		words[i] = string(word)
+	}
+	return fmt.Errorf("%s is %q: write %s", what, value, strings.Join(words, " or "))
 }

@@ -42,6 +42,7 @@ func (e *Entry) fields() []field {
 		{"selector", &e.Selector, "a label selector, with matchLabels or matchExpressions"},
 		{"reconcilePeriod", &e.ReconcilePeriod, "a duration such as 90s or 1h"},
 		{"dryRunOption", &e.DryRunOption, "server or client"},
+		{"pinnedImages", &e.PinnedImages, "a map from images to images with a digest"},
 	}
 }
 

@@ -30,14 +30,17 @@ type Entry struct {
 	Selector                *metav1.LabelSelector `json:"selector,omitempty"`
 	ReconcilePeriod         *metav1.Duration      `json:"reconcilePeriod,omitempty"`
 	DryRunOption            string                `json:"dryRunOption,omitempty"`
+	// PinnedImages maps images, with their registry and tag, to those that run in their place.
+	PinnedImages map[string]string `json:"pinnedImages,omitempty"`
 }
 
 // Watch is an Entry that has been checked, with its chart found and its overrides expanded.
 type Watch struct {
-	Kind      schema.GroupVersionKind
-	Charts    Charts
-	Overrides Overrides
-	Selector  labels.Selector
+	Kind         schema.GroupVersionKind
+	Charts       Charts
+	Overrides    Overrides
+	Selector     labels.Selector
+	PinnedImages map[string]string
 	// Period is zero if the file gives none.
 	Period time.Duration
 	// Periodic leaves drift until the next period.
@@ -89,6 +92,7 @@ func (i item) resolve(dir string) (watch Watch, err error) {
 		}
 	}
 	watch.Kind = schema.GroupVersionKind{Group: i.Group, Version: i.Version, Kind: i.Kind}
+	watch.PinnedImages = i.PinnedImages
 	watch.Periodic = i.WatchDependentResources != nil && !*i.WatchDependentResources
 	var known bool
 	if watch.Rerender, known = seesCluster[i.DryRunOption]; !known {

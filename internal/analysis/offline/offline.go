@@ -24,6 +24,8 @@ type Renderer struct {
 	RenderUntrusted revision.RenderFunc
 	Capabilities    render.Capabilities
 	Input           release.InputFunc
+	// ImageMirrors are those of the operator's --image-mirror.
+	ImageMirrors map[string]string
 	// Secrets collects the values that were read from Secrets.
 	Secrets revision.Redactor
 	// Warnings collects those about the versions that were chosen.
@@ -51,6 +53,7 @@ func (r *Renderer) Version(ctx context.Context, resource *v1alpha1.ChartRelease)
 // Drafter returns what renders a release at a version of its chart.
 func (r *Renderer) Drafter(ctx context.Context, resource *v1alpha1.ChartRelease, version string) (revision.Drafter, error) {
 	asked := release.Of(resource, r.Catalog)
+	asked.Trusted = true // The user who runs the command can stop a chart of the catalog.
 	charts, _, err := resolve.OpenSource(ctx, asked, r.Input, r.Repositories)
 	if err != nil {
 		return revision.Drafter{}, err
@@ -64,12 +67,9 @@ func (r *Renderer) Drafter(ctx context.Context, resource *v1alpha1.ChartRelease,
 		return revision.Drafter{}, err
 	}
 	values, err := request.Values()
-	drafter := revision.Drafter{Render: render.Render, Chart: chart, Input: render.Input{
-		Release: render.Release{Name: asked.Name(), Namespace: asked.Namespace()}, Capabilities: r.Capabilities, Values: values,
-	}}
-	if asked.Spec.Chart.Repository != "" {
-		drafter.Render = r.RenderUntrusted
-	}
+	asked.Images.Mirrors = r.ImageMirrors
+	drafter := resolve.NewDrafter(asked, chart, values, r.RenderUntrusted)
+	drafter.Input.Capabilities = r.Capabilities
 	return drafter, err
 }
 

@@ -29,6 +29,8 @@ type Needs struct {
 	AnyName bool
 	// Operator adds what the operator itself needs, for a release that runs as the operator's ServiceAccount.
 	Operator bool
+	// Tests adds what the chart's tests need.
+	Tests bool
 	// Warnings says what was guessed, or is granted more widely than it is used.
 	Warnings []string
 
@@ -47,12 +49,15 @@ func (n *Needs) Add(content *revision.Revision, namespace string) error {
 	for _, hook := range content.Hooks {
 		objects = append(objects, hook.Object)
 	}
+	if n.Tests {
+		objects = append(objects, manifest.ObjectsOf(content.Tests)...)
+	}
 	if err := n.learnKinds(objects); err != nil {
 		return err
 	}
 	for i := range objects {
 		objects[i].Ref = n.place(objects[i].Ref, namespace)
-		n.AddChild(objects[i].Ref)
+		n.addObject(objects[i])
 	}
 	for _, key := range content.Unseen {
 		n.addLookup(key)
@@ -66,9 +71,12 @@ func (n *Needs) Add(content *revision.Revision, namespace string) error {
 }
 
 // AddChild adds the permissions to write and remove one object.
-func (n *Needs) AddChild(ref object.Ref) {
+func (n *Needs) AddChild(ref object.Ref) { n.addObject(manifest.Object{Ref: ref}) }
+
+func (n *Needs) addObject(obj manifest.Object) {
+	ref := obj.Ref
 	resource := n.resource(ref.GroupKind())
-	for _, verb := range plan.VerbsFor(ref) {
+	for _, verb := range plan.VerbsFor(obj) {
 		name := ref.Name
 		// The dry run that proves a recreate is a plain create, which RBAC cannot limit by name.
 		// In a namespace, whoever may create pods can reach any object, so names there would only break upgrades.
@@ -182,7 +190,7 @@ func (n *Needs) least() (permissions []kube.Permission) {
 	all := map[kube.Permission]bool{}
 	for permission := range n.permissions {
 		if n.made[permission.Namespace] {
-			n.warn("the chart creates the namespace %s, so the permissions there are granted cluster-wide", permission.Namespace)
+			n.warn("the release creates the namespace %s, so the permissions there are granted cluster-wide", permission.Namespace)
 			permission.Namespace = ""
 		}
 		all[permission] = true

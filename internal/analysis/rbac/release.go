@@ -8,6 +8,8 @@ import (
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/analysis/offline"
 	"github.com/refit-operator/refit/internal/chart/helmstorage"
+	"github.com/refit-operator/refit/internal/engine/dependency"
+	enginerelease "github.com/refit-operator/refit/internal/engine/release"
 	"github.com/refit-operator/refit/internal/engine/revision"
 	"github.com/refit-operator/refit/internal/kube"
 	"github.com/refit-operator/refit/internal/kube/object"
@@ -19,7 +21,8 @@ func (n *Needs) AddRelease(ctx context.Context, renderer *offline.Renderer, rele
 	if err != nil {
 		return err
 	}
-	namespace := offline.Namespace(release)
+	asked, namespace := enginerelease.Of(release, nil), offline.Namespace(release)
+	n.Tests = n.Tests || release.Spec.Test.Enable
 	for _, version := range slices.Concat([]string{version}, versions) {
 		drafter, err := renderer.Drafter(ctx, release, version)
 		if err != nil {
@@ -30,21 +33,34 @@ func (n *Needs) AddRelease(ctx context.Context, renderer *offline.Renderer, rele
 		}
 	}
 	for _, child := range release.Status.Inventory {
-		if child.Role != v1alpha1.ChildForeign {
+		isTarget := asked.CreatesNamespace() && child.Kind == object.Namespace.Kind && child.Name == namespace
+		if child.Role != v1alpha1.ChildForeign && !isTarget {
 			n.AddChild(object.Ref(child.ObjectReference))
 		}
 	}
-	if adopt := release.Spec.Adopt; adopt != "" && adopt != v1alpha1.AdoptNever {
-		n.AddAdoption(namespace)
-		n.AddAdoption(cmp.Or(release.Namespace, namespace)) // Where Flux keeps Helm's records.
+	if asked.Adopts() {
+		for _, storage := range storageNamespaces(asked) {
+			n.AddAdoption(storage)
+		}
+	}
+	if !asked.IsRemote() {
+		n.grant(dependency.Permissions(asked.Owner, asked.Dependencies()...)...)
 	}
 	return nil
+}
+
+// storageNamespaces returns where an adoption looks for Helm's records. Flux keeps them beside its own resource.
+func storageNamespaces(r *enginerelease.Release) []string {
+	if r.StorageNamespace() != "" {
+		return []string{r.StorageNamespace()}
+	}
+	return slices.Compact([]string{r.Namespace(), cmp.Or(r.Owner.Namespace, r.Namespace())})
 }
 
 // AddAdopted adds the objects of the Helm release that a release is to adopt, which it prunes if its chart lacks them.
 func (n *Needs) AddAdopted(ctx context.Context, client kube.Client, release *v1alpha1.ChartRelease) error {
 	namespace := offline.Namespace(release)
-	for _, storage := range slices.Compact([]string{namespace, release.Namespace}) {
+	for _, storage := range storageNamespaces(enginerelease.Of(release, nil)) {
 		helm, err := helmstorage.Find(ctx, client, storage, cmp.Or(release.Spec.ReleaseName, release.Name))
 		if err != nil {
 			return err

@@ -39,6 +39,7 @@ func describe(r *release.Release, preview *engine.Preview) Release {
 	if preview.Revision.Phase != v1alpha1.PhaseDeployed {
 		planned.Operation, planned.Rollout = preview.Revision.Operation, preview.Revision.Rollout
 	}
+	planned.Risks = preview.Risks
 	for _, step := range preview.Steps {
 		if change := changeOf(step, preview, r.Wording); change.Action != "" {
 			planned.Changes = append(planned.Changes, change)
@@ -130,7 +131,7 @@ func editCovers(ref object.Ref) bool {
 // changeOf returns a Change without an action for an object that stays as it is.
 func changeOf(step *plan.Step, preview *engine.Preview, word fault.Wording) Change {
 	change := Change{Action: actionOf(step), Ref: step.Ref, Note: preview.Clean(noteOf(step, word))}
-	change.Gap = preview.CleanName(cmp.Or(step.Gap, gapOfUpdate(step)))
+	change.Gap = preview.CleanName(plan.GapOf(step))
 	if change.Action == "" || change.Action == Create || step.Live == nil || step.Intent == nil {
 		return change
 	}
@@ -147,10 +148,10 @@ func changeOf(step *plan.Step, preview *engine.Preview, word fault.Wording) Chan
 }
 
 func actionOf(step *plan.Step) Action {
-	switch action := cmp.Or(step.Postponed.Action, step.Action); {
-	case action == plan.Create, action == plan.Await, action == plan.Defer && step.Live == nil:
+	switch action := step.Effect(); {
+	case action == plan.Create:
 		return Create
-	case action == plan.Update, action == plan.Defer:
+	case action == plan.Update:
 		return Update
 	case action == plan.Repair && step.Drift.Found():
 		return Repair
@@ -196,7 +197,7 @@ func replacementOf(step *plan.Step, clean func(string) string) *Replacement {
 		replacement.ForcedBy = append(replacement.ForcedBy, change)
 	}
 	if method.KeepsPods {
-		replacement.Gap = gapOf(step.Live, step.Intent)
+		replacement.Gap = plan.GapOfRecreate(step)
 		replacement.PodsStayUp = new(replacement.Gap == "")
 	}
 	return replacement

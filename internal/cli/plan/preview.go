@@ -40,6 +40,8 @@ type Options struct {
 	AllowDowngrade bool
 	// RenderUntrusted renders charts from repositories. The default renders them in this process.
 	RenderUntrusted revision.RenderFunc
+	// ImageMirrors are those of the operator's --image-mirror.
+	ImageMirrors map[string]string
 	// Inputs are Secrets and ConfigMaps that stand in for the cluster's.
 	Inputs map[object.Key]*unstructured.Unstructured
 }
@@ -74,7 +76,7 @@ func New(ctx context.Context, config *rest.Config, options Options) (*Previewer,
 	return &Previewer{releases: client, catalog: options.Catalog, engine: &engine.Engine{
 		Operator: lifecycle.Operator{Name: options.Name, Version: options.Version, AllowDowngrade: options.AllowDowngrade},
 		Local:    local, Remotes: kube.NewRemotes(ctx, &netguard.Guard{}, nil), Repositories: source.NewRepositories(source.Options{}),
-		RenderUntrusted: options.RenderUntrusted, Revisions: revision.NewCache(), Fleet: rollout.New(upgrade.Waves{}, func(object.Owner) {}),
+		ImageMirrors: options.ImageMirrors, RenderUntrusted: options.RenderUntrusted, Revisions: revision.NewCache(), Fleet: rollout.New(upgrade.Waves{}, func(object.Owner) {}),
 	}}, nil
 }
 

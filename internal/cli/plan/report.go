@@ -32,9 +32,11 @@ type Release struct {
 	Rollout string   `json:"rollout,omitempty"`
 	Changes []Change `json:"changes"`
 	// Unchanged counts the other objects.
-	Unchanged int      `json:"unchanged"`
-	Hooks     []Hook   `json:"hooks,omitempty"`
-	Warnings  []string `json:"warnings,omitempty"`
+	Unchanged int    `json:"unchanged"`
+	Hooks     []Hook `json:"hooks,omitempty"`
+	// Risks are those of an upgrade that has yet to begin.
+	Risks    []v1alpha1.Risk `json:"risks,omitempty"`
+	Warnings []string        `json:"warnings,omitempty"`
 	// Failure says how the latest revision failed, if no other would begin.
 	Failure string `json:"failure,omitempty"`
 	// WithoutChart says why the chart is unavailable. The release would keep running, and only its repairs are planned.

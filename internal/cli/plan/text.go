@@ -103,6 +103,9 @@ func (r Release) print(out *console.Printer, level Detail) {
 			out.Line(console.Plain, "  > %-8s %s (%s)", "hook", hook.Ref, hook.Event)
 		}
 	}
+	for _, risk := range r.Risks {
+		out.Block(console.Purple, "Risk: ", risk.Message)
+	}
 	for _, warning := range r.Warnings {
 		out.Block(console.Yellow, "Warning: ", warning)
 	}

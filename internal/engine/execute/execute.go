@@ -35,12 +35,12 @@ type Env struct {
 // Task is an action to carry out.
 type Task struct {
 	lifecycle.Decision
-	// Draft is the rendering that Confirm and Begin are about.
+	// Draft is the rendering that Confirm, Assess and Begin are about.
 	Draft *resolve.Draft
 	// Backup is what Restore is about.
 	Backup *resolve.Backup
-	// Edited is true if the user asks for something else than the latest revision was rendered from.
-	Edited bool
+	// Anew is true for an edit and for a retry, which run failed Jobs again.
+	Anew bool
 }
 
 // Executor writes to the cluster.
@@ -72,6 +72,8 @@ func (x *Executor) Do(ctx context.Context, task Task) (lifecycle.Result, error) 
 		return x.revisions.checkStored(ctx, entry)
 	case lifecycle.Confirm:
 		return x.revisions.confirm(ctx, task)
+	case lifecycle.Assess:
+		return x.revisions.assess(ctx, task)
 	case lifecycle.Begin:
 		return x.revisions.begin(ctx, task)
 	case lifecycle.RunHooks, lifecycle.CleanUpHooks:
@@ -82,6 +84,10 @@ func (x *Executor) Do(ctx context.Context, task Task) (lifecycle.Result, error) 
 	case lifecycle.Apply, lifecycle.RepairDrift:
 		result, err := x.applier.apply(ctx, entry)
 		return x.explain(ctx, entry, result, err)
+	case lifecycle.RunTests:
+		return x.hooks.testOnRequest(ctx, *entry)
+	case lifecycle.CheckStability:
+		return x.applier.checkStability(ctx, entry)
 	case lifecycle.Inspect:
 		result, err := inspect(ctx, x.applier.Env)
 		if !result.Intact {
@@ -106,7 +112,7 @@ func (x *Executor) Do(ctx context.Context, task Task) (lifecycle.Result, error) 
 		return lifecycle.Result{}, x.uninstaller.finalize(ctx)
 	case lifecycle.Orphan:
 		return lifecycle.Result{}, x.uninstaller.letGo(ctx)
-	case lifecycle.None, lifecycle.StandBy, lifecycle.Connect, lifecycle.Resolve, lifecycle.Render, lifecycle.AskForTurn:
+	case lifecycle.None, lifecycle.StandBy, lifecycle.Connect, lifecycle.Resolve, lifecycle.Render, lifecycle.CheckDependencies, lifecycle.AskForTurn, lifecycle.AwaitDependents:
 	}
 	return lifecycle.Result{}, fmt.Errorf("the action %q is not about a release's objects", task.Action)
 }

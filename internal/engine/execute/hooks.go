@@ -22,6 +22,8 @@ import (
 type hooks struct {
 	*Env
 	applier *applier
+	// request is the value of the annotation that asks for tests, while those are run.
+	request string
 }
 
 // do carries out RunHooks or CleanUpHooks.
@@ -39,6 +41,9 @@ func (h hooks) do(ctx context.Context, task Task) (lifecycle.Result, error) {
 			return lifecycle.Result{}, err
 		}
 	}
+	if task.Action == lifecycle.RunHooks && entry.Phase == v1alpha1.PhaseTesting {
+		return h.testAsGate(ctx, task, content)
+	}
 	return h.doWith(ctx, task, content)
 }
 
@@ -47,7 +52,7 @@ func (h hooks) doWith(ctx context.Context, task Task, content *revision.Revision
 	event := lifecycle.HookEvents(entry)[0]
 	runner := hookRunner{
 		Observer: h.applier.planner.observer(entry, content), env: h.Env,
-		event: event, id: object.Hash(entry.Digest, strconv.Itoa(int(entry.Number)), event), early: entry.EarlyHooks,
+		event: event, id: object.Hash(entry.Digest, strconv.Itoa(int(entry.Number)), event+h.request), early: entry.EarlyHooks,
 	}
 	all := h.applier.planner.hooksFor(event, content)
 	done := min(int(entry.HooksDone), len(all))

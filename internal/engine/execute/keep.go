@@ -22,10 +22,14 @@ func (e *Env) judge(ctx context.Context, live *unstructured.Unstructured) (stora
 
 // judgeDropped is judge for a child that leaves the release, which the chart may want kept.
 func (e *Env) judgeDropped(ctx context.Context, live *unstructured.Unstructured) (storage.Verdict, error) {
-	if manifest.IsKept(live) {
+	switch isKept := manifest.IsKept(live); {
+	case isKept && object.RefOf(live) == object.NewRef(object.Namespace, "", e.Release.Namespace()):
+		return storage.Verdict{Stays: "it is the release's namespace"}, nil
+	case isKept:
 		return storage.Verdict{Stays: "the chart says to keep it"}, nil
+	default:
+		return e.judge(ctx, live)
 	}
-	return e.judge(ctx, live)
 }
 
 func (e *Env) announceKept(ref object.Ref, fate string, pvcs []string) {

@@ -19,12 +19,12 @@ type Memory struct {
 	settleUntil time.Time
 	settling    string
 	// gaveWayAt is when a dropped object was last deleted to make room, and prunedAt when a workload was last pruned.
-	gaveWayAt, prunedAt time.Time
-	room                map[object.Key]succession.Pace
-	standstill          standstill
-	pace                handover.Pace
-	contests            contests
-	findings            findings
+	gaveWayAt, prunedAt    time.Time
+	room                   map[object.Key]succession.Pace
+	standstill             standstill
+	pace                   handover.Pace
+	contests               contests
+	findings, testFindings findings
 }
 
 // settle returns a Wait, and keeps the next plan from being made before it is over.

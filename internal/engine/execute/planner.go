@@ -80,7 +80,12 @@ func (p planner) hooksAhead(entry *v1alpha1.Revision, content *revision.Revision
 		return nil
 	}
 	done := int(entry.HooksDone)
-	for _, event := range lifecycle.HookEvents(entry) {
+	events := lifecycle.HookEvents(entry)
+	isTested := p.Release.Spec.Test.Enable && (entry.Operation == v1alpha1.OperationInstall || entry.Operation == v1alpha1.OperationUpgrade)
+	if isTested && lifecycle.UnderWay(entry) && entry.Phase != v1alpha1.PhaseTesting && entry.Phase != v1alpha1.PhaseStabilizing {
+		events = append(events, lifecycle.TestEvent)
+	}
+	for _, event := range events {
 		hooks := p.hooksFor(event, content)
 		for _, next := range hooks[min(done, len(hooks)):] {
 			ahead = append(ahead, DueHook{next, event})
@@ -92,7 +97,7 @@ func (p planner) hooksAhead(entry *v1alpha1.Revision, content *revision.Revision
 
 // hooksFor returns an event's hooks, each in its namespace.
 func (p planner) hooksFor(event string, content *revision.Revision) []manifest.Hook {
-	hooks := manifest.For(event, content.Hooks)
+	hooks := manifest.For(event, slices.Concat(content.Hooks, selectTests(content.Tests, p.Release.Spec.Test.Filters)))
 	for i := range hooks {
 		hooks[i].Ref = p.Target.Place(hooks[i].Ref)
 	}
@@ -102,7 +107,7 @@ func (p planner) hooksFor(event string, content *revision.Revision) []manifest.H
 // inventoryFor returns the inventory as it would be once the task's Draft is accepted.
 func (p planner) inventoryFor(task Task) plan.Inventory {
 	inventory := p.Status.Inventory()
-	if task.Edited {
+	if task.Anew {
 		inventory.RetryFailedRuns()
 	}
 	p.addUnlisted(inventory, task.Draft.Unlisted)
@@ -129,6 +134,6 @@ func (p planner) droppedRuns(entry *v1alpha1.Revision, content *revision.Revisio
 	return slices.DeleteFunc(slices.Clone(p.Status.Next.Inventory), func(child v1alpha1.Child) bool {
 		ref := plan.RefOf(child)
 		return child.Role != v1alpha1.ChildHook || !plan.IsRun(ref) ||
-			slices.ContainsFunc(content.Hooks, func(h manifest.Hook) bool { return p.Target.Place(h.Ref).Key() == ref.Key() })
+			slices.ContainsFunc(slices.Concat(content.Hooks, content.Tests), func(h manifest.Hook) bool { return p.Target.Place(h.Ref).Key() == ref.Key() })
 	})
 }

@@ -22,6 +22,8 @@ type Prediction struct {
 	Steps    []*plan.Step
 	Dropped  []Dropped
 	Hooks    []DueHook
+	// Risks are those of an upgrade that has yet to begin.
+	Risks    []v1alpha1.Risk
 	Warnings []string
 }
 
@@ -32,6 +34,8 @@ type Dropped struct {
 	Kept string
 	// PVCs names those that hang on it, and would stay.
 	PVCs []string
+	// undeleted is the Wait for it, if its deletion has begun.
+	undeleted error
 }
 
 // Predictor stands in for an Executor. It only reads and dry-runs, and says how each action would end.
@@ -42,8 +46,6 @@ type Predictor struct {
 	planner planner
 	// confirmed is a Draft that repeats the current revision, whose own content may be lost.
 	confirmed *Task
-	// undeleted is the Wait for a dropped object whose deletion has begun.
-	undeleted error
 }
 
 // NewPredictor returns one for a single preview. The local cluster is a user's connection.
@@ -68,7 +70,12 @@ func (p *Predictor) Do(ctx context.Context, task Task) (lifecycle.Result, error)
 		return lifecycle.Result{}, nil
 	case lifecycle.Begin:
 		p.Prediction = Prediction{Revision: *entry, Warnings: slices.Clone(task.Draft.Content.Warnings)}
-		return lifecycle.Result{}, p.predict(ctx, task.Draft.Content, p.planner.inventoryFor(task))
+		err := p.predict(ctx, task.Draft.Content, p.planner.inventoryFor(task))
+		described := p.planner.describe(task, p.Steps, p.Dropped)
+		if entry.Operation == v1alpha1.OperationUpgrade {
+			p.Risks = described.Risks
+		}
+		return lifecycle.Result{Plan: described}, err
 	case lifecycle.RollBack:
 		return hookEventsOf(ctx, p.planner.Env, entry)
 	case lifecycle.CleanUpHooks:
@@ -80,7 +87,11 @@ func (p *Predictor) Do(ctx context.Context, task Task) (lifecycle.Result, error)
 	case lifecycle.RunHooks, lifecycle.Apply, lifecycle.RepairDrift:
 		return p.predictWork(ctx, task)
 	case lifecycle.Prune:
-		return lifecycle.Result{}, p.undeleted
+		var undeleted error
+		for _, dropped := range p.Dropped {
+			undeleted = cmp.Or(undeleted, dropped.undeleted)
+		}
+		return lifecycle.Result{}, undeleted
 	default:
 		return lifecycle.Result{}, nil
 	}
@@ -133,7 +144,6 @@ func (p *Predictor) predict(ctx context.Context, content *revision.Revision, inv
 		return made.Denied
 	}
 	made.Steps = made.Where(func(step *plan.Step) bool { return !handover.IsOverlap(step.Ref) })
-	made.Dropped = slices.DeleteFunc(made.Dropped, func(child v1alpha1.Child) bool { return handover.IsOverlap(plan.RefOf(child)) })
 	p.Steps, p.Hooks = made.Steps, p.planner.hooksAhead(entry, content)
 	for _, step := range made.Steps {
 		if step.Live != nil {
@@ -148,34 +158,37 @@ func (p *Predictor) predict(ctx context.Context, content *revision.Revision, inv
 		}
 	}
 	var unlisted error
-	p.undeleted = nil
 	if lifecycle.Prunes(entry) {
-		unlisted = p.listDropped(ctx, slices.Concat(made.Dropped, p.planner.droppedRuns(entry, content)))
+		p.Dropped, unlisted = p.planner.judgeAllDropped(ctx, slices.Concat(made.Dropped, p.planner.droppedRuns(entry, content)))
 	}
 	observer := p.planner.observer(entry, content)
 	return fault.Worst(unlisted, made.Rejection(), observer.DryRunHooks(ctx), observer.ScreenHooks(ctx))
 }
 
-func (p *Predictor) listDropped(ctx context.Context, children []v1alpha1.Child) error {
-	target := p.planner.Target
-	slices.SortStableFunc(children, func(a, b v1alpha1.Child) int { return cmp.Compare(plan.TierOf(b), plan.TierOf(a)) })
-	for _, child := range children {
-		ref := target.APIs().Current(plan.RefOf(child))
-		live, err := target.Client.Get(ctx, ref)
-		if err != nil && ref.GroupKind() != object.CRD {
-			return fault.Rejected(ref, err)
-		}
-		if live == nil || !target.MayDelete(live) {
+// judgeAllDropped says what would become of each child that exists, in the order of the prune.
+func (p planner) judgeAllDropped(ctx context.Context, children []v1alpha1.Child) (all []Dropped, _ error) {
+	byTier := func(a, b v1alpha1.Child) int { return cmp.Compare(plan.TierOf(b), plan.TierOf(a)) }
+	for _, child := range slices.SortedStableFunc(slices.Values(children), byTier) {
+		ref := p.Target.APIs().Current(plan.RefOf(child))
+		if handover.IsOverlap(ref) {
 			continue
 		}
-		verdict, err := p.planner.judgeDropped(ctx, live)
+		live, err := p.Target.Client.Get(ctx, ref)
+		if err != nil && ref.GroupKind() != object.CRD {
+			return all, fault.Rejected(ref, err)
+		}
+		if live == nil || !p.Target.MayDelete(live) {
+			continue
+		}
+		verdict, err := p.judgeDropped(ctx, live)
 		if err != nil {
-			return fault.Rejected(ref, err)
+			return all, fault.Rejected(ref, err)
 		}
-		p.Dropped = append(p.Dropped, Dropped{Ref: ref, Kept: verdict.Stays, PVCs: verdict.PVCs()})
+		dropped := Dropped{Ref: ref, Kept: verdict.Stays, PVCs: verdict.PVCs()}
 		if verdict.Stays == "" && live.GetDeletionTimestamp() != nil {
-			p.undeleted = cmp.Or(p.undeleted, awaitDeletion(live))
+			dropped.undeleted = awaitDeletion(live)
 		}
+		all = append(all, dropped)
 	}
-	return nil
+	return all, nil
 }

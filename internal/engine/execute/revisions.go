@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/engine/lifecycle"
@@ -35,18 +36,25 @@ func (r revisions) checkStored(ctx context.Context, entry *v1alpha1.Revision) (l
 	return lifecycle.Result{}, err
 }
 
-// confirm stores the Draft only if the revision that it repeats is lost.
+// confirm stores the Draft only if the revision that it repeats is lost, or has other tests.
+// One that is under way keeps its digest, by which its hooks are known to have run.
 func (r revisions) confirm(ctx context.Context, task Task) (lifecycle.Result, error) {
 	var location revision.Location
 	stored, err := r.Revisions.ContentIfKept(ctx, &task.Revision)
-	if stored == nil && err == nil {
+	if err == nil && (stored == nil || (task.Revision.Phase == v1alpha1.PhaseDeployed && !stored.SameTests(task.Draft.Content))) {
 		location, err = r.Revisions.Store.Save(ctx, task.Draft.Content)
 	}
 	if err != nil {
 		return lifecycle.Result{}, err
 	}
 	r.Status.Next.Inventory = r.applier.planner.inventoryFor(task).Sorted()
+	r.Status.ReplaceWarnings(task.Draft.Content.Warnings, isAboutSpec)
 	return lifecycle.Result{Secret: location.Secret, Digest: location.Digest}, nil
+}
+
+// isAboutSpec is true for the warning about a patch or image, which can come or go although the objects stay the same.
+func isAboutSpec(warning string) bool {
+	return strings.HasPrefix(warning, "patches[") || strings.HasPrefix(warning, "images[")
 }
 
 // begin stores the Draft, and lists each object that it will create. If its plan is rejected, nothing has changed.
@@ -71,6 +79,9 @@ func (r revisions) begin(ctx context.Context, task Task) (lifecycle.Result, erro
 }
 
 func (r revisions) vet(ctx context.Context, entry *v1alpha1.Revision, content *revision.Revision, inventory plan.Inventory) (*plan.Plan, error) {
+	if assessed := r.applier.preflight; assessed.Plan != nil && assessed.number == entry.Number {
+		return assessed.Plan, nil // What begins is the very plan that was approved.
+	}
 	if _, err := r.healthRules(); err != nil {
 		return nil, err
 	}

@@ -30,6 +30,10 @@ const (
 	Render Action = "render"
 	// Confirm lets the current revision stand for a Draft that repeats it.
 	Confirm Action = "confirm"
+	// CheckDependencies finds out whether the releases that this one depends on are ready.
+	CheckDependencies Action = "check dependencies"
+	// Assess plans the Draft, to say what it changes and risks.
+	Assess Action = "assess"
 	// AskForTurn takes a turn in a fleet rollout, or a place in its queue.
 	AskForTurn Action = "ask for turn"
 	// Begin plans the Draft, and stores it unless the plan is rejected.
@@ -43,6 +47,10 @@ const (
 	Apply Action = "apply"
 	// Prune deletes the objects that the revision no longer has.
 	Prune Action = "prune"
+	// CheckStability looks for containers that have crashed since the revision was first ready.
+	CheckStability Action = "check stability"
+	// RunTests runs the tests of a deployed revision on request, and applies their delete policies.
+	RunTests Action = "run tests"
 	// Inspect compares the inventory with the watches, which costs no request.
 	Inspect Action = "inspect"
 	// RepairDrift puts back what others changed.
@@ -54,6 +62,8 @@ const (
 	// Sweep deletes the Secrets that the status no longer names.
 	Sweep Action = "sweep"
 
+	// AwaitDependents lets the releases that depend on this one, and are deleted too, be uninstalled first.
+	AwaitDependents Action = "await dependents"
 	// FindObjects looks for the objects of a release that is deleted before it has a history.
 	FindObjects Action = "find objects"
 	// BeginUninstall reads the revision whose delete hooks run.
@@ -69,12 +79,12 @@ const (
 // Writes reports whether the action changes the release's objects on the word of its
 // history. The status must then be saved first, or a crash could make the action repeat or be undone.
 func (a Action) Writes() bool {
-	return slices.Contains([]Action{RunHooks, CleanUpHooks, Apply, Prune, RepairDrift, Uninstall}, a)
+	return slices.Contains([]Action{RunHooks, CleanUpHooks, Apply, Prune, RepairDrift, RunTests, Uninstall}, a)
 }
 
 // prepares reports whether the action is a step toward a new revision.
 func (a Action) prepares() bool {
-	return slices.Contains([]Action{Restore, Resolve, CheckStored, Render, Confirm, AskForTurn, Begin}, a)
+	return slices.Contains([]Action{Restore, Resolve, CheckStored, Render, Confirm, CheckDependencies, Assess, AskForTurn, Begin}, a)
 }
 
 // Decision is an action and why it is taken.
@@ -82,7 +92,7 @@ type Decision struct {
 	State  State
 	Action Action
 	Why    string
-	// Revision is a copy of the one that the action is for, if there is one. For Begin and RollBackOnRequest it is the new one.
+	// Revision is a copy of the one that the action is for, if there is one. For Assess, Begin and RollBackOnRequest it is the new one.
 	Revision v1alpha1.Revision
 	// Rollout is set for AskForTurn.
 	Rollout string
@@ -141,6 +151,12 @@ type Result struct {
 	Lost bool
 	// Draft comes from Render, and from FindObjects if Helm's record has delete hooks.
 	Draft *Draft
+	// Awaited comes from CheckDependencies, and names one that is not ready, if any is not.
+	Awaited string
+	// Plan comes from Assess.
+	Plan *v1alpha1.PendingPlan
+	// Tests comes from RunTests, and counts those that it ran.
+	Tests int
 	// Turn comes from AskForTurn.
 	Turn Turn
 	// Secret and Digest say where Begin, Confirm or FindObjects stored the Draft.
@@ -149,7 +165,7 @@ type Result struct {
 	Hooks Hooks
 	// HooksDone comes from RunHooks.
 	HooksDone int32
-	// Log is the end of the log of a hook that RunHooks found failed.
+	// Log is the end of the log of a container that was found failed.
 	Log string
 	// Note is what a user should know of objects that count as ready.
 	Note string
@@ -178,6 +194,8 @@ type Versions struct {
 	ChartName string
 	// Newer is a version that the release does not move to by itself.
 	Newer string
+	// Deferred is true if an edit goes ahead without the newer version that waits for a window.
+	Deferred bool
 	// OutOfRange says that the version which runs is outside the range of the spec, if it is.
 	OutOfRange string
 	// Unlisted is the stall that kept the versions from being listed, if any.

@@ -72,7 +72,7 @@ func (f Facts) readiness(verdict Result) readiness {
 	latest, wasStalled := f.History.Latest(), conditionOf(f.Saved.Conditions, v1alpha1.ConditionStalled)
 	gate := f.closedGate()
 	// Values that could not be read are no sign of an edit.
-	unedited := f.Unedited() || !verdict.taken() || (f.Inputs == nil && f.stillHolds(wasStalled))
+	unedited := f.Unedited() || gate != nil || !verdict.taken() || (f.Inputs == nil && f.stillHolds(wasStalled))
 	switch {
 	case StateOf(f) == StateSuspended:
 		return readiness{metav1.ConditionUnknown, "", v1alpha1.ReasonSuspended,
@@ -86,20 +86,24 @@ func (f Facts) readiness(verdict Result) readiness {
 	case f.inconclusive() && f.stillHolds(wasStalled):
 		return stalled(wasStalled.Reason, wasStalled.Message)
 	case latest != nil && latest.Failure != nil && !rollingBack(latest) && unedited:
-		return stalled(latest.Failure.Reason, latest.Failure.Message)
+		return f.failed()
 	case verdict.Kind == Waiting && rollingBack(latest) && f.overdue():
 		return stalled(v1alpha1.ReasonTimedOut,
 			fmt.Sprintf("the rollback to %s %s is not ready after %s: %s", latest.ChartName, latest.Chart.Version, f.Policy.Timeout, verdict.Message))
 	case verdict.Kind == Transient:
 		return reconciling(v1alpha1.ReasonRetrying, verdict.Message)
-	case verdict.Kind == Waiting && f.Unedited() && latest.Phase == v1alpha1.PhaseDeployed:
+	case verdict.Kind == Waiting && (f.Unedited() || gate != nil) && latest != nil && latest.Phase == v1alpha1.PhaseDeployed:
 		return readiness{metav1.ConditionFalse, "", v1alpha1.ReasonDegraded, verdict.Message}
 	case verdict.Kind == Waiting:
 		return reconciling(v1alpha1.ReasonProgressing, describeWork(f.History)+verdict.Message)
-	case f.Queued() && StateOf(f) != StateDeployed:
+	case gate != nil && gate.unready && !f.Unedited():
+		return reconciling(gate.reason, gate.message)
+	case f.Queued() && StateOf(f) == StateAbsent:
 		return reconciling(v1alpha1.ReasonProgressing, "waiting for its turn to be upgraded. Until then it runs as Helm left it")
-	case gate != nil && !f.Queued() && !f.Unedited():
-		return reconciling(v1alpha1.ReasonProgressing, gate.message)
+	case gate != nil && StateOf(f) == StateAbsent:
+		return reconciling(v1alpha1.ReasonProgressing, "it runs as Helm left it, as "+gate.message)
+	case !f.stableAt().IsZero():
+		return reconciling(v1alpha1.ReasonProgressing, describeWork(f.History)+"it is ready, and must stay so until "+formatTime(f.stableAt()))
 	case StateOf(f) != StateDeployed:
 		return reconciling(v1alpha1.ReasonProgressing, describeWork(f.History)+"its objects have yet to be applied")
 	default:
@@ -154,6 +158,8 @@ func (f Facts) upToDate() (condition metav1.Condition, known bool) {
 		return behind(v1alpha1.ReasonRollbackHeld, HoldOf(f))
 	case gate != nil && gate.reason != "":
 		return behind(gate.reason, gate.message)
+	case f.Policy.BadWindow != "" && !f.Deleting:
+		return behind(v1alpha1.ReasonInvalidWindow, "no upgrade begins by itself, because "+f.Policy.BadWindow)
 	case stop.Kind == Stalled && f.needsNoChart():
 		return behind(stop.Reason, "the release keeps running as it is: "+stop.Message)
 	case resolved.Kind != Done, stop.Inconclusive && f.stillHolds(conditionOf(f.Saved.Conditions, v1alpha1.ConditionUpToDate)):

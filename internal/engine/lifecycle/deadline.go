@@ -23,6 +23,7 @@ const (
 // an operator could work on it: it starts again after a suspension, and leaves out an operator's absence.
 func Start(f Facts) Facts {
 	f.History = slices.Clone(f.Saved.History)
+	f.waiveTests()
 	if !f.clockRuns() {
 		return f
 	}
@@ -42,7 +43,7 @@ func Start(f Facts) Facts {
 // clockRuns reports whether the latest revision is being worked on, and can still become overdue.
 func (f Facts) clockRuns() bool {
 	latest := f.History.Latest()
-	working := []State{StatePreHooks, StateApplying, StatePostHooks, StateFinishing, StateLastHandover}
+	working := []State{StatePreHooks, StateApplying, StatePostHooks, StateFinishing, StateTesting, StateStabilizing, StateLastHandover}
 	return slices.Contains(working, StateOf(f)) && UnderWay(latest) && (latest.Failure == nil || rollingBack(latest))
 }
 
@@ -83,9 +84,17 @@ func (f Facts) lastObserved() time.Time {
 	return slices.MaxFunc(signs, time.Time.Compare)
 }
 
-func (f Facts) deadline() time.Time { return f.History.Latest().StartedAt.Add(f.Policy.Timeout) }
+func (f Facts) deadline() time.Time {
+	latest := f.History.Latest()
+	if latest.Phase == v1alpha1.PhaseStabilizing {
+		return latest.StartedAt.Add(f.Policy.Timeout + f.Policy.StableFor)
+	}
+	return latest.StartedAt.Add(f.Policy.Timeout)
+}
 
 func (f Facts) overdue() bool { return !f.Now.Before(f.deadline()) }
 
 // timestamp has the precision that the API server stores.
 func timestamp(t time.Time) metav1.Time { return metav1.NewTime(t.Truncate(time.Second)) }
+
+func formatTime(t time.Time) string { return t.UTC().Format(time.RFC3339) }

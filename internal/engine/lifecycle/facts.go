@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/engine/window"
 	"github.com/refit-operator/refit/internal/fault"
 )
 
@@ -36,8 +37,10 @@ type Facts struct {
 	KindDeleted bool
 	// Unreadable is true if the spec cannot be decoded.
 	Unreadable bool
-	// RollbackRequest is the value of the annotation that asks for a rollback.
-	RollbackRequest string
+	// RollbackRequest, TestRequest and Approved are the values of the annotations that ask for a rollback, for tests, and for a plan.
+	RollbackRequest, TestRequest, Approved string
+	// HasDependents is true if the release is deleted, and others depend on it.
+	HasDependents bool
 	// Saved is the status as the cluster has it.
 	Saved *v1alpha1.ChartReleaseStatus
 
@@ -72,6 +75,16 @@ type Policy struct {
 	Timeout time.Duration
 	// RollBack is onFailure: Rollback, and Orphan is deletionPolicy: Orphan.
 	RollBack, Orphan bool
+	// Retries is how often failed inputs are tried again. A negative number is for ever.
+	Retries         int32
+	HasDependencies bool
+	Approval        v1alpha1.ApprovalPolicy
+	// Windows are those of maintenance, unless BadWindow says why they cannot be read.
+	Windows   window.Schedule
+	BadWindow string
+	// Test and StableFor are what an install or upgrade must pass once its objects are ready.
+	Test      bool
+	StableFor time.Duration
 	// Packaged is true for a vendor's kind, which helm-operator may have installed.
 	Packaged bool
 	// Repository is true if the chart comes from one, and not from the operator's catalog.
@@ -89,8 +102,10 @@ type Inputs struct {
 	Version string
 	// Changed is true if Request differs from the one that this process last saw through to a result.
 	Changed bool
-	// QueuedIn is the rollout in which these same inputs were last told to wait.
-	QueuedIn string
+	// Draft and Plan are what these same inputs last gave, if that has not begun. They spare
+	// a release that waits at a gate the rendering, and can keep a gate closed, but begin nothing.
+	Draft *Draft
+	Plan  *v1alpha1.PendingPlan
 }
 
 // Draft describes a rendering that has not been stored.

@@ -4,99 +4,123 @@ import (
 	"fmt"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/refit-operator/refit/api/v1alpha1"
-	"github.com/refit-operator/refit/internal/kube/object"
-	"github.com/refit-operator/refit/pkg/upgrade"
 )
 
-// gates can keep a change that is due from beginning. Each returns nil while it
-// is open. The first that is closed is shown in the UpToDate condition.
-var gates = []func(Facts) *closed{
-	rolloutGate,
+// gates can keep a change that is due from beginning. They are passed in order, so that
+// a plan can be approved ahead of its window, and a release that waits takes no turn in a rollout.
+var gates = []gate{
+	{askForDependencies, dependencyGate},
+	{askForPlan, approvalGate},
+	{askNothing, windowGate},
+	{askForTurn, rolloutGate},
 }
 
-// closed says why a change waits at a gate.
+type gate struct {
+	// ask returns the action that finds what the gate has yet to know, or the zero Decision.
+	ask func(Facts) Decision
+	// closed returns nil if the change may pass.
+	closed func(Facts) *closed
+}
+
+// closed says why a change waits at a gate. The UpToDate condition shows that.
 type closed struct {
 	// reason is empty while the wait is too short to be worth a status write.
 	reason, message string
+	// unready is true if an edit that waits here makes the release not ready.
+	unready bool
 	// after asks for a requeue.
 	after time.Duration
 }
 
-// closedGate returns nil unless a change is known to be due. A preview shows what follows once the gates are open.
-func (f Facts) closedGate() *closed {
-	rendered := f.Draft != nil && (!f.Draft.Repeats || f.History.Current() == nil) && !f.Results.of(Begin).taken()
-	if f.Preview || (!rendered && !f.Queued()) {
-		return nil
+// atGate returns what the first gate that a due change has not passed asks for, or else why
+// it is closed. A preview shows what follows once the gates are open.
+func (f Facts) atGate() (Decision, *closed) {
+	if f.Preview || f.due() == nil || f.Results.blocker().taken() {
+		return Decision{}, nil
 	}
 	for _, gate := range gates {
-		if why := gate(f); why != nil {
-			return why
+		if question := gate.ask(f); question.Action != "" {
+			return question, nil
+		}
+		if why := gate.closed(f); why != nil {
+			return Decision{}, why
 		}
 	}
-	return nil
+	return Decision{}, nil
 }
 
-// Turn is the fleet's answer to a release that asks to begin its part in a rollout.
-type Turn struct {
-	// Queued is false if the release may begin.
-	Queued bool
-	Halted bool
-	// Recheck asks for a requeue, where the fleet will not enqueue the release.
-	Recheck time.Duration
-	upgrade.Tally
-	// QueuedAt is when the release was first told to wait, and MovedAt when the rollout was last seen to make progress.
-	QueuedAt, MovedAt time.Time
+func (f Facts) closedGate() *closed {
+	_, why := f.atGate()
+	return why
 }
 
-// Queued reports whether the release waits for its turn in a rollout.
-func (f Facts) Queued() bool { return f.Results.of(AskForTurn).Turn.Queued }
+// WouldWait says, for a preview of a Draft with a plan, at which gates of the spec the operator would wait.
+func WouldWait(f Facts, plan *v1alpha1.PendingPlan) (waits []string) {
+	if f.needsApproval(plan) {
+		waits = append(waits, "the upgrade would wait for approval")
+	}
+	if why := windowGate(f); why != nil {
+		waits = append(waits, why.message)
+	}
+	return waits
+}
 
-// A wait goes into the status once the rollout stands still, or it has been long.
-// Otherwise a quick rollout would pay a write for each release to say so.
-const (
-	standstill = 2 * time.Second
-	longWait   = time.Minute
-)
+func askNothing(Facts) Decision { return Decision{} }
 
-func rolloutGate(f Facts) *closed {
-	asked := f.Results.of(AskForTurn)
-	turn := asked.Turn
-	if !turn.Queued {
+func askForDependencies(f Facts) Decision {
+	if !f.Policy.HasDependencies {
+		return Decision{}
+	}
+	return f.once(CheckDependencies, "the change must wait for other releases")
+}
+
+func dependencyGate(f Facts) *closed {
+	awaited := f.Results.of(CheckDependencies).Awaited
+	if awaited == "" {
 		return nil
 	}
-	tally := fmt.Sprintf("%d done, %d under way, %d failed", turn.Succeeded, turn.Running, turn.Failed)
-	switch {
-	case turn.Halted:
-		return &closed{reason: v1alpha1.ReasonRolloutHalted, after: turn.Recheck, message: fmt.Sprintf(
-			"the rollout %s has halted (%s). It goes on once the failed releases, which `refit status -A` shows stalled, are fixed or each annotated with %s=%[1]s",
-			asked.Rollout, tally, v1alpha1.AnnotationResumeRollout)}
-	case awaitsRollout(f.Saved.Conditions), f.Now.Sub(turn.MovedAt) >= standstill, f.Now.Sub(turn.QueuedAt) >= longWait:
-		return &closed{reason: v1alpha1.ReasonRolloutQueued, message: fmt.Sprintf(
-			"waiting for its turn in the rollout %s (%s when last asked)", asked.Rollout, tally)}
+	return &closed{reason: v1alpha1.ReasonDependencyNotReady, message: "waiting for " + awaited, unready: true}
+}
+
+// isUpgrade reports whether the change that is due would alter something that runs.
+func (f Facts) isUpgrade() bool {
+	draft, current := f.due(), f.History.Current()
+	isIdle := draft.SkipHooks && current != nil && current.Chart.Version == draft.Chart.Version
+	return draft.Upgrade && !draft.Repeats && !isIdle
+}
+
+func describeUpgrade(f Facts) string {
+	return fmt.Sprintf("the upgrade to %s %s", f.due().ChartName, f.due().Chart.Version)
+}
+
+func windowGate(f Facts) *closed {
+	latest, unasked := f.History.Latest(), f.Unedited() || f.due().UneditedSinceHelm
+	if f.retryDue() { // The retry of an edit was asked for, and that of a half-made upgrade finishes it.
+		unasked = latest.Rollout != "" && f.History.Current() == f.History.Deployed()
+	}
+	switch opening := f.Policy.Windows.Opening(f.Now); {
+	case !unasked, !f.isUpgrade(), !WindowsClosed(f):
+		return nil
+	case f.Policy.BadWindow != "":
+		return &closed{reason: v1alpha1.ReasonInvalidWindow, message: describeUpgrade(f) + " waits, because " + f.Policy.BadWindow}
 	default:
-		return &closed{after: max(standstill, f.Now.Sub(turn.QueuedAt))}
+		return &closed{reason: v1alpha1.ReasonOutsideWindow, after: opening.Sub(f.Now),
+			message: fmt.Sprintf("%s waits for the maintenance window that opens at %s", describeUpgrade(f), formatTime(opening))}
 	}
 }
 
-// rollout names the fleet rollout that the Draft is part of. It returns "" for a
-// change that must not queue: the user's own, a fix, or one that touches no object.
-func (f Facts) rollout() string {
-	draft, latest := f.Draft, f.History.Latest()
-	id := draft.ChartName + "-" + draft.Chart.Version + "-" + object.Hash(draft.Inputs.Operator, draft.Inputs.Chart)[:6]
-	switch {
-	case draft.SameObjects:
-		return ""
-	case latest == nil && draft.UneditedSinceHelm:
-		return id
-	case !f.Unedited() || latest.Phase != v1alpha1.PhaseDeployed:
-		return ""
-	case latest.Inputs.Operator == draft.Inputs.Operator && latest.Inputs.Chart == draft.Inputs.Chart:
-		return ""
+// WindowsClosed reports whether an upgrade that no edit asked for would have to wait.
+func WindowsClosed(f Facts) bool {
+	return f.Policy.BadWindow != "" || f.Policy.Windows.Opening(f.Now).After(f.Now)
+}
+
+// nextWindow returns status.nextWindow.
+func (f Facts) nextWindow(conditions []metav1.Condition) *metav1.Time {
+	if conditionOf(conditions, v1alpha1.ConditionUpToDate).Reason != v1alpha1.ReasonOutsideWindow || !WindowsClosed(f) {
+		return nil
 	}
-	last, err := upgrade.ParseStamp(f.Saved.ReconciledVersion)
-	if restored := f.Saved.ReconciledVersion == ""; !restored && (err != nil || last.Generation != f.Generation) {
-		return ""
-	}
-	return id
+	return new(timestamp(f.Policy.Windows.Opening(f.Now)))
 }

@@ -88,9 +88,9 @@ func (h History) push(revision v1alpha1.Revision) History {
 
 func gotPastPreHooks(r *v1alpha1.Revision) bool { return r.Phase != v1alpha1.PhasePreHooks }
 
-// HookFailed reports whether a hook of the revision's present phase has failed.
+// HookFailed reports whether a hook of the revision's present phase, which may be a test, has failed.
 func HookFailed(r *v1alpha1.Revision) bool {
-	return r != nil && r.Failure != nil && r.Failure.Reason == v1alpha1.ReasonHookFailed
+	return r != nil && r.Failure != nil && (r.Failure.Reason == v1alpha1.ReasonHookFailed || r.Failure.Reason == v1alpha1.ReasonTestFailed)
 }
 
 // Uninstalling reports whether an uninstall has begun at the revision.
@@ -100,8 +100,9 @@ func Uninstalling(r *v1alpha1.Revision) bool {
 
 // UnderWay reports whether an install, upgrade or rollback has yet to end, and still can.
 func UnderWay(r *v1alpha1.Revision) bool {
-	return r != nil && !HookFailed(r) &&
-		slices.Contains([]v1alpha1.Phase{v1alpha1.PhasePreHooks, v1alpha1.PhaseApplying, v1alpha1.PhasePostHooks, v1alpha1.PhaseFinishing}, r.Phase)
+	return r != nil && !HookFailed(r) && slices.Contains([]v1alpha1.Phase{
+		v1alpha1.PhasePreHooks, v1alpha1.PhaseApplying, v1alpha1.PhasePostHooks, v1alpha1.PhaseFinishing, v1alpha1.PhaseTesting, v1alpha1.PhaseStabilizing,
+	}, r.Phase)
 }
 
 // Prunes reports whether the objects that the revision dropped are deleted, now or once it is ready. After a failure they may still be serving.

@@ -9,6 +9,8 @@ import (
 const (
 	preDelete  = "pre-delete"
 	postDelete = "post-delete"
+	// TestEvent is that of a chart's tests.
+	TestEvent = "test"
 )
 
 func preEvent(operation v1alpha1.Operation) string {
@@ -26,11 +28,13 @@ func HookEvents(r *v1alpha1.Revision) []string {
 		return []string{preEvent(r.Operation), postEvent(r.Operation)}
 	case v1alpha1.PhaseApplying, v1alpha1.PhasePostHooks:
 		return []string{postEvent(r.Operation)}
+	case v1alpha1.PhaseTesting:
+		return []string{TestEvent}
 	case v1alpha1.PhasePreDelete:
 		return []string{preDelete}
 	case v1alpha1.PhasePostDelete:
 		return []string{postDelete}
-	case v1alpha1.PhaseFinishing, v1alpha1.PhaseDeployed, v1alpha1.PhaseSuperseded, v1alpha1.PhaseAbandoned, v1alpha1.PhaseDeleting:
+	case v1alpha1.PhaseFinishing, v1alpha1.PhaseStabilizing, v1alpha1.PhaseDeployed, v1alpha1.PhaseSuperseded, v1alpha1.PhaseAbandoned, v1alpha1.PhaseDeleting:
 	}
 	return nil
 }

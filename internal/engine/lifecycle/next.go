@@ -31,16 +31,18 @@ func stagesOf(state State) []stage {
 		return []stage{standBy}
 	case StateAbsent:
 		return []stage{connect, restore, change}
-	case StatePreHooks, StatePostHooks:
+	case StatePreHooks, StatePostHooks, StateTesting:
 		return []stage{connect, restore, rollBackOnRequest, change, advance, rollBack, repairPastTimeout}
 	case StateApplying, StateFinishing:
 		return []stage{connect, restore, rollBackOnRequest, change, advance, rollBack}
-	case StatePreHookFailed, StatePostHookFailed:
+	case StateStabilizing:
+		return []stage{connect, restore, rollBackOnRequest, change, stabilize, rollBack}
+	case StatePreHookFailed, StatePostHookFailed, StateTestFailed:
 		return []stage{connect, restore, rollBackOnRequest, change, advance, rollBack, repair, sweep}
 	case StateDeployed:
-		return []stage{connect, restore, rollBackOnRequest, change, repair, sweep}
+		return []stage{connect, restore, rollBackOnRequest, change, repair, testOnRequest, sweep}
 	case StateUninstallPending:
-		return []stage{connect, beginUninstall, deleteObjects, finalize}
+		return []stage{connect, awaitDependents, beginUninstall, deleteObjects, finalize}
 	case StatePreDelete:
 		return []stage{connect, runDeleteHooks}
 	case StateDeleting:

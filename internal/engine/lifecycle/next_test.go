@@ -22,7 +22,7 @@ type situation struct {
 var (
 	finishing   = []v1alpha1.Phase{v1alpha1.PhaseFinishing, v1alpha1.PhaseSuperseded, v1alpha1.PhaseAbandoned}
 	deletePhase = []v1alpha1.Phase{v1alpha1.PhasePreDelete, v1alpha1.PhaseDeleting, v1alpha1.PhasePostDelete}
-	allPhases   = slices.Concat(finishing, deletePhase, []v1alpha1.Phase{v1alpha1.PhasePreHooks, v1alpha1.PhaseApplying, v1alpha1.PhasePostHooks, v1alpha1.PhaseDeployed})
+	allPhases   = slices.Concat(finishing, deletePhase, []v1alpha1.Phase{v1alpha1.PhasePreHooks, v1alpha1.PhaseApplying, v1alpha1.PhasePostHooks, v1alpha1.PhaseTesting, v1alpha1.PhaseStabilizing, v1alpha1.PhaseDeployed})
 )
 
 func allSituations() (all []situation) {
@@ -55,7 +55,7 @@ func (s situation) facts() Facts {
 		f = factsOf(latest, revisionOf(1, v1alpha1.PhaseDeployed))
 	}
 	f.Deleting, f.Policy.Orphan, f.Handover = s.deletion != "", s.deletion == v1alpha1.DeletionOrphan, s.handover
-	f.Policy.RollBack = s.onFailure == v1alpha1.FailureRollback
+	f.Policy.RollBack, f.Policy.Test = s.onFailure == v1alpha1.FailureRollback, true
 	return f
 }
 
@@ -73,6 +73,7 @@ func TestEveryCombination(t *testing.T) {
 	const (
 		preHooks, applying, postHooks, deployed = v1alpha1.PhasePreHooks, v1alpha1.PhaseApplying, v1alpha1.PhasePostHooks, v1alpha1.PhaseDeployed
 		preDelete, deleting, postDelete         = v1alpha1.PhasePreDelete, v1alpha1.PhaseDeleting, v1alpha1.PhasePostDelete
+		tests, stabilizing                      = v1alpha1.PhaseTesting, v1alpha1.PhaseStabilizing
 	)
 	type s = situation
 	orphaned := func(c s) bool { return c.deletion == v1alpha1.DeletionOrphan }
@@ -83,7 +84,7 @@ func TestEveryCombination(t *testing.T) {
 		state   State
 		actions []Action
 	}{
-		{func(c s) bool { return lastHandover(c) && c.in(preHooks, postHooks) }, StateLastHandover, []Action{RunHooks}},
+		{func(c s) bool { return lastHandover(c) && c.in(preHooks, postHooks, tests) }, StateLastHandover, []Action{RunHooks}},
 		{func(c s) bool { return lastHandover(c) && c.in(deployed) }, StateLastHandover, []Action{RepairDrift}},
 		{lastHandover, StateLastHandover, []Action{Apply}},
 		{orphaned, StateOrphaning, []Action{Orphan}},
@@ -109,6 +110,15 @@ func TestEveryCombination(t *testing.T) {
 		{func(c s) bool { return c.in(postHooks) && c.rollsBack() }, StatePostHooks, []Action{RunHooks, RollBack, Apply}},
 		{func(c s) bool { return c.in(postHooks) && c.failure != "" }, StatePostHooks, []Action{RunHooks, RepairDrift}},
 		{func(c s) bool { return c.in(postHooks) }, StatePostHooks, []Action{RunHooks}},
+
+		{func(c s) bool { return c.in(tests) && c.hookFailed() && c.rollsBack() }, StateTestFailed, []Action{CleanUpHooks, RollBack, Apply}},
+		{func(c s) bool { return c.in(tests) && c.hookFailed() }, StateTestFailed, []Action{CleanUpHooks, RepairDrift}},
+		{func(c s) bool { return c.in(tests) && c.rollsBack() }, StateTesting, []Action{RunHooks, RollBack, Apply}},
+		{func(c s) bool { return c.in(tests) && c.failure != "" }, StateTesting, []Action{RunHooks, RepairDrift}},
+		{func(c s) bool { return c.in(tests) }, StateTesting, []Action{RunHooks}},
+
+		{func(c s) bool { return c.in(stabilizing) && c.rollsBack() }, StateStabilizing, []Action{Apply, CheckStability, RollBack, Apply}},
+		{func(c s) bool { return c.in(stabilizing) }, StateStabilizing, []Action{Apply, CheckStability}},
 
 		{func(c s) bool { return c.in(applying) && c.rollsBack() }, StateApplying, []Action{Apply, RollBack, Apply}},
 		{func(c s) bool { return c.in(applying) }, StateApplying, []Action{Apply}},
@@ -148,7 +158,7 @@ func TestWaysToANewRevision(t *testing.T) {
 	newOperator := resolves("same")
 	newOperator.Inputs.Operator = "2.0.0"
 	queuedBefore := resolves("same")
-	queuedBefore.Inputs.Operator, queuedBefore.Inputs.QueuedIn = "2.0.0", "web-2"
+	queuedBefore.Inputs.Operator, queuedBefore.Inputs.Draft = "2.0.0", &Draft{Inputs: newOperator.Inputs.Inputs}
 	queued := Result{Outcome: Outcome{Kind: Done}, Turn: Turn{Queued: true}}
 	intact := Result{Outcome: Outcome{Kind: Done}, Intact: true}
 	allHooks := Hooks{"pre-upgrade": true, "post-upgrade": true}

@@ -37,6 +37,11 @@ func TestPropertiesOfRandomHistories(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			w := &world{T: t, random: random, facts: factsOf(), hookLuck: random.Float64(), hooks: map[string]Hooks{}, seen: seen}
+			if seed%2 == 1 {
+				policy := &w.facts.Policy
+				policy.Retries, policy.Test, policy.StableFor = random.Int32N(4)-1, w.chance(0.5), time.Duration(random.IntN(2))*time.Minute
+				policy.Approval = []v1alpha1.ApprovalPolicy{v1alpha1.ApprovalNever, v1alpha1.ApprovalAlways}[random.IntN(2)]
+			}
 			for range 80 {
 				w.happen()
 				if gone := w.reconcile(); gone {
@@ -45,7 +50,7 @@ func TestPropertiesOfRandomHistories(t *testing.T) {
 			}
 		})
 	}
-	for _, action := range []Action{StandBy, Confirm, RunHooks, Prune, RepairDrift, RollBack, Sweep, BeginUninstall, Finalize, Orphan} {
+	for _, action := range []Action{StandBy, Confirm, Assess, CheckStability, RunHooks, Prune, RepairDrift, RollBack, Sweep, BeginUninstall, Finalize, Orphan} {
 		if seen[action] < 50 {
 			t.Errorf("%q was taken only %d times, so the properties say little about it", action, seen[action])
 		}
@@ -57,6 +62,9 @@ func (w *world) chance(p float64) bool { return w.random.Float64() < p }
 func (w *world) happen() {
 	f := &w.facts
 	f.Now = f.Now.Add(time.Duration(w.random.IntN(120)) * time.Second)
+	if pending := f.Saved.PendingPlan; pending != nil && w.chance(0.5) {
+		f.Approved = pending.ID // An edit may follow before the operator looks.
+	}
 	switch event := w.random.IntN(100); {
 	case f.Deleting && w.chance(0.3): // Few events are left by then, so those that matter get more weight.
 		f.Policy.Orphan, f.Handover = w.chance(0.5), w.chance(0.8)
@@ -168,7 +176,16 @@ func (w *world) act(f Facts, decision Decision) Result {
 		for _, event := range []string{"pre-install", "pre-upgrade", "post-upgrade", "pre-rollback", "post-rollback", preDelete, postDelete} {
 			result.Draft.Hooks[event] = w.chance(0.3) || (event == "pre-upgrade" && w.chance(w.hookLuck))
 		}
+	case decision.Action == Assess && result.Kind == Done:
+		result.Plan = &v1alpha1.PendingPlan{ID: inputs.Request}
 	case decision.Action == Begin:
+		isGated := f.Policy.asksForApproval() && decision.Revision.Operation == v1alpha1.OperationUpgrade
+		if isGated && f.Approved != inputs.Request && (decision.Revision.Retries == 0 || !f.Unedited()) {
+			w.Fatalf("request %s begins, but %q is approved", inputs.Request, f.Approved)
+		}
+		if limit := f.Policy.Retries; limit >= 0 && decision.Revision.Retries > limit {
+			w.Fatalf("retry %d begins, of %d", decision.Revision.Retries, limit)
+		}
 		result.Digest = fmt.Sprint(decision.Revision.Number)
 		w.hooks[result.Digest] = f.Draft.Hooks
 	}
@@ -179,6 +196,8 @@ func (w *world) outcome(action Action) Outcome {
 	switch mishap := w.random.IntN(100); {
 	case action == RunHooks && w.chance(w.hookLuck):
 		return Outcome{Kind: Stalled, Reason: v1alpha1.ReasonHookFailed, Message: "a hook failed"}
+	case action == CheckStability && w.chance(0.2):
+		return Outcome{Kind: Stalled, Reason: v1alpha1.ReasonUnstable, Message: "a crash"}
 	case action == RunHooks && w.chance(0.3), action == Apply && w.chance(0.7), action == Uninstall && w.chance(0.5), mishap < 3:
 		return Outcome{Kind: Waiting, Message: "a wait", Inconclusive: w.chance(0.3)}
 	case mishap < 6:

@@ -32,6 +32,7 @@ var retryLimits = map[string]time.Duration{
 	v1alpha1.ReasonSourceRefused:      5 * time.Minute,
 	v1alpha1.ReasonChartNotFound:      5 * time.Minute,
 	v1alpha1.ReasonVersionNotFound:    5 * time.Minute,
+	v1alpha1.ReasonVerificationFailed: 5 * time.Minute,
 	v1alpha1.ReasonRevisionLost:       5 * time.Minute,
 }
 
@@ -50,6 +51,13 @@ func (f Facts) requeue() (after time.Duration) {
 	}
 	if gate := f.closedGate(); gate != nil {
 		after = soonest(after, gate.after)
+	}
+	after = soonest(after, f.untilRetry(), f.untilTestTimeout())
+	if stableAt := f.stableAt(); !stableAt.IsZero() {
+		after = soonest(after, stableAt.Sub(f.Now))
+	}
+	if versions := f.Results.of(Resolve).Versions; versions != nil && versions.Deferred && f.Unedited() {
+		after = soonest(after, firstRetry) // The edit has begun, and the newer version is now due.
 	}
 	if f.Unwatched {
 		after = soonest(after, unwatchedPoll)

@@ -87,7 +87,7 @@ func (f Facts) worstResult() (worst Result) {
 // next phase, a rollback, or a failure that says the same.
 func (f Facts) stillCounts(r Result) bool {
 	switch {
-	case r.Action.prepares(), r.Action == Sweep, r.Reason == v1alpha1.ReasonHookFailed, r.Skipped:
+	case r.Action.prepares(), r.Action == Sweep, r.Action == RunTests, r.Reason == v1alpha1.ReasonHookFailed, r.Reason == v1alpha1.ReasonUnstable, r.Skipped:
 		return false
 	case r.Action == RollBackOnRequest: // A rejection is an answer, and leaves the release as it is.
 		return r.Kind != Stalled

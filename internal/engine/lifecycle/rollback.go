@@ -11,13 +11,17 @@ import (
 )
 
 func rollBack(f Facts, _ State) Decision {
-	latest, good := f.History.Latest(), f.History.Deployed()
-	// An upgrade whose first hooks failed has changed nothing, so there is nothing to undo.
-	failed := latest.Failure != nil && latest.Operation == v1alpha1.OperationUpgrade && latest == f.History.Current()
-	if !f.Policy.RollBack || !failed || good == nil || f.worstResult().isRoutine() {
+	if !f.rollbackDue() || f.worstResult().isRoutine() {
 		return Decision{}
 	}
-	return f.onceFor(RollBack, good, "the upgrade failed, and the policy is to roll back")
+	return f.onceFor(RollBack, f.History.Deployed(), "the upgrade failed, and the policy is to roll back")
+}
+
+func (f Facts) rollbackDue() bool {
+	latest := f.History.Latest()
+	// An upgrade whose first hooks failed has changed nothing, so there is nothing to undo.
+	failed := latest.Failure != nil && latest.Operation == v1alpha1.OperationUpgrade && latest == f.History.Current()
+	return f.Policy.RollBack && failed && f.History.Deployed() != nil
 }
 
 // returnTo returns a revision with the content of an earlier one. It keeps the latest one's inputs, so that only new inputs begin another upgrade.
@@ -31,6 +35,7 @@ func returnTo(f Facts, earlier v1alpha1.Revision) v1alpha1.Revision {
 
 func undoFailure(f Facts, good v1alpha1.Revision) v1alpha1.Revision {
 	rollback := returnTo(f, good)
+	rollback.Retries = f.History.Latest().Retries
 	rollback.Failure = failure(v1alpha1.ReasonRolledBack, fmt.Sprintf(
 		"rolled back to %s %s; change the release, or annotate it with %s, to try again. The upgrade failed: %s",
 		good.ChartName, good.Chart.Version, v1alpha1.AnnotationRetry, f.History.Latest().Failure.Message))

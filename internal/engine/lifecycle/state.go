@@ -16,15 +16,18 @@ const (
 	StateSuspended     State = "Suspended"
 
 	// StateAbsent has no revision yet.
-	StateAbsent    State = "Absent"
-	StatePreHooks  State = "PreHooks"
-	StateApplying  State = "Applying"
-	StatePostHooks State = "PostHooks"
-	StateFinishing State = "Finishing"
-	StateDeployed  State = "Deployed"
+	StateAbsent      State = "Absent"
+	StatePreHooks    State = "PreHooks"
+	StateApplying    State = "Applying"
+	StatePostHooks   State = "PostHooks"
+	StateFinishing   State = "Finishing"
+	StateTesting     State = "Testing"
+	StateStabilizing State = "Stabilizing"
+	StateDeployed    State = "Deployed"
 	// StatePreHookFailed has changed nothing: the revision before it still runs.
 	StatePreHookFailed  State = "PreHookFailed"
 	StatePostHookFailed State = "PostHookFailed"
+	StateTestFailed     State = "TestFailed"
 
 	// StateUninstallPending is deleted, but its uninstall has not begun.
 	StateUninstallPending State = "UninstallPending"
@@ -75,6 +78,13 @@ func stateOfRevision(r *v1alpha1.Revision) State {
 			return StatePostHookFailed
 		}
 		return StatePostHooks
+	case v1alpha1.PhaseTesting:
+		if HookFailed(r) {
+			return StateTestFailed
+		}
+		return StateTesting
+	case v1alpha1.PhaseStabilizing:
+		return StateStabilizing
 	case v1alpha1.PhaseDeployed:
 		return StateDeployed
 	case v1alpha1.PhasePreDelete:

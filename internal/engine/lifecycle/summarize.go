@@ -90,6 +90,7 @@ func (f Facts) status(verdict Result) v1alpha1.ChartReleaseStatus {
 		status.AvailableVersion = versions.Newer
 	}
 	status.Conditions, status.RollbackRequest = f.conditions(verdict), answerRequest(f)
+	status.PendingPlan, status.NextWindow, status.TestRequest = f.pendingPlan(), f.nextWindow(status.Conditions), f.answerTest()
 	switch {
 	case !awaitsRollout(status.Conditions):
 		status.AwaitedRollout = ""

@@ -1,7 +1,6 @@
 package lifecycle
 
 import (
-	"slices"
 	"testing"
 	"time"
 
@@ -181,37 +180,6 @@ func TestAHandoverDelaysOrphaningForOneTimeout(t *testing.T) {
 		if summary := Summarize(last); summary.Gone != gone || (!gone && summary.RequeueAfter == 0) {
 			t.Errorf("after %s: %+v", waited, summary)
 		}
-	}
-}
-
-func TestAGateHoldsOnlyAChangeThatIsDue(t *testing.T) {
-	before := gates
-	t.Cleanup(func() { gates = before })
-	gates = append(slices.Clone(gates), func(Facts) *closed { return &closed{reason: "Frozen", message: "it is frozen"} })
-	edit := script{Resolve: resolves("edit"), Render: {Outcome: Outcome{Kind: Done}, Draft: &Draft{Number: 2, Inputs: inputsOf("edit")}}}
-	deployed := factsOf(revisionOf(1, v1alpha1.PhaseDeployed))
-	preview := deployed
-	preview.Preview = true
-	for name, c := range map[string]struct {
-		facts           Facts
-		script          script
-		ready, upToDate string
-	}{
-		"nothing is due": {deployed, nil, v1alpha1.ReasonDeployed, v1alpha1.ReasonCurrent},
-		"degraded":       {deployed, script{RepairDrift: ends(Waiting)}, v1alpha1.ReasonDegraded, v1alpha1.ReasonCurrent},
-		"an edit":        {deployed, edit, v1alpha1.ReasonProgressing, "Frozen"},
-		"an install":     {factsOf(), edit, v1alpha1.ReasonProgressing, "Frozen"},
-	} {
-		last, taken := reconcile(t, c.facts, c.script.answer)
-		conditions := Summarize(last).Status.Conditions
-		ready, upToDate := conditionOf(conditions, v1alpha1.ConditionReady), conditionOf(conditions, v1alpha1.ConditionUpToDate)
-		saysWhy := ready.Reason != v1alpha1.ReasonProgressing || ready.Message == "it is frozen"
-		if ready.Reason != c.ready || upToDate.Reason != c.upToDate || !saysWhy || slices.Contains(taken, Begin) {
-			t.Errorf("%s: %q led to %+v", name, taken, conditions)
-		}
-	}
-	if _, taken := reconcile(t, preview, edit.answer); !slices.Contains(taken, Begin) {
-		t.Errorf("a preview stops at the gate: %q", taken)
 	}
 }
 

@@ -24,9 +24,14 @@ func After(f Facts, result Result) Facts {
 	if result.Action == RunHooks {
 		latest.HooksDone = max(latest.HooksDone, result.HooksDone)
 	}
+	if result.Action == Apply && latest.Phase == v1alpha1.PhaseStabilizing {
+		f.noteReadiness(result)
+	}
 	switch {
 	case result.Kind == Done:
 		f.complete(result)
+	case result.Reason == v1alpha1.ReasonUnstable:
+		f.failUnstable(result)
 	case result.Action == RunHooks && result.Reason == v1alpha1.ReasonHookFailed:
 		f.failHook(result)
 	case result.Action == Apply && result.Stuck && latest.Phase == v1alpha1.PhaseApplying && latest.EarlyHooks == "":
@@ -54,7 +59,7 @@ func (f *Facts) complete(result Result) {
 		f.History, f.RenderedAt = f.History.push(result.Revision), f.Now
 	case RunHooks, CleanUpHooks:
 		if result.Skipped || (result.Action == CleanUpHooks && !HookFailed(latest)) {
-			leaveHooks(latest, result.Hooks)
+			f.leaveHooks(result.Hooks)
 		}
 	case Apply:
 		if latest.Phase == v1alpha1.PhaseApplying {
@@ -62,6 +67,10 @@ func (f *Facts) complete(result Result) {
 		}
 	case Prune:
 		if result.isFor(latest) && latest.Phase != v1alpha1.PhaseDeployed {
+			f.passTrial()
+		}
+	case CheckStability:
+		if f.isStable() {
 			f.markDeployed()
 		}
 	case RollBack:
@@ -84,24 +93,27 @@ func (f *Facts) complete(result Result) {
 		if latest != nil {
 			enter(latest, v1alpha1.PhasePostDelete)
 		}
-	case None, StandBy, Connect, Resolve, CheckStored, Render, AskForTurn, Inspect, RepairDrift, Sweep, Finalize, Orphan:
+	case None, StandBy, Connect, Resolve, CheckStored, Render, CheckDependencies, Assess, AskForTurn, Inspect, RepairDrift, RunTests, Sweep, AwaitDependents, Finalize, Orphan:
 	}
 }
 
 func enter(r *v1alpha1.Revision, phase v1alpha1.Phase) { r.Phase, r.HooksDone = phase, 0 }
 
-func leaveHooks(r *v1alpha1.Revision, hooks Hooks) {
+func (f *Facts) leaveHooks(hooks Hooks) {
+	r := f.History.Latest()
 	switch r.Phase {
 	case v1alpha1.PhasePreHooks:
 		enter(r, hooks.phaseAfterPreHooks(r.Operation))
 	case v1alpha1.PhasePostHooks:
 		enter(r, v1alpha1.PhaseFinishing)
+	case v1alpha1.PhaseTesting:
+		f.passTrial()
 	case v1alpha1.PhasePreDelete:
 		enter(r, v1alpha1.PhaseDeleting)
 		r.Failure = nil
 	case v1alpha1.PhasePostDelete:
 		r.Failure = nil
-	case v1alpha1.PhaseApplying, v1alpha1.PhaseFinishing, v1alpha1.PhaseDeployed, v1alpha1.PhaseSuperseded, v1alpha1.PhaseAbandoned, v1alpha1.PhaseDeleting:
+	case v1alpha1.PhaseApplying, v1alpha1.PhaseFinishing, v1alpha1.PhaseStabilizing, v1alpha1.PhaseDeployed, v1alpha1.PhaseSuperseded, v1alpha1.PhaseAbandoned, v1alpha1.PhaseDeleting:
 	}
 }
 
@@ -139,7 +151,7 @@ func (f *Facts) confirm(result Result) {
 		current.Secret, current.Digest = result.Secret, result.Digest
 	}
 	if current.Operation == v1alpha1.OperationRollback && (!f.Unedited() || current.Inputs.Chart != f.Draft.Inputs.Chart) {
-		current.Failure, current.Hold, current.Rollout = nil, nil, "" // The spec, or the catalog, now asks for what was rolled back to.
+		current.Failure, current.FailedAt, current.Hold, current.Rollout = nil, nil, nil, "" // The spec, or the catalog, now asks for what was rolled back to.
 	}
 	current.Chart, latest.Inputs = f.Draft.Chart, f.Draft.Inputs
 }
@@ -149,9 +161,12 @@ func (f *Facts) markDeployed() {
 		previous.Phase = v1alpha1.PhaseSuperseded
 	}
 	latest := f.History.Latest()
-	latest.Phase, latest.LastObservedAt = v1alpha1.PhaseDeployed, nil
-	if !undoesFailure(latest) {
-		latest.Failure = nil
+	enter(latest, v1alpha1.PhaseDeployed)
+	latest.LastObservedAt, latest.CrashFreeSince, latest.ReadySince = nil, nil, nil
+	if undoesFailure(latest) {
+		latest.FailedAt = new(timestamp(f.Now))
+	} else {
+		latest.Failure, latest.FailedAt = nil, nil
 	}
 	if returnsToSpec(f.History) {
 		latest.Hold, latest.Rollout = nil, ""
@@ -168,14 +183,17 @@ func (f *Facts) failHook(result Result) {
 		message += ". To try again, change the release, or annotate it with " + v1alpha1.AnnotationRetry
 	}
 	latest.Failure = failure(v1alpha1.ReasonHookFailed, message)
-	latest.Failure.Log = result.Log
+	latest.Failure.Log, latest.FailedAt = result.Log, new(timestamp(f.Now))
+	if latest.Phase == v1alpha1.PhaseTesting {
+		latest.Failure.Reason = v1alpha1.ReasonTestFailed
+	}
 }
 
 // judgeDelay fails a revision that is overdue. Work on it goes on: it may yet finish.
 func (f *Facts) judgeDelay(delay Outcome) {
 	latest := f.History.Latest()
 	switch {
-	case gaveUp(latest): // A rollback keeps the failure of its upgrade.
+	case gaveUp(latest), isUnstable(latest): // A rollback keeps the failure of its upgrade.
 	case !f.overdue():
 		latest.Failure = nil // The timeout may have been raised.
 	case latest.Failure == nil || !delay.Inconclusive:

@@ -2,6 +2,17 @@ package lifecycle
 
 import "cmp"
 
+func awaitDependents(f Facts, _ State) Decision {
+	switch {
+	case !f.HasDependents:
+		return Decision{}
+	case f.Results.of(AwaitDependents).stopped():
+		return end("a dependent release has yet to be uninstalled")
+	default:
+		return f.once(AwaitDependents, "other releases depend on this one")
+	}
+}
+
 // beginUninstall puts the latest revision into a delete phase. A release without
 // one may still have objects: it was restored from a backup, or installed by helm-operator.
 func beginUninstall(f Facts, _ State) Decision {
@@ -56,6 +67,8 @@ func finishHandover(f Facts, _ State) Decision {
 		return connect(f, state)
 	case state == StateDeployed:
 		return repair(f, state)
+	case state == StateStabilizing:
+		return stabilize(f, state)
 	default:
 		return advance(f, state)
 	}

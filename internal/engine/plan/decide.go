@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/chart/manifest"
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube/object"
 	"github.com/refit-operator/refit/internal/kube/ssa"
@@ -80,6 +81,8 @@ func (g *Goal) comparePresent(step *Step, o *Observation) {
 	left, rejection := g.screen(o)
 	terminating := o.Live.GetDeletionTimestamp() != nil
 	switch {
+	case g.onlyCreates(o):
+		step.Action = Leave
 	case rejection != nil:
 		step.reject(rejection)
 	case left != "":
@@ -98,6 +101,12 @@ func (g *Goal) comparePresent(step *Step, o *Observation) {
 			step.Action = Repair
 		}
 	}
+}
+
+// onlyCreates reports whether the spec asks for no more of an object than that it exists.
+func (g *Goal) onlyCreates(o *Observation) bool {
+	isCreated := o.Template == manifest.TargetNamespace || (g.Spec.CRDs == v1alpha1.CRDsCreate && manifest.InCRDsDirectory(o.Template))
+	return isCreated && g.changes(o)
 }
 
 // screen says why an object that exists is left as it is, or cannot be written.

@@ -17,8 +17,8 @@ const maxPermissionsListed = 30
 
 // VerbsFor lists what a release must be allowed to do with a child. The permission to
 // delete is asked for from the start, so that what it makes it can also remove.
-func VerbsFor(ref object.Ref) []string {
-	if ref.GroupKind() == object.CRD {
+func VerbsFor(obj manifest.Object) []string {
+	if obj.Ref.GroupKind() == object.CRD || obj.Template == manifest.TargetNamespace {
 		return []string{"get", "create", "patch"}
 	}
 	return []string{"get", "create", "patch", "delete"}
@@ -35,13 +35,14 @@ func (r *Observer) checkObjectPermissions(ctx context.Context, observed, open []
 	for _, o := range slices.Concat(open, unserved, hooks) {
 		// Repairs go ahead at once: the permissions were checked when the object was listed.
 		if o.Resource != nil && (!r.Settled || r.Inventory[o.Ref.Key()].UID == "") {
-			needed = append(needed, kube.PermissionsFor(*o.Resource, o.Ref.Namespace, o.Ref.Name, VerbsFor(o.Ref)...)...)
+			needed = append(needed, kube.PermissionsFor(*o.Resource, o.Ref.Namespace, o.Ref.Name, VerbsFor(o.Object)...)...)
 		}
 	}
 	apis := r.Target.APIs()
 	for _, child := range r.dropped(observed) {
 		ref := apis.Current(RefOf(child))
-		if resource, err := apis.Resource(ref.GVK()); err == nil && ref.GroupKind() != object.CRD {
+		stays := ref.GroupKind() == object.CRD || ref.Key() == object.NewRef(object.Namespace, "", r.Namespace).Key()
+		if resource, err := apis.Resource(ref.GVK()); err == nil && !stays {
 			needed = append(needed, kube.PermissionsFor(resource, ref.Namespace, ref.Name, "get", "delete")...)
 		}
 	}

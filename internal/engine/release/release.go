@@ -16,6 +16,7 @@ import (
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/chart/source"
 	"github.com/refit-operator/refit/internal/fault"
+	"github.com/refit-operator/refit/internal/images"
 	"github.com/refit-operator/refit/internal/kube/object"
 )
 
@@ -44,6 +45,8 @@ type Release struct {
 	Catalog *source.Catalog
 	// Trusted gives a release without a ServiceAccount the operator's own permissions.
 	Trusted bool
+	// Images are what the operator makes of the images that the chart renders.
+	Images images.Rewrites
 	// Packaged is set if the operator chooses the chart.
 	Packaged *Packaged
 }
@@ -122,10 +125,59 @@ func (r *Release) Namespace() string {
 
 // Timeout returns how long a revision may take.
 func (r *Release) Timeout() time.Duration {
-	if r.Spec.Timeout != nil && r.Spec.Timeout.Duration > 0 {
-		return r.Spec.Timeout.Duration
+	timeout := r.Spec.Timeout
+	if r.isInstalling() {
+		timeout = cmp.Or(r.Spec.Install.Timeout, timeout)
+	}
+	if timeout != nil && timeout.Duration > 0 {
+		return timeout.Duration
 	}
 	return defaultTimeout
+}
+
+// Retries returns how often failed inputs are tried again.
+func (r *Release) Retries() int32 {
+	if r.isInstalling() {
+		return ptr.Deref(r.Spec.Install.Retries, r.Spec.Retries)
+	}
+	return r.Spec.Retries
+}
+
+func (r *Release) isInstalling() bool {
+	history := r.Status.History
+	return len(history) == 0 || (history[0].Operation == v1alpha1.OperationInstall && history[0].Phase != v1alpha1.PhaseDeployed)
+}
+
+// User returns whom the release acts as in the operator's cluster, or "" for the operator itself.
+func (r *Release) User() string {
+	switch {
+	case r.Spec.ServiceAccountName != "":
+		return "system:serviceaccount:" + r.Owner.Namespace + ":" + r.Spec.ServiceAccountName
+	case r.Trusted:
+		return ""
+	default:
+		return "refit:" + r.Owner.Namespace
+	}
+}
+
+// Dependencies returns the ChartReleases that the release depends on.
+func (r *Release) Dependencies() (owners []object.Owner) {
+	for _, dependency := range r.Spec.DependsOn {
+		owners = append(owners, object.Owner{
+			Group: v1alpha1.GroupVersion.Group, Kind: v1alpha1.ChartReleaseKind, Namespace: cmp.Or(dependency.Namespace, r.Owner.Namespace), Name: dependency.Name,
+		})
+	}
+	return owners
+}
+
+// CreatesNamespace reports whether the target namespace is made if it is missing.
+func (r *Release) CreatesNamespace() bool {
+	return r.Spec.Target != nil && r.Spec.Target.CreateNamespace
+}
+
+// StorageNamespace returns where the spec says that Helm's record is, or "".
+func (r *Release) StorageNamespace() string {
+	return ptr.Deref(r.Spec.Target, v1alpha1.Target{}).StorageNamespace
 }
 
 // IsRemote reports whether the release's objects go to another cluster.

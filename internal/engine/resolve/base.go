@@ -15,9 +15,9 @@ import (
 // base is what runs now, and so what a new rendering is compared with: the
 // current revision, or a Helm release. It is zero for an install.
 type base struct {
-	number             int
-	upgrade            bool
-	chartName, version string
+	number                         int
+	upgrade                        bool
+	chartName, version, appVersion string
 	// finished is true if it ran to its end, hooks included.
 	finished bool
 
@@ -33,7 +33,7 @@ func baseInHistory(history lifecycle.History) base {
 	}
 	return base{
 		number: int(entry.Number), upgrade: entry.Operation != v1alpha1.OperationInstall, entry: entry,
-		chartName: entry.ChartName, version: entry.Chart.Version, finished: entry.Phase == v1alpha1.PhaseDeployed,
+		chartName: entry.ChartName, version: entry.Chart.Version, appVersion: entry.Chart.AppVersion, finished: entry.Phase == v1alpha1.PhaseDeployed,
 	}
 }
 
@@ -47,7 +47,7 @@ func (r *Resolver) findBase(ctx context.Context) (base, error) {
 	}
 	found := base{
 		number: helm.Revision, upgrade: helm.Revision > 1, helm: helm,
-		chartName: helm.Chart.Metadata.Name, version: helm.Chart.Metadata.Version, finished: helm.Deployed(),
+		chartName: helm.Chart.Metadata.Name, version: helm.ChartVersion(), appVersion: helm.Chart.Metadata.AppVersion, finished: helm.Deployed(),
 	}
 	if r.Release.Packaged != nil {
 		return found, checkTakeover(r.Release, helm)

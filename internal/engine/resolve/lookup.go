@@ -38,6 +38,13 @@ func (r *Resolver) lookup(hidden []object.Key) render.LookupFunc {
 	}
 }
 
+// LookupWith answers templates with a client's permissions, outside a reconcile.
+func LookupWith(client kube.Client) render.LookupFunc {
+	return func(ctx context.Context, apiVersion, kind, namespace, name string) (map[string]any, error) {
+		return getOrList(ctx, client, object.Ref{APIVersion: apiVersion, Kind: kind, Namespace: namespace, Name: name})
+	}
+}
+
 // Lookups returns a probe for each thing that the chart has looked up. It says whether the answer is still the same.
 func (r *Resolver) Lookups() (probes []fault.Probe) {
 	for _, probe := range r.lookups.Range {

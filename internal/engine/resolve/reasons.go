@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/chart/signature"
 	"github.com/refit-operator/refit/internal/chart/source"
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/netguard"
@@ -19,6 +20,7 @@ var stallReasons = []struct {
 	{render.ErrValues, v1alpha1.ReasonInvalidValues},
 	{render.ErrTemplate, v1alpha1.ReasonRenderFailed},
 	{render.ErrKubeVersion, v1alpha1.ReasonRenderFailed},
+	{signature.ErrUnverified, v1alpha1.ReasonVerificationFailed},
 	{netguard.ErrRefused, v1alpha1.ReasonSourceRefused},
 	{source.ErrDenied, v1alpha1.ReasonSourceRefused},
 	{source.ErrUnknownChart, v1alpha1.ReasonChartNotFound},

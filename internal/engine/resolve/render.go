@@ -2,10 +2,13 @@ package resolve
 
 import (
 	"context"
+	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/chart/manifest"
 	"github.com/refit-operator/refit/internal/engine/lifecycle"
 	"github.com/refit-operator/refit/internal/engine/revision"
 	"github.com/refit-operator/refit/internal/kube/object"
@@ -18,6 +21,10 @@ type Draft struct {
 	Content *revision.Revision
 	// Unlisted are objects that may be the release's although no inventory lists them: Helm's.
 	Unlisted []object.Ref
+	// From is the chart that runs.
+	From v1alpha1.ObservedState
+	// Identity is the same whenever the same inputs give the same rendering over the same base, and reveals none of that.
+	Identity string
 }
 
 // renderer holds what the renderings of one reconcile share.
@@ -54,6 +61,7 @@ func (r *Resolver) Render(ctx context.Context, chart *render.Chart, retry bool) 
 		return nil, err
 	}
 	draft := d.describe(next)
+	draft.Identity = d.identify(next)
 	if d.before != nil {
 		draft.SameObjects, draft.SkipHooks = d.before.SameObjects(next), r.base.finished && d.before.Same(next)
 	}
@@ -87,16 +95,31 @@ func (d *renderer) use(chart *render.Chart, values map[string]any) {
 		apis := d.Target.View.APIs()
 		capabilities.KubeVersion, capabilities.APIVersions, d.inputs.APIs = apis.KubeVersion, apis.Names(earlier), apis.Digest
 	}
-	d.drafter = revision.Drafter{Render: d.renderFunc(len(values) > 0), Chart: chart, Input: render.Input{
-		Release: render.Release{Name: d.Release.Name(), Namespace: d.Release.Namespace()}, Values: values, Capabilities: capabilities,
-	}}
+	d.drafter = NewDrafter(d.Release, chart, values, d.RenderUntrusted)
+	d.drafter.Input.Capabilities = capabilities
 }
 
 func (d *renderer) describe(content *revision.Revision) *Draft {
-	return &Draft{Content: content, Unlisted: d.base.unlisted(), Draft: lifecycle.Draft{
+	from := v1alpha1.ObservedState{Version: d.base.version, AppVersion: d.base.appVersion}
+	return &Draft{Content: content, Unlisted: d.base.unlisted(), From: from, Draft: lifecycle.Draft{
 		Number: int32(content.Number), ChartName: content.ChartName, Chart: content.Chart, Inputs: d.inputs,
 		Hooks: content.HookEvents(), Upgrade: content.Upgrade, UneditedSinceHelm: d.base.uneditedSinceHelm(d.Release.Packaged),
 	}}
+}
+
+// identify leaves out the objects' content if that has generated values which no revision stores yet, as each rendering makes those anew.
+func (d *renderer) identify(content *revision.Revision) string {
+	parts := []string{d.inputs.Request, d.inputs.Chart, strconv.Itoa(d.base.number)}
+	if d.before == nil {
+		return object.Hash(parts...)
+	}
+	parts = append(parts, d.before.Seed.Salt)
+	if maps.Equal(content.Seed.Generated, d.before.Seed.Generated) {
+		for _, obj := range slices.Concat(content.Objects, manifest.ObjectsOf(content.Hooks)) {
+			parts = append(parts, obj.Hash())
+		}
+	}
+	return object.Hash(parts...)
 }
 
 func (d *renderer) as(number int, upgrade bool, hidden []object.Key) revision.Drafter {
@@ -169,6 +192,7 @@ func (d *renderer) render(ctx context.Context, drafter revision.Drafter) (*revis
 // complete adds to a rendering what a later reconcile or a restore needs, and has its Secret values hidden.
 func (d *renderer) complete(content *revision.Revision) *revision.Revision {
 	content.Private, content.Values = d.Revisions.Redactor.PrivateIn(content), encodeValues(d.drafter.Input.Values)
+	content.Options = d.request.options
 	d.Revisions.Redactor.AddRevision(content)
 	return content
 }

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"strings"
 	"sync"
 	"time"
 
@@ -69,7 +70,7 @@ func (r *Resolver) Resolve(ctx context.Context, f lifecycle.Facts) (found Resolu
 	if err != nil {
 		return found, err
 	}
-	found.Choice, err = r.chooseChart(ctx)
+	found.Choice, err = r.chooseChart(ctx, f)
 	if err != nil {
 		found.ChartUnavailable = true
 		return found, err
@@ -116,17 +117,22 @@ func (r *Resolver) openSource(ctx context.Context) error {
 	} else {
 		r.Repositories.Subscribe(subscriber, chart.Repository, credentials, chart.Name)
 	}
-	r.charts = impatientSource{charts, chart.Repository}
+	r.charts = impatientSource{charts, withoutQuery(chart.Repository)}
 	return nil
 }
 
-func (r *Resolver) chooseChart(ctx context.Context) (*Choice, error) {
+func (r *Resolver) chooseChart(ctx context.Context, f lifecycle.Facts) (*Choice, error) {
 	if err := r.openSource(ctx); err != nil {
 		return nil, err
 	}
-	choice, err := ChooseVersion(ctx, r.Release, r.charts, r.base.installed(r.Release.Spec.Chart.Name))
+	installed := r.base.installed(r.Release.Spec.Chart.Name)
+	choice, err := ChooseVersion(ctx, r.Release, r.charts, installed)
 	if err != nil {
 		return choice, err
+	}
+	// An edit does not wait for a window, and must not take along a version that does.
+	if latest := r.history.Latest(); latest != nil && latest.Failure == nil && !r.unedited() && lifecycle.WindowsClosed(f) {
+		choice.stayOn(installed)
 	}
 	r.version = choice.Version
 	digest, err := r.chartDigest(ctx)
@@ -144,12 +150,12 @@ func (r *Resolver) chartDigest(ctx context.Context) (string, error) {
 		}
 	case !r.unedited() || latest.Inputs.Chart == "":
 	case latest.Hold != nil && upgrade.SameVersion(latest.Hold.Version, r.version):
-		return latest.Inputs.Chart, nil
+		return digestIn(latest.Inputs.Chart), nil
 	case !upgrade.SameVersion(latest.Chart.Version, r.version):
 	case latest.Operation == v1alpha1.OperationRollback:
 		return latest.Chart.Digest, nil // Its inputs are those that failed.
 	default:
-		return latest.Inputs.Chart, nil
+		return digestIn(latest.Inputs.Chart), nil
 	}
 	chart, err := r.charts.Chart(ctx, name, r.version)
 	if err != nil {
@@ -158,14 +164,23 @@ func (r *Resolver) chartDigest(ctx context.Context) (string, error) {
 	return chart.Digest(), nil
 }
 
-// chartInput identifies the operator's share in a rendering: a chart's digest, and any overrides.
+// chartInput identifies the operator's share in a rendering: a chart's digest, and any overrides and rewrites of images.
 func (r *Resolver) chartInput(digest string) string {
-	packaged := r.Release.Packaged
-	if packaged == nil || len(packaged.Overrides) == 0 {
-		return digest
+	if packaged := r.Release.Packaged; packaged != nil && len(packaged.Overrides) > 0 {
+		overrides, _ := json.Marshal(packaged.Overrides) // They are maps and lists of text.
+		digest += "+" + object.Hash(overrides)
 	}
-	overrides, _ := json.Marshal(packaged.Overrides) // They are maps and lists of text.
-	return digest + "+" + object.Hash(overrides)
+	if !r.Release.Images.IsEmpty() {
+		rewrites, _ := json.Marshal(r.Release.Images) // They are maps of text.
+		digest += "+" + object.Hash(rewrites)
+	}
+	return digest
+}
+
+// digestIn reverses chartInput.
+func digestIn(chartInput string) string {
+	digest, _, _ := strings.Cut(chartInput, "+")
+	return digest
 }
 
 func (r *Resolver) unedited() bool { return r.history.RenderedFrom(r.request.Digest) }
@@ -176,13 +191,4 @@ func (r *Resolver) RunningVersion() string { return r.base.version }
 // Chart returns the chart that Resolve chose.
 func (r *Resolver) Chart(ctx context.Context) (*render.Chart, error) {
 	return r.charts.Chart(ctx, r.Release.Spec.Chart.Name, r.version)
-}
-
-// renderFunc isolates charts from repositories, and a tenant's values, which
-// reach tpl and until: a template cannot be interrupted in process.
-func (r *Resolver) renderFunc(hasValues bool) revision.RenderFunc {
-	if r.Release.Spec.Chart.Repository == "" && (r.Release.Trusted || !hasValues) {
-		return render.Render
-	}
-	return r.RenderUntrusted
 }

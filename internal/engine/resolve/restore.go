@@ -160,6 +160,7 @@ func (r *Resolver) restoreRevision(ctx context.Context, backup *Backup, secret s
 // lastingReasons say that a revision cannot be rendered again however long one waits.
 var lastingReasons = []string{
 	v1alpha1.ReasonChartNotFound, v1alpha1.ReasonVersionNotFound, v1alpha1.ReasonInvalidValues, v1alpha1.ReasonRenderFailed, v1alpha1.ReasonLimitExceeded,
+	v1alpha1.ReasonVerificationFailed,
 }
 
 // renderAgain returns nil if it cannot be sure that the result stands for found.
@@ -192,7 +193,7 @@ func (r *Resolver) renderAgain(ctx context.Context, found *revision.Revision) (*
 	}
 	again = d.complete(again)
 	// The same chart and values may render otherwise in another cluster, by lookup or its capabilities.
-	sameInputs := again.Values == found.Values && again.Chart.Digest == found.Chart.Digest
+	sameInputs := again.Values == found.Values && again.Options == found.Options && again.Chart.Digest == found.Chart.Digest
 	if !sameInputs && !found.Same(again) {
 		return nil, nil
 	}
@@ -217,7 +218,7 @@ func (r *Resolver) isUnedited(latest *v1alpha1.Revision, newest *revision.Found,
 		return true
 	case recorded != "" && len(spec.ValuesFrom) == 0: // With a values file the digest differs in any case, as it is salted with a UID.
 		return false
-	case spec.Chart.Name != newest.ChartName, spec.Version != "" && !upgrade.SameVersion(spec.Version, newest.Chart.Version):
+	case spec.Chart.Name != newest.ChartName, newest.Options != r.request.options, spec.Version != "" && !upgrade.SameVersion(spec.Version, newest.Chart.Version):
 		return false
 	case newest.Values == "":
 		return rendered

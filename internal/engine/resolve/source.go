@@ -1,11 +1,16 @@
 package resolve
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/chart/signature"
 	"github.com/refit-operator/refit/internal/chart/source"
 	"github.com/refit-operator/refit/internal/engine/release"
 	"github.com/refit-operator/refit/internal/fault"
@@ -16,8 +21,9 @@ import (
 func OpenSource(ctx context.Context, r *release.Release, read release.InputFunc, repositories *source.Repositories) (source.Source, source.Credentials, error) {
 	var credentials source.Credentials
 	chart := r.Spec.Chart
-	if chart.Repository == "" {
-		return r.Catalog, credentials, nil
+	trust, err := readTrust(ctx, r, read)
+	if chart.Repository == "" || err != nil {
+		return r.Catalog, credentials, err
 	}
 	if chart.SecretRef != nil {
 		secret, err := r.Secret(ctx, read, chart.SecretRef.Name, "spec.chart.secretRef")
@@ -29,8 +35,43 @@ func OpenSource(ctx context.Context, r *release.Release, read release.InputFunc,
 			return nil, credentials, stallFor(err, v1alpha1.ReasonSourceRefused)
 		}
 	}
-	repository, err := repositories.Open(chart.Repository, credentials)
+	if chart.PassCredentials {
+		credentials = credentials.PassedOn()
+	}
+	repository, err := repositories.Open(chart.Repository, credentials, trust)
 	return repository, credentials, stallFor(err, v1alpha1.ReasonSourceRefused)
+}
+
+func readTrust(ctx context.Context, r *release.Release, read release.InputFunc) (trust source.Trust, err error) {
+	chart := r.Spec.Chart
+	trust.Digest = chart.Digest
+	switch {
+	case chart.Repository == "" && (chart.Digest != "" || chart.Verify != nil):
+		return trust, fault.Stalled(v1alpha1.ReasonInvalidSpec, "spec.chart.digest and verify are for a chart from a repository: set spec.chart.repository, or remove them")
+	case chart.Digest != "" && r.Spec.Management == v1alpha1.ManagementAutomatic:
+		return trust, fault.Stalled(v1alpha1.ReasonInvalidSpec, "spec.chart.digest pins one chart: remove it, or set management: Manual")
+	case chart.Verify == nil:
+		return trust, nil
+	}
+	secret := func(reference *v1alpha1.SecretReference, field string) (*corev1.Secret, error) {
+		if reference == nil {
+			return nil, nil
+		}
+		return r.Secret(ctx, read, reference.Name, "spec.chart.verify."+field)
+	}
+	keys, errKeys := secret(chart.Verify.SecretRef, "secretRef")
+	root, errRoot := secret(chart.Verify.TrustedRootSecretRef, "trustedRootSecretRef")
+	if errKeys != nil || errRoot != nil {
+		return trust, cmp.Or(errKeys, errRoot)
+	}
+	trust.Policy, err = signature.NewPolicy(*chart.Verify, keys, root)
+	return trust, stallFor(err, v1alpha1.ReasonInvalidSpec)
+}
+
+// withoutQuery returns a repository's URL as it may be shown. The query may hold a token.
+func withoutQuery(repository string) string {
+	shown, _, _ := strings.Cut(repository, "?")
+	return shown
 }
 
 const (

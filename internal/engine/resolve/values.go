@@ -28,6 +28,9 @@ type Request struct {
 	// Digest is in the status. Referenced values are salted with their object's UID, so it is no help in guessing a Secret.
 	Digest string
 
+	// options is the digest of those that the chart is rendered with, or "".
+	options string
+	// files has those with a target path last.
 	files []valuesFile
 	// packaged has the values instead, if it is set.
 	packaged *release.Packaged
@@ -37,6 +40,9 @@ type valuesFile struct {
 	origin  string
 	content []byte
 	secret  bool
+	// targetPath and typed are the reference's.
+	targetPath string
+	typed      bool
 	// digest is empty for an optional file that is missing.
 	digest string
 }
@@ -57,26 +63,58 @@ func readRequest(ctx context.Context, r *release.Release, read release.InputFunc
 	if err != nil {
 		return nil, fault.Stalled(v1alpha1.ReasonInvalidSpec, "spec.values is not JSON: %w", err)
 	}
-	request, parts := &Request{}, digestParts(r, choices)
+	request, parts := &Request{options: optionsDigest(r)}, digestParts(r, choices)
+	var single []valuesFile
 	for _, reference := range r.Spec.ValuesFrom {
 		file, err := readValuesFile(ctx, read, r.Owner.Namespace, reference)
 		if err != nil {
 			return nil, err
 		}
-		// The limit is on all files together. Any other flaw is reported when they are parsed.
-		if err := budget.ChargeDocuments(file.content); errors.Is(err, render.ErrLimit) {
+		if err := file.admit(budget, redactor); err != nil {
 			return nil, stallFor(fmt.Errorf("%s: %w", file.origin, err), "")
 		}
-		if file.secret {
-			redactor.AddValues(file.content)
+		parts = append(parts, file.digest)
+		if file.targetPath == "" {
+			request.files = append(request.files, file)
+		} else if file.digest != "" {
+			single = append(single, file)
 		}
-		request.files, parts = append(request.files, file), append(parts, file.digest)
 	}
 	if r.Spec.Values != nil {
 		request.files = append(request.files, valuesFile{origin: "spec.values", content: r.Spec.Values.Raw})
 	}
+	request.files = append(request.files, single...)
+	if request.options != "" {
+		parts = append(parts, request.options)
+	}
 	request.Digest = object.Hash(parts...)
 	return request, nil
+}
+
+// admit charges a file to the budget of all, and has it hidden if it is a Secret's. Any other flaw is reported when it is parsed.
+func (f valuesFile) admit(budget *expansion.Budget, redactor *revision.Redactor) error {
+	if f.targetPath != "" {
+		if f.secret {
+			redactor.AddValue(string(f.content))
+		}
+		return nil // It cannot grow.
+	}
+	if err := budget.ChargeDocuments(f.content); errors.Is(err, render.ErrLimit) {
+		return err
+	}
+	if f.secret {
+		redactor.AddValues(f.content)
+	}
+	return nil
+}
+
+// over returns values with the file's laid on them. It may change them.
+func (f valuesFile) over(values map[string]any) (map[string]any, error) {
+	if f.targetPath != "" {
+		return values, setAt(values, f.targetPath, string(f.content), f.typed)
+	}
+	own, err := render.ParseValues(f.content)
+	return render.MergeValues(values, own), err
 }
 
 func packagedRequest(r *release.Release) (*Request, error) {
@@ -101,7 +139,7 @@ func digestParts(r *release.Release, choices []byte) []string {
 
 func readValuesFile(ctx context.Context, read release.InputFunc, namespace string, reference v1alpha1.ValuesReference) (valuesFile, error) {
 	ref, key := object.NewRef(schema.GroupKind{Kind: reference.Kind}, namespace, reference.Name), cmp.Or(reference.Key, defaultValuesKey)
-	file := valuesFile{origin: fmt.Sprintf("key %s of %s", key, ref), secret: reference.Kind == object.Secret.Kind}
+	file := valuesFile{origin: fmt.Sprintf("key %s of %s", key, ref), secret: reference.Kind == object.Secret.Kind, targetPath: reference.TargetPath, typed: reference.Typed}
 	input, err := read(ctx, ref)
 	if err != nil {
 		return file, fault.Rejected(ref, err)
@@ -156,11 +194,11 @@ func (r *Request) Values() (map[string]any, error) {
 	}
 	merged := map[string]any{}
 	for _, file := range r.files {
-		values, err := render.ParseValues(file.content)
+		values, err := file.over(merged)
 		if err != nil {
 			return nil, stallFor(fmt.Errorf("%s: %w", file.origin, err), v1alpha1.ReasonInvalidValues)
 		}
-		merged = render.MergeValues(merged, values)
+		merged = values
 	}
 	return merged, nil
 }
@@ -170,7 +208,7 @@ func (r *Request) fromSecrets() revision.Outline {
 	outline := revision.Outline{}
 	for _, file := range r.files {
 		if file.secret {
-			values, _ := render.ParseValues(file.content) // What does not parse reaches no template.
+			values, _ := file.over(map[string]any{}) // What does not parse reaches no template.
 			outline.Add(values)
 		}
 	}

@@ -1,6 +1,7 @@
 package resolve
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -23,6 +24,17 @@ type Choice struct {
 	Unlisted error
 	// Inexact warns of a version in the spec that lacks a number, and OutOfRange of one that runs although the spec's range excludes it.
 	Inexact, OutOfRange string
+	// Deferred is true if Version is the installed one only for now.
+	Deferred bool
+
+	// mayStay is true if the installed version is still available, and the spec lets it run.
+	mayStay bool
+}
+
+func (c *Choice) stayOn(installed string) {
+	if c.mayStay && !upgrade.SameVersion(c.Version, installed) {
+		c.Newer, c.Version, c.Deferred = cmp.Or(c.Newer, c.Version), installed, true
+	}
 }
 
 // Warnings returns those that apply.
@@ -60,6 +72,13 @@ func ChooseVersion(ctx context.Context, r *release.Release, charts source.Source
 		Automatic: r.Spec.Management == v1alpha1.ManagementAutomatic,
 		Version:   r.Spec.Version, Range: r.Spec.VersionRange, Installed: installed,
 	}
+	if r.Spec.Chart.Digest != "" && asked.Version == "" {
+		pinned, err := charts.Chart(ctx, r.Spec.Chart.Name, "")
+		if err != nil {
+			return nil, stallFor(err, v1alpha1.ReasonSourceUnavailable)
+		}
+		asked.Version = pinned.Version()
+	}
 	known, unlisted := charts.Versions(ctx, r.Spec.Chart.Name)
 	unlisted = stallFor(unlisted, v1alpha1.ReasonSourceUnavailable)
 	pinned := !asked.Automatic && (asked.Version != "" || installed != "")
@@ -75,7 +94,11 @@ func ChooseVersion(ctx context.Context, r *release.Release, charts source.Source
 		err = stallFor(fmt.Errorf("chart %s: %w", r.Spec.Chart.Name, err), v1alpha1.ReasonVersionNotFound)
 		return &Choice{Newer: upgrade.Newer(installed, known)}, fault.Worst(unlisted, err)
 	}
-	return &Choice{Version: version, Newer: upgrade.Newer(version, known), Unlisted: unlisted, Inexact: inexact(asked, version, known), OutOfRange: outOfRange(asked, version)}, nil
+	isInstalled := func(version string) bool { return upgrade.SameVersion(version, installed) }
+	return &Choice{
+		Version: version, Newer: upgrade.Newer(version, known), Unlisted: unlisted, Inexact: inexact(asked, version, known), OutOfRange: outOfRange(asked, version),
+		mayStay: asked.Automatic && slices.ContainsFunc(known, isInstalled) && outOfRange(asked, installed) == "",
+	}, nil
 }
 
 // InstalledVersion returns the version of its chart that a release's status says it runs, or is on its way to, or "".

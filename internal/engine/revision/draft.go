@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -24,6 +23,7 @@ type Drafter struct {
 	Chart  *render.Chart
 	// Input's Generated is not used: it comes from the seed.
 	Input render.Input
+	Adjustments
 }
 
 // Draft renders a revision that keeps what seed holds.
@@ -40,7 +40,7 @@ func (d Drafter) Draft(ctx context.Context, seed Seed) (*Revision, error) {
 	if err != nil {
 		return nil, err
 	}
-	draft.Notes, draft.Warnings, draft.Seed.Generated = result.Notes, warnings, result.Generated
+	draft.Notes, draft.Warnings, draft.Seed.Generated = result.Notes, append(result.Warnings, warnings...), result.Generated
 	draft.Seed.Pins = applyPins(seed.Pins, result)
 	return draft, draft.encode(result)
 }
@@ -74,6 +74,18 @@ func (r *Revision) encode(result *render.Result) error {
 		}
 		r.Hooks = append(r.Hooks, manifest.Hook{Object: encoded, Events: hook.Events, DeletePolicies: hook.DeletePolicies})
 	}
+	r.Untestable = result.Untestable
+	for _, test := range result.Tests {
+		if _, err := manifest.Normalize(test.Content); err != nil {
+			r.Untestable = fmt.Sprintf("the test %s cannot be run: %v", describe(test.Template, test.Content), err)
+			continue
+		}
+		encoded, err := manifest.Encode(test.Template, test.Content)
+		if err != nil {
+			return err
+		}
+		r.Tests = append(r.Tests, manifest.Hook{Object: encoded, Events: test.Events, DeletePolicies: test.DeletePolicies})
+	}
 	return nil
 }
 
@@ -85,6 +97,7 @@ func (d Drafter) render(ctx context.Context, generated render.Generated) (*rende
 	if err != nil {
 		return nil, nil, err
 	}
+	d.adjust(result, d.Input.Release.Namespace)
 	if known := d.Input.Capabilities.APIVersions; d.Chart.UsesCapabilities() && len(known) > 0 {
 		if coming := slices.DeleteFunc(crdDirectoryAPIs(result.Objects), func(api string) bool { return slices.Contains(known, api) }); len(coming) > 0 {
 			d.Input.Capabilities.APIVersions = slices.Concat(known, coming)
@@ -97,7 +110,7 @@ func (d Drafter) render(ctx context.Context, generated render.Generated) (*rende
 
 func crdDirectoryAPIs(objects []render.Object) (apis []string) {
 	for _, obj := range objects {
-		if obj.Content.GroupVersionKind().GroupKind() != object.CRD || strings.Contains(obj.Template, "/templates/") {
+		if obj.Content.GroupVersionKind().GroupKind() != object.CRD || !manifest.InCRDsDirectory(obj.Template) {
 			continue
 		}
 		text := func(path string) string { return fields.ParsePointer(path).Text(obj.Content.Object) }

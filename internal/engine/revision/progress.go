@@ -35,6 +35,7 @@ func ProgressOf(history lifecycle.History, halted string) Progress {
 	progress := Progress{HaltedRollout: halted}
 	for _, entry := range history {
 		entry.StartedAt, entry.LastObservedAt, entry.Digest = metav1.Time{}, nil, ""
+		entry.FailedAt, entry.CrashFreeSince, entry.ReadySince = nil, nil, nil
 		progress.History = append(progress.History, entry)
 		if entry.Phase == v1alpha1.PhaseDeployed {
 			break

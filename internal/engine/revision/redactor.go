@@ -30,6 +30,14 @@ func (r *Redactor) AddRevision(content *Revision) {
 // AddValues hides all that a values file holds.
 func (r *Redactor) AddValues(file []byte) { r.files = append(r.files, file) }
 
+// AddValue hides one value, and the same without the quotes or the line end around it.
+func (r *Redactor) AddValue(value string) {
+	for _, spelling := range []string{value, strings.Trim(value, "'\"\r\n")} {
+		r.secrets.Add(spelling)
+		r.given.Add(spelling)
+	}
+}
+
 // AddObject hides the data of a Secret, or of a list of them. It ignores other kinds, and is safe for concurrent use.
 func (r *Redactor) AddObject(content map[string]any) {
 	r.secrets.AddObject(content)
@@ -99,5 +107,5 @@ func (r *Redactor) collect(content *Revision) {
 }
 
 func (r *Revision) objectsAndHooks() []manifest.Object {
-	return slices.Concat(r.Objects, manifest.ObjectsOf(r.Hooks))
+	return slices.Concat(r.Objects, manifest.ObjectsOf(r.Hooks), manifest.ObjectsOf(r.Tests))
 }

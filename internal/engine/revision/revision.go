@@ -24,8 +24,11 @@ type Revision struct {
 	Chart     v1alpha1.ObservedState `json:"chart"`
 	Objects   []manifest.Object      `json:"objects"`
 	Hooks     []manifest.Hook        `json:"hooks,omitempty"`
-	Notes     string                 `json:"notes,omitempty"`
-	Warnings  []string               `json:"warnings,omitempty"`
+	// Tests are apart from Hooks, as a change of them is no upgrade. Untestable says why one is missing. 0.1.0 stored neither.
+	Tests      []manifest.Hook `json:"tests,omitempty"`
+	Untestable string          `json:"untestable,omitempty"`
+	Notes      string          `json:"notes,omitempty"`
+	Warnings   []string        `json:"warnings,omitempty"`
 	// APIs are the capabilities that the chart saw, if it asked.
 	APIs []string `json:"apis,omitempty"`
 	// Unseen lists what lookup did not find.
@@ -35,6 +38,8 @@ type Revision struct {
 	Seed    Seed     `json:"seed"`
 	// Values is the JSON of those that the chart was given, so that a restore can render it again. 0.1.0 did not store them.
 	Values string `json:"values,omitempty"`
+	// Options is a digest of the patches and other options that it was rendered with, if it had any.
+	Options string `json:"options,omitempty"`
 	// FromSecrets says which of Values came from Secrets.
 	FromSecrets Outline `json:"fromSecrets,omitempty"`
 }
@@ -51,9 +56,15 @@ type Seed struct {
 
 // Same reports whether r and other have the same objects and hooks.
 func (r *Revision) Same(other *Revision) bool {
-	sameHook := func(a, b manifest.Hook) bool { return bytes.Equal(a.Body, b.Body) }
 	return r.SameObjects(other) && slices.EqualFunc(r.Hooks, other.Hooks, sameHook)
 }
+
+// SameTests reports whether r and other have the same tests.
+func (r *Revision) SameTests(other *Revision) bool {
+	return r.Untestable == other.Untestable && slices.EqualFunc(r.Tests, other.Tests, sameHook)
+}
+
+func sameHook(a, b manifest.Hook) bool { return bytes.Equal(a.Body, b.Body) }
 
 // SameObjects reports whether r and other differ at most in their hooks.
 func (r *Revision) SameObjects(other *Revision) bool {

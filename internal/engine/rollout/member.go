@@ -4,6 +4,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
 )
@@ -34,6 +36,8 @@ type Member struct {
 	// Chart and Version are those that were last deployed. Available is a newer version.
 	Chart, Version, Available string
 	Drifted                   bool
+	// Awaits is ApprovalRequired or OutsideWindow while an upgrade waits for that.
+	Awaits string
 }
 
 // MemberOf reads a release.
@@ -44,6 +48,10 @@ func MemberOf(spec *v1alpha1.ChartReleaseSpec, status *v1alpha1.ChartReleaseStat
 	}
 	if ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady); ready != nil {
 		member.Reason = ready.Reason
+	}
+	upToDate := ptr.Deref(meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionUpToDate), metav1.Condition{})
+	if upToDate.Reason == v1alpha1.ReasonApprovalRequired || upToDate.Reason == v1alpha1.ReasonOutsideWindow {
+		member.Awaits = upToDate.Reason
 	}
 	if len(status.History) == 0 {
 		return member
@@ -71,6 +79,8 @@ func outcomeOf(head v1alpha1.Revision) Outcome {
 		return Succeeded
 	case head.Phase == v1alpha1.PhasePreDelete, head.Phase == v1alpha1.PhaseDeleting, head.Phase == v1alpha1.PhasePostDelete:
 		return Excused
+	case head.Retries > 0: // Nor must a retry, until it succeeds.
+		return Failed
 	default:
 		return Running
 	}

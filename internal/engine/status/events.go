@@ -6,6 +6,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
@@ -31,7 +32,20 @@ func (w *Writer) announce(before *v1alpha1.ChartReleaseStatus) {
 			w.Resource.Event(corev1.EventTypeWarning, now.Reason, now.Message)
 		}
 	}
-	if answer := w.Saved.RollbackRequest; answer != nil && answer.Rejection != "" && was != nil && (before.RollbackRequest == nil || *before.RollbackRequest != *answer) {
+	w.announceRequests(before, was != nil)
+}
+
+// announceRequests tells of a plan to approve, and of the answers to annotations.
+func (w *Writer) announceRequests(before *v1alpha1.ChartReleaseStatus, hadHistory bool) {
+	upToDate := conditionOf(w.Saved, v1alpha1.ConditionUpToDate)
+	if plan := w.Saved.PendingPlan; plan != nil && upToDate.Reason == v1alpha1.ReasonApprovalRequired && (before.PendingPlan == nil || before.PendingPlan.ID != plan.ID) {
+		w.Resource.Event(corev1.EventTypeNormal, upToDate.Reason, upToDate.Message)
+	}
+	if run := w.Saved.TestRequest; run != nil && run.Result != v1alpha1.TestRunning && !equality.Semantic.DeepEqual(run, before.TestRequest) {
+		eventType := map[v1alpha1.TestResult]string{v1alpha1.TestPassed: corev1.EventTypeNormal, v1alpha1.TestFailed: corev1.EventTypeWarning}[run.Result]
+		w.Resource.Event(eventType, "Tests"+string(run.Result), run.Message)
+	}
+	if answer := w.Saved.RollbackRequest; answer != nil && answer.Rejection != "" && hadHistory && (before.RollbackRequest == nil || *before.RollbackRequest != *answer) {
 		w.Resource.Event(corev1.EventTypeWarning, "RollbackRejected", answer.Rejection)
 	}
 }
@@ -42,6 +56,14 @@ var alarms = []struct{ condition, reason string }{
 	{v1alpha1.ConditionReady, v1alpha1.ReasonDegraded},
 	{v1alpha1.ConditionDrifted, ""},
 	{v1alpha1.ConditionUpToDate, v1alpha1.ReasonRolloutHalted},
+	{v1alpha1.ConditionUpToDate, v1alpha1.ReasonInvalidWindow},
+	{v1alpha1.ConditionUpToDate, v1alpha1.ReasonVerificationFailed},
+	// These are failures that a retry is to follow.
+	{v1alpha1.ConditionReconciling, v1alpha1.ReasonHookFailed},
+	{v1alpha1.ConditionReconciling, v1alpha1.ReasonTestFailed},
+	{v1alpha1.ConditionReconciling, v1alpha1.ReasonTimedOut},
+	{v1alpha1.ConditionReconciling, v1alpha1.ReasonUnstable},
+	{v1alpha1.ConditionReconciling, v1alpha1.ReasonRolledBack},
 }
 
 func conditionOf(status *v1alpha1.ChartReleaseStatus, conditionType string) metav1.Condition {

@@ -25,6 +25,20 @@ func (w *Writer) Warn(warnings ...string) {
 	}
 }
 
+// ReplaceWarnings lists those of warnings that are of a kind, in place of the listed ones of that kind.
+func (w *Writer) ReplaceWarnings(warnings []string, isOfKind func(string) bool) {
+	for i, listed := range slices.Backward(slices.Clone(w.Next.Warnings)) {
+		if isOfKind(listed) && !slices.Contains(warnings, listed) {
+			w.drop(i)
+		}
+	}
+	for _, warning := range warnings {
+		if isOfKind(warning) {
+			w.Warn(warning)
+		}
+	}
+}
+
 // InexactVersion begins the warning about a version in the spec that lacks a number.
 const InexactVersion = "the version is not written in full: "
 

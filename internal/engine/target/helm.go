@@ -1,6 +1,7 @@
 package target
 
 import (
+	"cmp"
 	"context"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -13,7 +14,7 @@ import (
 // HelmRelease returns Helm's record of a release with this one's name and target namespace, or nil.
 func (t *Target) HelmRelease(ctx context.Context) (*helmstorage.Release, error) {
 	name, namespace := t.Release.Name(), t.Release.Namespace()
-	helm, err := helmstorage.Find(ctx, t.Client, namespace, name)
+	helm, err := helmstorage.Find(ctx, t.Client, cmp.Or(t.Release.StorageNamespace(), namespace), name)
 	switch {
 	case err != nil:
 		return nil, err
@@ -22,7 +23,7 @@ func (t *Target) HelmRelease(ctx context.Context) (*helmstorage.Release, error) 
 	case helm.Namespace != namespace:
 		return nil, fault.Stalled(v1alpha1.ReasonOwnershipConflict,
 			"the Helm release %s/%s has its objects in the namespace %s. Delete this resource, which changes nothing, and create the one that `refit adopt %[2]s -n %[1]s` prints",
-			namespace, name, helm.Namespace)
+			helm.StorageNamespace, name, helm.Namespace)
 	default:
 		return helm, nil
 	}
@@ -32,7 +33,7 @@ func (t *Target) HelmRelease(ctx context.Context) (*helmstorage.Release, error) 
 // looks first, so that only a release whose record is there needs the permission to read it.
 func (t *Target) helmReleaseAtHome(ctx context.Context) (*helmstorage.Release, error) {
 	name, home := t.Release.Name(), t.Release.Owner.Namespace
-	if home == t.Release.Namespace() {
+	if home == t.Release.Namespace() || t.Release.StorageNamespace() != "" {
 		return nil, nil
 	}
 	helm, err := helmstorage.Find(ctx, t.Operator(), home, name)
@@ -54,7 +55,7 @@ func (t *Target) RetireHelmRelease(ctx context.Context) error {
 	case err != nil:
 		return err
 	case helm == nil: // An uninstalled release may have left its history.
-		return helmstorage.Retire(ctx, t.Client, t.Release.Namespace(), t.Release.Name())
+		return helmstorage.Retire(ctx, t.Client, cmp.Or(t.Release.StorageNamespace(), t.Release.Namespace()), t.Release.Name())
 	default:
 		return helmstorage.Retire(ctx, t.Client, helm.StorageNamespace, t.Release.Name())
 	}

@@ -50,12 +50,10 @@ func (t *Target) Connect(ctx context.Context) error {
 		return t.connectRemote(ctx)
 	}
 	var user string
-	switch namespace := t.Release.Owner.Namespace; {
-	case t.asCaller:
-	case t.Release.Spec.ServiceAccountName != "":
-		user = "system:serviceaccount:" + namespace + ":" + t.Release.Spec.ServiceAccountName
-	case !t.Release.Trusted:
-		user = "refit:" + namespace
+	if !t.asCaller {
+		user = t.Release.User()
+	}
+	if user != "" && t.Release.Spec.ServiceAccountName == "" {
 		// An uninstall goes on without: a terminating namespace takes no new binding.
 		if err := t.bindEdit(ctx, user); err != nil && !t.Release.Deleting {
 			return err
@@ -135,6 +133,14 @@ func (t *Target) remoteCluster(ctx context.Context) (*kube.Cluster, error) {
 // Operator returns the client for the few things that Refit does with its own
 // permissions in the target cluster. In a remote one, it has no others than the release's.
 func (t *Target) Operator() kube.Client { return t.Client.Cluster().As("") }
+
+// AtHome returns the client that acts as the release in the operator's cluster, wherever its objects go.
+func (t *Target) AtHome() kube.Client {
+	if t.Release.IsRemote() {
+		return t.Local.As(t.Release.User())
+	}
+	return t.Client
+}
 
 // Storage finds out what holds data. The operator's permissions serve a release that may not list PVCs, as its data must be safe too.
 func (t *Target) Storage() storage.Reader {

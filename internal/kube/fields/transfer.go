@@ -39,6 +39,28 @@ func (o Ownership) Absorb(pick func(Manager) bool) ([]metav1.ManagedFieldsEntry,
 	return o.encode(ours, rest)
 }
 
+// GiveTo returns managedFields in which another manager has applied all that Refit owns, or nil if that is nothing.
+func (o Ownership) GiveTo(heir string) ([]metav1.ManagedFieldsEntry, error) {
+	given, rest, found := &fieldpath.Set{}, []Manager(nil), false
+	for _, manager := range o.managers {
+		isRefits := isOurs(manager.ManagedFieldsEntry) || manager.Manager == PatchManager
+		if isRefits || (manager.Manager == heir && manager.Subresource == "") {
+			given, found = given.Union(manager.set), found || isRefits
+		} else {
+			rest = append(rest, manager)
+		}
+	}
+	if !found {
+		return nil, nil
+	}
+	entries, err := o.encode(given, rest)
+	if err != nil {
+		return nil, err
+	}
+	entries[0].Manager = heir
+	return entries, nil
+}
+
 // Unshare returns managedFields in which the managers that pick chooses no
 // longer share Refit's fields, or nil if none does.
 func (o Ownership) Unshare(pick func(Manager) bool) ([]metav1.ManagedFieldsEntry, error) {

@@ -53,7 +53,8 @@ func init() {
 
 var (
 	releases = prometheus.NewDesc("refit_releases", "Releases, by the reason of their Ready condition.", []string{"reason"}, nil)
-	stale    = prometheus.NewDesc("refit_releases_stale", "Releases that another operator version reconciled last.", nil, nil)
+	stale    = prometheus.NewDesc("refit_releases_stale", "Releases that another operator version reconciled last, but for those that wait for approval or a window.", nil, nil)
+	waiting  = prometheus.NewDesc("refit_releases_waiting", "Releases whose upgrade waits for approval or a window.", []string{"reason"}, nil)
 	busy     = prometheus.NewDesc("refit_releases_busy", "Releases with a handover or hook in flight.", nil, nil)
 	waves    = prometheus.NewDesc("refit_rollout_releases", "Releases in fleet rollouts, by state.", []string{"state"}, nil)
 	halted   = prometheus.NewDesc("refit_rollouts_halted", "Fleet rollouts that have halted with releases still queued.", nil, nil)
@@ -68,7 +69,7 @@ type Fleet struct {
 
 // Describe implements prometheus.Collector.
 func (Fleet) Describe(descriptions chan<- *prometheus.Desc) {
-	for _, description := range []*prometheus.Desc{releases, stale, busy, waves, halted} {
+	for _, description := range []*prometheus.Desc{releases, stale, waiting, busy, waves, halted} {
 		descriptions <- description
 	}
 }
@@ -79,14 +80,19 @@ func (c Fleet) Collect(out chan<- prometheus.Metric) {
 		out <- prometheus.MustNewConstMetric(description, prometheus.GaugeValue, float64(value), labels...)
 	}
 	reasons, outdated := map[string]int{v1alpha1.ReasonDeployed: 0}, 0
+	awaited := map[string]int{}
 	c.Fleet.Members(func(_ object.Owner, member rollout.Member) {
 		reasons[cmp.Or(member.Reason, "Pending")]++
-		if reconciled, err := upgrade.ParseStamp(member.ReconciledVersion); err == nil && reconciled.OperatorVersion != c.Version {
+		awaited[member.Awaits]++
+		if reconciled, err := upgrade.ParseStamp(member.ReconciledVersion); err == nil && reconciled.OperatorVersion != c.Version && member.Awaits == "" {
 			outdated++
 		}
 	})
 	for reason, count := range reasons {
 		gauge(releases, count, reason)
+	}
+	for _, reason := range []string{v1alpha1.ReasonApprovalRequired, v1alpha1.ReasonOutsideWindow} {
+		gauge(waiting, awaited[reason], reason)
 	}
 	gauge(stale, outdated)
 	gauge(busy, len(c.Fleet.Work()))

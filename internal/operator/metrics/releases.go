@@ -15,9 +15,10 @@ func releaseDesc(name, help string, labels ...string) *prometheus.Desc {
 }
 
 var (
-	releaseInfo    = releaseDesc("refit_release_info", "A release's chart, the version that is deployed, and a newer one if there is any.", "chart", "version", "available_version")
-	releaseReady   = releaseDesc("refit_release_ready", "1 if a release is ready, with the reason of its Ready condition.", "reason")
-	releaseDrifted = releaseDesc("refit_release_drifted", "1 if others' changes to a release's objects stand unrepaired.")
+	releaseInfo       = releaseDesc("refit_release_info", "A release's chart, the version that is deployed, and a newer one if there is any.", "chart", "version", "available_version")
+	releaseReady      = releaseDesc("refit_release_ready", "1 if a release is ready, with the reason of its Ready condition.", "reason")
+	releaseUnapproved = releaseDesc("refit_release_approval_required", "1 if a release's upgrade waits for approval.")
+	releaseDrifted    = releaseDesc("refit_release_drifted", "1 if others' changes to a release's objects stand unrepaired.")
 )
 
 // Releases reports each release of a fleet at each scrape.
@@ -25,7 +26,7 @@ type Releases struct{ Fleet *rollout.Fleet }
 
 // Describe implements prometheus.Collector.
 func (Releases) Describe(descriptions chan<- *prometheus.Desc) {
-	for _, description := range []*prometheus.Desc{releaseInfo, releaseReady, releaseDrifted} {
+	for _, description := range []*prometheus.Desc{releaseInfo, releaseReady, releaseUnapproved, releaseDrifted} {
 		descriptions <- description
 	}
 }
@@ -44,6 +45,7 @@ func (c Releases) Collect(out chan<- prometheus.Metric) {
 		}
 		gauge(releaseInfo, true, member.Chart, member.Version, member.Available)
 		gauge(releaseReady, member.Reason == v1alpha1.ReasonDeployed, cmp.Or(member.Reason, "Pending"))
+		gauge(releaseUnapproved, member.Awaits == v1alpha1.ReasonApprovalRequired)
 		gauge(releaseDrifted, member.Drifted)
 	}
 }

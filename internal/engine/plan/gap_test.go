@@ -1,6 +1,11 @@
 package plan
 
-import "testing"
+import (
+	"testing"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+)
 
 func TestGap(t *testing.T) {
 	for _, test := range []struct {
@@ -27,4 +32,14 @@ func TestGap(t *testing.T) {
 			t.Errorf("%+v: the gap is %q", test, gap)
 		}
 	}
+}
+
+// parse reads YAML in flow style, without the braces.
+func parse(t *testing.T, text string) *unstructured.Unstructured {
+	t.Helper()
+	obj := &unstructured.Unstructured{}
+	if err := utilyaml.Unmarshal([]byte("{"+text+"}"), &obj.Object); err != nil {
+		t.Fatal(err)
+	}
+	return obj
 }

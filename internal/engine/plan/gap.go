@@ -6,21 +6,30 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/refit-operator/refit/internal/engine/plan"
 	"github.com/refit-operator/refit/internal/kube/fields"
 	"github.com/refit-operator/refit/internal/kube/object"
 	"github.com/refit-operator/refit/internal/recreate/immutable"
 )
 
-// gapOfUpdate is gapOf for a workload that is updated in place, and says why another object is missing for a moment.
-func gapOfUpdate(step *plan.Step) string {
+// GapOfRecreate says why a workload whose pods are handed over is without any for a time, or "".
+func GapOfRecreate(step *Step) string {
+	if len(step.Changes) == 0 || !immutable.MethodFor(step.Ref.GroupKind()).KeepsPods {
+		return ""
+	}
+	return gapOf(step.Live, step.Intent)
+}
+
+// GapOf says why any other step loses requests, or "".
+func GapOf(step *Step) string {
 	kind, template := step.Ref.GroupKind(), fields.Pointer{"spec", "template"}
 	switch {
-	case kind == object.Service && step.Action == plan.Recreate:
+	case step.Gap != "":
+		return step.Gap
+	case kind == object.Service && step.Action == Recreate:
 		return "it gets another address"
 	case kind == object.Service && len(step.Givers) > 0:
 		return "what it takes from " + object.RefOf(step.Givers[0]).String() + " leads nowhere for a moment"
-	case !immutable.IsWorkload(kind) || step.Action != plan.Update || step.Predicted == nil:
+	case !immutable.IsWorkload(kind) || step.Action != Update || step.Predicted == nil:
 		return ""
 	}
 	was, _ := template.Get(step.Live.Object)
@@ -33,7 +42,7 @@ func gapOfUpdate(step *plan.Step) string {
 
 // gapOf says why the way in which next replaces the pods of live leaves a time without any, or "".
 func gapOf(live, next *unstructured.Unstructured) string {
-	kind, pods := next.GroupVersionKind().GroupKind(), podsOf(live, next)
+	kind, pods := next.GroupVersionKind().GroupKind(), podsWanted(live, next)
 	strategy := "updateStrategy"
 	if kind == object.Deployment {
 		strategy = "strategy"
@@ -73,8 +82,8 @@ func gapOf(live, next *unstructured.Unstructured) string {
 	return ""
 }
 
-// podsOf returns how many pods a workload is to have. A count that the chart leaves out carries over.
-func podsOf(live, next *unstructured.Unstructured) int {
+// podsWanted returns how many pods a workload is to have. A count that the chart leaves out carries over.
+func podsWanted(live, next *unstructured.Unstructured) int {
 	if next.GroupVersionKind().GroupKind() == object.DaemonSet {
 		nodes, _, _ := unstructured.NestedInt64(live.Object, "status", "desiredNumberScheduled")
 		return int(nodes)
