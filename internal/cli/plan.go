@@ -64,7 +64,7 @@ func (f *planFlags) run(cmd *cobra.Command, args []string) error {
 	}
 	pool := sandbox.NewPool(renderWorkers)
 	defer pool.Close()
-	report, err := makeReport(cmd, args, plan.Options{Name: operatorName, Version: version.Version, RenderUntrusted: pool.Render})
+	report, err := makeReport(cmd, args, plan.Options{Name: operatorName, Version: version.Version, RenderUntrusted: pool.Render, ImageMirrors: f.mirrors})
 	if err != nil {
 		return err
 	}

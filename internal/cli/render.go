@@ -70,6 +70,9 @@ func (w workbench) render(ctx context.Context, release *v1alpha1.ChartRelease) (
 	if err != nil {
 		return nil, nil, err
 	}
+	if release.Spec.Test.Enable {
+		content.Hooks = append(content.Hooks, content.Tests...)
+	}
 	objects, err = offline.Objects(content)
 	return objects, content.Warnings, err
 }

@@ -46,7 +46,7 @@ func (r *rendering) with(cmd *cobra.Command, args []string, work func(workbench)
 	}
 	pool := sandbox.NewPool(1)
 	defer pool.Close()
-	bench := workbench{Renderer: &offline.Renderer{Repositories: source.NewRepositories(source.Options{}), RenderUntrusted: pool.Render}}
+	bench := workbench{Renderer: &offline.Renderer{Repositories: source.NewRepositories(source.Options{}), RenderUntrusted: pool.Render, ImageMirrors: r.mirrors}}
 	if bench.Set, err = r.read(cmd, args); err != nil {
 		return err
 	}

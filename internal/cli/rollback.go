@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/utils/ptr"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
@@ -20,11 +19,8 @@ import (
 	"github.com/refit-operator/refit/internal/fault"
 )
 
-const (
-	rollbackPoll = 250 * time.Millisecond
-	// answerPatience is how long an operator may take to accept or reject a request.
-	answerPatience = time.Minute
-)
+// answerPatience is how long an operator may take to answer a request.
+const answerPatience = time.Minute
 
 type rollbackFlags struct {
 	connection
@@ -61,20 +57,12 @@ func (f *rollbackFlags) run(cmd *cobra.Command, args []string) error {
 	if err := client.Annotate(cmd.Context(), found, v1alpha1.AnnotationRollback, request); err != nil {
 		return fmt.Errorf("annotating %s: %w", args[0], err)
 	}
-	await := func(ctx context.Context, done func() bool) error {
-		return wait.PollUntilContextCancel(ctx, rollbackPoll, true, func(ctx context.Context) (bool, error) {
-			now, err := client.Reload(ctx, found)
-			if err == nil {
-				found = now
-			}
-			return err == nil && done(), err
-		})
-	}
 	ctx, cancel := context.WithTimeout(cmd.Context(), answerPatience)
 	defer cancel()
-	if err := await(ctx, func() bool {
-		return found.Status.RollbackRequest != nil && found.Status.RollbackRequest.Value == request
-	}); err != nil {
+	found, err = client.Await(ctx, found, func(now *releases.Found) bool {
+		return now.Status.RollbackRequest != nil && now.Status.RollbackRequest.Value == request
+	})
+	if err != nil {
 		return fmt.Errorf("the request stands, but no operator has answered it: see `refit status %s`, or withdraw it by removing the annotation %s: %w",
 			args[0], v1alpha1.AnnotationRollback, err)
 	}
@@ -86,9 +74,10 @@ func (f *rollbackFlags) run(cmd *cobra.Command, args []string) error {
 	if !f.wait {
 		return out.Err()
 	}
-	if err := await(cmd.Context(), func() bool {
-		return !meta.IsStatusConditionTrue(found.Status.Conditions, v1alpha1.ConditionReconciling)
-	}); err != nil {
+	found, err = client.Await(cmd.Context(), found, func(now *releases.Found) bool {
+		return !meta.IsStatusConditionTrue(now.Status.Conditions, v1alpha1.ConditionReconciling)
+	})
+	if err != nil {
 		return err
 	}
 	ready := ptr.Deref(meta.FindStatusCondition(found.Status.Conditions, v1alpha1.ConditionReady), metav1.Condition{})

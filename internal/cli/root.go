@@ -20,8 +20,9 @@ import (
 type exitCode int //nolint:errname // It is a result, not a failure.
 
 const (
-	exitChanges exitCode = 1
-	exitError   exitCode = 2
+	exitChanges    exitCode = 1
+	exitFailedTest exitCode = 1
+	exitError      exitCode = 2
 )
 
 func (exitCode) Error() string { return "see the output above" }
@@ -90,7 +91,10 @@ func newRootCommand(name string) *cobra.Command {
 	}
 	root.AddCommand(
 		newAdoptCommand(),
+		newApproveCommand(),
 		newCheckCommand(),
+		newConvertCommand(),
+		newEjectCommand(),
 		newHistoryCommand(),
 		newPackCommand(),
 		newPlanCommand(),
@@ -99,6 +103,7 @@ func newRootCommand(name string) *cobra.Command {
 		newRollbackCommand(),
 		newRunCommand(),
 		newStatusCommand(),
+		newTestCommand(),
 		newVersionCommand(),
 	)
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {

@@ -17,6 +17,7 @@ import (
 	"k8s.io/klog/v2"
 	runtimelog "sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
+	"sigs.k8s.io/yaml"
 
 	"github.com/refit-operator/refit/internal/chart/sandbox"
 	"github.com/refit-operator/refit/internal/operator"
@@ -35,6 +36,7 @@ type runFlags struct {
 	kubeconfig     string
 	chartsDirs     []string
 	shard          string
+	defaultWindows string
 	releaseMetrics bool
 	logging        zap.Options
 	own            ownKindFlags
@@ -68,6 +70,9 @@ func (f *runFlags) bind(set *pflag.FlagSet) {
 	set.StringSliceVar(&f.TrustedNamespaces, "trusted-namespaces", nil, "namespaces whose releases have the operator's permissions, or * (default: the operator's own)")
 	set.StringSliceVar(&f.AllowedRepositories, "allowed-repositories", nil, "prefixes of the repositories that releases may use (default: all)")
 	set.BoolVar(&f.AllowLinkLocal, "allow-link-local", false, "let repositories and remote clusters have link-local addresses")
+	set.BoolVar(&f.RequireVerification, "require-verification", false, "reject a chart from a repository unless spec.chart.verify says whose signature it has")
+	set.StringToStringVar(&f.ImageMirrors, "image-mirror", nil, "FROM=TO replaces a registry, or a path in one, in the images of all releases; may be repeated")
+	set.StringVar(&f.defaultWindows, "default-windows", "", "the maintenance windows of releases that have none, in YAML as for spec.windows")
 	set.DurationVar(&f.RepositoryPollInterval, "repository-poll-interval", 10*time.Minute, "how often to ask repositories for new versions")
 	set.IntVar(&f.Waves.MaxParallel, "rollout-max-parallel", 32, "how many releases a fleet rollout upgrades at once, at most")
 	set.IntVar(&f.Waves.MinFailures, "rollout-min-failures", 2, "how many releases must fail before a fleet rollout halts")
@@ -81,7 +86,7 @@ func (f *runFlags) bind(set *pflag.FlagSet) {
 	set.StringVar(&f.ProbeAddress, "health-probe-bind-address", "0", "where to serve /healthz and /readyz, or 0 for nowhere")
 	set.StringVar(&f.MetricsAddress, "metrics-bind-address", "0", "where to serve /metrics, or 0 for nowhere")
 	set.BoolVar(&f.MetricsSecure, "metrics-secure", true, "serve metrics over TLS, to clients that may get /metrics")
-	set.BoolVar(&f.releaseMetrics, "release-metrics", true, "serve three series for each release; turn it off for a very large fleet")
+	set.BoolVar(&f.releaseMetrics, "release-metrics", true, "serve four series for each release; turn it off for a very large fleet")
 	set.StringVar(&f.LeaderElectionNamespace, "leader-election-namespace", "", "the namespace of that lease (default: the operator's own)")
 	set.BoolVar(&f.MetricsHTTP2, "enable-http2", false, "offer HTTP/2 for secure metrics")
 	f.bindOwnKinds(set)
@@ -132,6 +137,9 @@ func (f *runFlags) complete(kubeconfig clientcmd.ClientConfig, set *pflag.FlagSe
 	}
 	if f.Shard, err = labels.Parse(f.shard); err != nil {
 		return fmt.Errorf("--shard-selector: %w", err)
+	}
+	if err := yaml.UnmarshalStrict([]byte(f.defaultWindows), &f.DefaultWindows); err != nil {
+		return fmt.Errorf(`--default-windows: %w. Write a list such as [{schedule: "0 2 * * 6", duration: 4h}]`, err)
 	}
 	f.Charts, err = catalogTrees(f.chartsDirs)
 	return err

@@ -12,6 +12,7 @@ import (
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/chart/source"
 	"github.com/refit-operator/refit/internal/cli/releasefile"
+	"github.com/refit-operator/refit/internal/images"
 )
 
 // subject holds the flags of a command that works on releases from files, or on one in the cluster.
@@ -21,6 +22,7 @@ type subject struct {
 	files     []string
 	recursive bool
 	format    outputFormat
+	mirrors   map[string]string
 }
 
 func (s *subject) bind(cmd *cobra.Command) {
@@ -29,6 +31,8 @@ func (s *subject) bind(cmd *cobra.Command) {
 	s.format.bind(cmd)
 	cmd.Flags().StringArrayVarP(&s.files, "filename", "f", nil, "a file or directory with ChartReleases, or - for standard input; may be repeated")
 	cmd.Flags().BoolVarP(&s.recursive, "recursive", "R", false, "with -f, read subdirectories too")
+	cmd.Flags().StringToStringVar(&s.mirrors, "image-mirror", nil, "FROM=TO, as the operator has it; may be repeated")
+	cmd.PreRunE = func(*cobra.Command, []string) error { return images.CheckMirrors(s.mirrors) }
 	complete(cmd, "filename", cobra.FixedCompletions([]string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt))
 	cmd.Args, cmd.ValidArgsFunction = cobra.MaximumNArgs(1), s.completeReleases
 }

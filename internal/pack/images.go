@@ -25,7 +25,7 @@ func (r *release) addHome(out *tree) error {
 	for _, chart := range r.charts {
 		out.add(homeDir+"/"+archivePath(chart), chart.Archive())
 	}
-	watch := watches.Entry{Group: r.API.Group, Version: r.API.Version, Kind: r.API.Kind, Chart: chartsDir, OverrideValues: r.OverrideValues}
+	watch := watches.Entry{Group: r.API.Group, Version: r.API.Version, Kind: r.API.Kind, Chart: chartsDir, OverrideValues: r.OverrideValues, PinnedImages: r.pins}
 	if len(r.charts) == 1 {
 		watch.Chart = archivePath(r.charts[0])
 	}
@@ -70,8 +70,8 @@ func (r *release) imageName(suffix, tag string) string {
 	return r.Registry + "/" + r.Name + suffix + ":" + tag
 }
 
-// images builds a release's images, and stores them only once all else has succeeded.
-type images struct {
+// imageSet builds a release's images, and stores them only once all else has succeeded.
+type imageSet struct {
 	options Options
 	report  *Report
 	built   []builtImage
@@ -82,10 +82,10 @@ type builtImage struct {
 	role, name string
 }
 
-func (i *images) wanted() bool { return i.options.Push || i.options.Layout }
+func (i *imageSet) wanted() bool { return i.options.Push || i.options.Layout }
 
 // add returns the reference by which the release names the image.
-func (i *images) add(ctx context.Context, role, name string, image *artifact.Image) (string, error) {
+func (i *imageSet) add(ctx context.Context, role, name string, image *artifact.Image) (string, error) {
 	if !i.wanted() {
 		return name, nil
 	}
@@ -103,7 +103,7 @@ func (i *images) add(ctx context.Context, role, name string, image *artifact.Ima
 }
 
 // store pushes the catalog last, so that it never names an image that is missing.
-func (i *images) store(ctx context.Context, out *tree) error {
+func (i *imageSet) store(ctx context.Context, out *tree) error {
 	for _, image := range i.built {
 		var destinations []string
 		if i.options.Layout {

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	operatorsv1alpha1 "github.com/operator-framework/api/pkg/operators/v1alpha1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -51,8 +52,10 @@ type release struct {
 	needs, removal needs
 	permissions    granted
 	operatorImage  string
-	related        []operatorsv1alpha1.RelatedImage
-	report         Report
+	// pins maps the images that the charts run to the same with a digest.
+	pins    map[string]string
+	related []operatorsv1alpha1.RelatedImage
+	report  Report
 }
 
 // Pack writes a release. One that is rejected changes no file and pushes nothing.
@@ -107,7 +110,10 @@ func (r *release) derive(ctx context.Context) error {
 }
 
 func (r *release) write(ctx context.Context, out *tree, options Options) error {
-	images := &images{options: options, report: &r.report}
+	images := &imageSet{options: options, report: &r.report}
+	if err := r.relateImages(ctx, options.Pin); err != nil {
+		return err
+	}
 	if err := r.addHome(out); err != nil {
 		return err
 	}
@@ -118,9 +124,7 @@ func (r *release) write(ctx context.Context, out *tree, options Options) error {
 	if r.operatorImage, err = images.add(ctx, "operator", r.imageName("", r.Version), operator); err != nil {
 		return err
 	}
-	if err := r.relateImages(ctx, options.Pin); err != nil {
-		return err
-	}
+	r.related = slices.Insert(r.related, 0, operatorsv1alpha1.RelatedImage{Name: "operator", Image: r.operatorImage})
 	out.addYAML(manifestsFile, r.manifests()...)
 	for _, sample := range r.samples() {
 		out.addYAML(samplesDir+"/"+sample.GetName()+".yaml", sample)
@@ -136,7 +140,7 @@ func (r *release) write(ctx context.Context, out *tree, options Options) error {
 }
 
 // addCatalog writes the previous release's catalog with the bundle added.
-func (r *release) addCatalog(ctx context.Context, out *tree, images *images) error {
+func (r *release) addCatalog(ctx context.Context, out *tree, images *imageSet) error {
 	bundle, err := artifact.LoadBundle(os.DirFS(out.path(bundleDir)))
 	if err != nil {
 		return err

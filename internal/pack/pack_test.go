@@ -139,6 +139,7 @@ func TestImagesArePinnedOnRequest(t *testing.T) {
 	v.contains(v.read("dist/1.0.0/install.yaml"), operator)
 	v.contains(v.read("dist/1.0.0/catalog/shop/bundles/shop.v1.0.0.yaml"), operator, bundle, host+"/web:1@"+web.String())
 	must(artifact.Pin(t.Context(), host+"/shop-catalog:latest"))
+	v.contains(v.read("dist/1.0.0/operator/watches.yaml"), "pinnedImages:", host+"/web:1: "+host+"/web:1@"+web.String())
 }
 
 func TestUpgradeIsForecastAndJoinsTheCatalog(t *testing.T) {

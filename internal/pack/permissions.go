@@ -48,7 +48,7 @@ func (r granted) everywhere() []rbacv1.PolicyRule {
 }
 
 func (r *release) derivePermissions() error {
-	found := rbac.Needs{AnyName: true, Operator: true}
+	found := rbac.Needs{AnyName: true, Operator: true, Tests: true}
 	for _, content := range r.trials {
 		if err := found.Add(content, trialNamespace); err != nil {
 			return err

@@ -37,7 +37,7 @@ func (r Request) Objects(helm *helmstorage.Release) ([]runtime.Object, error) {
 		ObjectMeta: metav1.ObjectMeta{Namespace: r.Namespace, Name: r.Name},
 		Spec: v1alpha1.ChartReleaseSpec{
 			Chart:   v1alpha1.ChartReference{Name: helm.Chart.Metadata.Name, Repository: r.Repository},
-			Version: helm.Chart.Metadata.Version, ServiceAccountName: r.ServiceAccount, Adopt: v1alpha1.AdoptHelmRelease,
+			Version: helm.ChartVersion(), ServiceAccountName: r.ServiceAccount, Adopt: v1alpha1.AdoptHelmRelease,
 		},
 	}
 	if helm.Namespace != r.Namespace {

@@ -17,10 +17,10 @@ import (
 
 const maxListed = 10
 
-// readPath reads a file, or the YAML and JSON files of a directory.
-func (r Reader) readPath(set *Set, path string) error {
+// Walk visits a file, or the YAML and JSON files of a directory. onlyFound is true for one that a recursive search came upon.
+func (r Reader) Walk(path string, visit func(path string, onlyFound bool) error) error {
 	if info, err := os.Stat(path); err != nil || !info.IsDir() || path == "-" {
-		return r.readFile(set, path, false) // That gives the error, if it is no file either.
+		return visit(path, false) // That gives the error, if it is no file either.
 	}
 	var skipped []string
 	err := fs.WalkDir(os.DirFS(path), ".", func(name string, entry fs.DirEntry, err error) error {
@@ -31,7 +31,7 @@ func (r Reader) readPath(set *Set, path string) error {
 		target, err := os.Stat(name)
 		switch isDirectory := err == nil && target.IsDir(); {
 		case !isDirectory && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))):
-			return r.readFile(set, name, r.Recursive)
+			return visit(name, r.Recursive)
 		case !isDirectory:
 			return nil
 		case !entry.IsDir():

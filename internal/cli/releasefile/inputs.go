@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/ptr"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/kube/object"
@@ -33,11 +34,11 @@ func inputsOf(release *v1alpha1.ChartRelease) (keys []object.Key) {
 	for _, file := range release.Spec.ValuesFrom {
 		add(file.Kind, file.Name)
 	}
-	if secret := release.Spec.Chart.SecretRef; secret != nil {
-		add(object.Secret.Kind, secret.Name)
-	}
-	if target := release.Spec.Target; target != nil && target.KubeconfigSecretRef != nil {
-		add(object.Secret.Kind, target.KubeconfigSecretRef.Name)
+	verify, target := ptr.Deref(release.Spec.Chart.Verify, v1alpha1.Verification{}), ptr.Deref(release.Spec.Target, v1alpha1.Target{})
+	for _, secret := range []*v1alpha1.SecretReference{release.Spec.Chart.SecretRef, verify.SecretRef, verify.TrustedRootSecretRef, target.KubeconfigSecretRef} {
+		if secret != nil {
+			add(object.Secret.Kind, secret.Name)
+		}
 	}
 	return keys
 }

@@ -64,7 +64,7 @@ type Reader struct {
 func (r Reader) Read(paths ...string) (*Set, error) {
 	set := &Set{Inputs: map[object.Key]*unstructured.Unstructured{}, customKinds: sets.New[string]()}
 	for _, path := range paths {
-		if err := r.readPath(set, path); err != nil {
+		if err := r.Walk(path, func(path string, onlyFound bool) error { return r.readFile(set, path, onlyFound) }); err != nil {
 			return nil, err
 		}
 	}
@@ -102,7 +102,7 @@ func (r Reader) readFile(set *Set, path string, onlyFound bool) error {
 	if err != nil {
 		return err
 	}
-	documents, err := decode(data)
+	documents, err := Decode(data)
 	if err != nil && onlyFound && !r.mentionsRelease(data) {
 		r.skip("%s is skipped, as it does not hold Kubernetes objects", path)
 		return nil
@@ -124,7 +124,8 @@ var (
 	directive = regexp.MustCompile(`(?m)^%(YAML|TAG) .*$`)
 )
 
-func decode(data []byte) (documents []map[string]any, err error) {
+// Decode returns the documents of a file.
+func Decode(data []byte) (documents []map[string]any, err error) {
 	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil || !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0 {
 		return nil, errors.New("it is neither UTF-8 nor UTF-16 with a byte order mark: save it as UTF-8")

@@ -5,18 +5,22 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/refit-operator/refit/internal/engine/release"
 	"github.com/refit-operator/refit/internal/helmoperator"
 	"github.com/refit-operator/refit/internal/kube"
 	"github.com/refit-operator/refit/internal/kube/object"
 )
+
+const awaitPoll = 250 * time.Millisecond
 
 // Found is a release of any kind. For a vendor's kind, whose spec is a chart's values, Spec has only the options and the chart's name.
 type Found struct {
@@ -42,6 +46,18 @@ func (c Client) Reload(ctx context.Context, found *Found) (*Found, error) {
 		return nil, err
 	}
 	return newFound(found.resource, obj), nil
+}
+
+// Await reloads a release until done accepts it.
+func (c Client) Await(ctx context.Context, found *Found, done func(*Found) bool) (*Found, error) {
+	err := wait.PollUntilContextCancel(ctx, awaitPoll, true, func(ctx context.Context) (bool, error) {
+		now, err := c.Reload(ctx, found)
+		if err == nil {
+			found = now
+		}
+		return err == nil && done(found), err
+	})
+	return found, err
 }
 
 // Annotate sets an annotation of a release.

@@ -2,6 +2,7 @@ package status
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -38,6 +39,11 @@ var remedies = map[string]string{
 	v1alpha1.ReasonConsentRequired:    "See what would be recreated with `refit plan RELEASE`. Then revert the change, or list the object in spec.recreate.allow.",
 	v1alpha1.ReasonRecreateForbidden:  "Revert the change, or set spec.recreate.policy: Safe.",
 	v1alpha1.ReasonHookFailed:         "Remove the cause that the message gives. Then change the release, or retry with " + retry + ".",
+	v1alpha1.ReasonTestFailed:         "Remove the cause that the message gives, and retry with " + retry + ". Or go back with `refit rollback RELEASE`.",
+	v1alpha1.ReasonUnstable:           "Remove the cause of the crash, and the release finishes by itself. Or go back with `refit rollback RELEASE`.",
+	v1alpha1.ReasonVerificationFailed: "Find out who published the chart. Only then change spec.chart.verify or spec.chart.digest.",
+	v1alpha1.ReasonDependencyNotReady: "Make the release ready that the message names. This one then continues by itself.",
+	v1alpha1.ReasonDependencyCycle:    "Remove one of the releases that the message names from another's spec.dependsOn.",
 	v1alpha1.ReasonTimedOut:           "Remove the cause that the message gives, and the release finishes by itself. Or go back with `refit rollback RELEASE`.",
 	v1alpha1.ReasonRolledBack:         "The last good revision runs. Change the release, or retry with " + retry + ".",
 	v1alpha1.ReasonRevisionLost:       "Make the chart and values of that revision available again, or move to another version.",
@@ -58,7 +64,11 @@ func next(release Summary, upToDate metav1.Condition) string {
 		remedy = "Fix what the message names. " + planEdit
 	case upToDate.Reason == v1alpha1.ReasonRollbackHeld:
 		remedy = "To end the rollback, change the release, or run " + retry + "."
-	case upToDate.Reason == v1alpha1.ReasonOutsideVersionRange:
+	case upToDate.Reason == v1alpha1.ReasonApprovalRequired:
+		return upToDate.Message + ". `refit approve " + name + "` shows the plan."
+	case slices.Contains([]string{
+		v1alpha1.ReasonOutsideVersionRange, v1alpha1.ReasonOutsideWindow, v1alpha1.ReasonInvalidWindow, v1alpha1.ReasonDependencyNotReady, v1alpha1.ReasonVerificationFailed,
+	}, upToDate.Reason):
 		return upToDate.Message + "."
 	case upToDate.Reason == v1alpha1.ReasonRolloutQueued, upToDate.Reason == v1alpha1.ReasonRolloutHalted:
 		return "An upgrade is due: " + upToDate.Message + "."

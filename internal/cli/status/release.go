@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"golang.org/x/sync/errgroup"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
@@ -21,7 +20,6 @@ import (
 	"github.com/refit-operator/refit/internal/kube/health"
 	"github.com/refit-operator/refit/internal/kube/object"
 	"github.com/refit-operator/refit/internal/kube/ssa"
-	"github.com/refit-operator/refit/internal/netguard"
 	"github.com/refit-operator/refit/internal/recreate/handover"
 	"github.com/refit-operator/refit/internal/recreate/immutable"
 )
@@ -119,28 +117,7 @@ func hookLog(entries []v1alpha1.Revision) string {
 }
 
 func (r *reader) connect(ctx context.Context) (kube.Client, error) {
-	target := r.release.Spec.Target
-	if target == nil || target.KubeconfigSecretRef == nil {
-		return r.home, nil
-	}
-	ref := object.NewRef(object.Secret, r.release.Owner.Namespace, target.KubeconfigSecretRef.Name)
-	live, err := r.home.Get(ctx, ref)
-	if live == nil || err != nil {
-		return kube.Client{}, fmt.Errorf("its cluster's kubeconfig, %s, cannot be read", ref)
-	}
-	secret, err := object.As[corev1.Secret](live)
-	if err != nil {
-		return kube.Client{}, err
-	}
-	kubeconfig, found := secret.Data["kubeconfig"]
-	if !found {
-		kubeconfig = secret.Data["value"]
-	}
-	cluster, err := kube.NewRemotes(ctx, &netguard.Guard{}, nil).Connect(r.release.Owner, kubeconfig)
-	if err != nil {
-		return kube.Client{}, err
-	}
-	return cluster.As(""), cluster.Discover(0)
+	return releases.TargetOf(ctx, r.home.Cluster(), r.release.Release)
 }
 
 func (r *reader) readRecords(ctx context.Context) (err error) {
