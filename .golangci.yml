@@ -87,7 +87,7 @@ linters:
             - pkg: github.com/refit-operator/refit/internal/kube
           allow: [github.com/refit-operator/refit/internal/kube/object]
         # The same holds inside the engine:
-        #   engine, execute, resolve, status, plan, target, {release, revision, rollout}, lifecycle.
+        #   engine, execute, resolve, status, dependency, plan, target, {release, revision, rollout}, lifecycle, window.
         engine-loop:
           list-mode: lax
           files: ["${base-path}/internal/engine/*/*.go"]
@@ -110,15 +110,15 @@ linters:
             - pkg: github.com/refit-operator/refit/internal/engine/status
         engine-plan:
           list-mode: lax
-          files: ["${base-path}/internal/engine/*/*.go", "!${base-path}/internal/engine/{execute,resolve,status,plan}/**"]
+          files: ["${base-path}/internal/engine/*/*.go", "!${base-path}/internal/engine/{execute,resolve,status,dependency,plan}/**"]
           deny:
             - pkg: github.com/refit-operator/refit/internal/engine/plan
         engine-target:
           list-mode: lax
-          files: ["${base-path}/internal/engine/*/*.go", "!${base-path}/internal/engine/{execute,resolve,status,plan,target}/**"]
+          files: ["${base-path}/internal/engine/*/*.go", "!${base-path}/internal/engine/{execute,resolve,status,dependency,plan,target}/**"]
           deny:
             - pkg: github.com/refit-operator/refit/internal/engine/target
-        # The lifecycle is pure: no context, no client, and nothing else of the engine.
+        # The lifecycle is pure: no context, no client, and of the engine only the windows.
         engine-lifecycle:
           list-mode: strict
           files: ["${base-path}/internal/engine/lifecycle/**", "!$test"]
@@ -132,6 +132,7 @@ linters:
             - k8s.io/apimachinery/pkg/api/meta$
             - k8s.io/apimachinery/pkg/apis/meta/v1$
             - github.com/refit-operator/refit/api/v1alpha1
+            - github.com/refit-operator/refit/internal/engine/window
             - github.com/refit-operator/refit/internal/fault
             - github.com/refit-operator/refit/internal/kube/object
             - github.com/refit-operator/refit/pkg/upgrade

@@ -66,7 +66,11 @@ func (r *repository) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 }
 
 func (r *repository) publish(version string) {
-	chart, err := render.LoadFS(harness.Chart("app", version, configMap("{{ .Release.Name }} ", `version: "{{ .Chart.Version }}", a: "{{ .Values.a }}"`)), "app")
+	r.publishTemplate(version, configMap("{{ .Release.Name }} ", `version: "{{ .Chart.Version }}", a: "{{ .Values.a }}"`))
+}
+
+func (r *repository) publishTemplate(version, template string) {
+	chart, err := render.LoadFS(harness.Chart("app", version, template), "app")
 	r.c.Must(err)
 	archive := string(chart.Archive())
 	digest := fmt.Sprintf("%x", sha256.Sum256(chart.Archive()))
@@ -192,4 +196,29 @@ func TestArchiveThatFailsItsDigest(t *testing.T) {
 	c.Release("app", repo.chart("https"))
 	c.Stalled("app", v1alpha1.ReasonSourceUnavailable, "digest")
 	c.Must(c.Absent("app", &corev1.ConfigMap{}))
+}
+
+func TestCredentialsReachOnlyWhereTheyAreMeantTo(t *testing.T) {
+	c := begin(t)
+	c.Run()
+	charts := newRepository(c, "1.0.0")
+	charts.saveLogin("right")
+	index := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if request.URL.RawQuery != "token=hush" {
+			w.WriteHeader(http.StatusForbidden)
+		}
+		fmt.Fprintf(w, "apiVersion: v1\nentries: {app: [{version: 1.0.0, urls: [%q]}]}", charts.URL+"/app-1.0.0.tgz")
+	}))
+	t.Cleanup(index.Close)
+	spec := fmt.Sprintf(`version: 1.0.0, chart: {name: app, repository: "%s?token=hush", secretRef: {name: login}`, index.URL)
+	c.Release("app", spec+"}")
+	if status := fmt.Sprint(c.Stalled("app", v1alpha1.ReasonSourceRefused, "the chart archive", "401").Status); strings.Contains(status, "hush") {
+		t.Errorf("the status has the query: %s", status)
+	}
+	c.Deploy("app", spec+", passCredentials: true}")
+
+	host := charts.Listener.Addr().String()
+	c.Edit("test", "login", &corev1.Secret{}, fmt.Sprintf(`{data: {username: null, password: null}, stringData: {.dockerconfigjson:
+  '{"auths": {"%[1]s/team": {"username": "me", "password": "right"}, "%[1]s/zoo": {"username": "me", "password": "wrong"}}}'}}`, host))
+	c.Deploy("by-path", charts.chart("oci"))
 }

@@ -6,7 +6,11 @@ import (
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/cli"
+	"github.com/refit-operator/refit/test/internal/harness"
 )
 
 func TestTheCommandsKnowAVendorsKind(t *testing.T) {
@@ -35,4 +39,28 @@ func TestTheCommandsKnowAVendorsKind(t *testing.T) {
 
 	p.Contains(refit("rollback", "site", "--wait"), "It is ready")
 	p.comesToSay("site", "first")
+}
+
+func TestAVendorsKindHasGatesAndPinnedImages(t *testing.T) {
+	p := begin(t)
+	refit := func(args ...string) string {
+		var out strings.Builder
+		cli.Run(t.Context(), slices.Concat([]string{"refit"}, args, []string{"--kubeconfig", p.Kubeconfig, "-n", p.Namespace}), cli.Streams{In: strings.NewReader("y\n"), Out: &out, Err: &out})
+		return out.String()
+	}
+	p.watch(`pinnedImages: {"docker.io/library/check:latest": "docker.io/library/check:pinned"}`)
+	p.chart("1.0.0", settings(message)+`
+---
+{apiVersion: v1, kind: Pod, metadata: {name: check, annotations: {helm.sh/hook: test}}, spec: {restartPolicy: Never, containers: [{name: a, image: check}]}}`)
+	p.refit()
+	const metadata = "name: site, annotations: {refit.dev/options: '{approval: Always, test: {enable: true}}'}"
+	p.put(metadata, "{message: first}")
+	p.ready("site")
+	p.equal("the test's image", harness.Get[corev1.Pod](p.Case, "check").Spec.Containers[0].Image, "docker.io/library/check:pinned")
+	p.put(metadata, "{message: second}")
+	p.condition("site", v1alpha1.ConditionUpToDate, v1alpha1.ReasonApprovalRequired)
+	p.Must(p.says("site", "first")())
+	p.Contains(refit("test", "site"), "Passed")
+	p.Contains(refit("approve", "site"), "update ConfigMap", "Approved plan")
+	p.comesToSay("site", "second")
 }

@@ -27,13 +27,13 @@ var (
 // installKubernetes returns the directory that holds kubernetesPrograms.
 func installKubernetes(ctx context.Context, progress io.Writer) (string, error) {
 	_, err := exec.LookPath("micromamba")
-	prebuilt := err == nil
-	version, err := kubernetesVersion(prebuilt)
+	hasConda := err == nil
+	version, err := kubernetesVersion(hasConda)
 	if err != nil {
 		return "", err
 	}
 	dir, err := cached(ctx, "kubernetes-"+version, progress, func(dir string) error {
-		if prebuilt {
+		if hasConda {
 			fmt.Fprintf(progress, "Installing Kubernetes %s from conda-forge, once\n", version)
 			err := installConda(ctx, dir, "kubernetes-server=="+version, "kubernetes-client=="+version)
 			if err == nil || ctx.Err() != nil {
@@ -52,13 +52,13 @@ func installConda(ctx context.Context, dir string, packages ...string) error {
 	return runIn(ctx, "", "micromamba", append(create, packages...)...)
 }
 
-func kubernetesVersion(prebuilt bool) (string, error) {
+func kubernetesVersion(hasConda bool) (string, error) {
 	switch chosen := strings.TrimPrefix(os.Getenv(versionEnv), "v"); {
 	case kubernetesRelease.MatchString(chosen):
 		return chosen, nil
 	case chosen != "":
 		return "", fmt.Errorf("%s is %q: give a full version such as %s", versionEnv, chosen, prebuiltVersion)
-	case prebuilt:
+	case hasConda:
 		return prebuiltVersion, nil
 	default:
 		return kubernetesPin.version()

@@ -41,7 +41,16 @@ var pins = map[string]pin{
 	"helm-operator":  {dir: "operator-sdk", module: sdkModule, pkg: "/cmd/helm-operator", versionVar: sdkVersionVar},
 }
 
-// Tool returns the path of kubectl, another Kubernetes program or a tool pinned
+// prebuilt has the tools that come only from conda-forge: the package of each, and its binary.
+var prebuilt = map[string]struct{ pkg, binary string }{
+	"cosign": {"cosign==3.0.4", "cosign"},
+	"helm3":  {"kubernetes-helm==3.19.0", "helm"},
+}
+
+// ErrNoMicromamba says that a tool cannot be installed here.
+var ErrNoMicromamba = errors.New("it comes from conda-forge, and micromamba is not on PATH")
+
+// Tool returns the path of kubectl, another Kubernetes program, a prebuilt tool or one pinned
 // under hack/. On first use it installs the program in the user's cache, and
 // says so on standard error. Several processes may ask at once.
 func Tool(ctx context.Context, name string) (string, error) {
@@ -53,9 +62,16 @@ func tool(ctx context.Context, name string, progress io.Writer) (string, error) 
 		dir, err := installKubernetes(ctx, progress)
 		return filepath.Join(dir, name), err
 	}
+	if conda, ok := prebuilt[name]; ok {
+		if _, err := exec.LookPath("micromamba"); err != nil {
+			return "", fmt.Errorf("%s is unavailable: %w", name, ErrNoMicromamba)
+		}
+		dir, err := cached(ctx, strings.ReplaceAll(conda.pkg, "==", "-"), progress, func(dir string) error { return installConda(ctx, dir, conda.pkg) })
+		return filepath.Join(dir, "bin", conda.binary), err
+	}
 	p, ok := pins[name]
 	if !ok {
-		known := append(slices.Sorted(maps.Keys(pins)), kubernetesPrograms...)
+		known := slices.Concat(slices.Sorted(maps.Keys(pins)), slices.Sorted(maps.Keys(prebuilt)), kubernetesPrograms)
 		return "", fmt.Errorf("no tool %q is pinned: choose from %s", name, strings.Join(known, ", "))
 	}
 	version, err := p.version()

@@ -25,7 +25,11 @@ func main() {
 	start := flag.Duration("start", 5*time.Second, "how long it takes to listen")
 	drain := flag.Duration("drain", 4*time.Second, "how long it serves after SIGTERM")
 	listen := flag.String("listen", ":8080", "the address")
+	crash := flag.Duration("crash", 0, "how long it serves before it exits with an error, or 0 for ever")
 	flag.Parse()
+	if *crash > 0 {
+		time.AfterFunc(*start+*crash, func() { log.Fatal("out of luck") })
+	}
 	var err error
 	switch args := flag.Args(); {
 	case len(args) == 0:
