@@ -193,6 +193,12 @@ type Revision struct {
 	// +optional
 	Hold *Hold `json:"hold,omitempty"`
 
+	// ApprovedRisks has a hash of each risk that was approved for these inputs. A
+	// retry with any other risk waits for approval again.
+	// +optional
+	// +listType=atomic
+	ApprovedRisks []string `json:"approvedRisks,omitempty"`
+
 	// HooksDone counts the hooks of this phase that have finished.
 	// +optional
 	HooksDone int32 `json:"hooksDone,omitempty"`

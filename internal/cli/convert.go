@@ -30,7 +30,7 @@ With -o json it prints a report that has all of that.`,
 		Args: takes(0, "no argument, but -f PATH or -A"), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: flags.run,
 	}
-	flags.connection.bind(cmd)
+	flags.bind(cmd)
 	flags.format.bind(cmd)
 	cmd.Flags().StringArrayVarP(&flags.files, "filename", "f", nil, "a file or directory with HelmReleases and their sources, or - for standard input; may be repeated")
 	cmd.Flags().BoolVarP(&flags.recursive, "recursive", "R", false, "with -f, read subdirectories too")

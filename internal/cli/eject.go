@@ -16,6 +16,7 @@ type ejectFlags struct {
 	connection
 	catalogDirs
 	dryRun, noOperator bool
+	storageNamespace   string
 }
 
 func newEjectCommand() *cobra.Command {
@@ -34,6 +35,7 @@ No pod restarts. It says what the next helm upgrade would change. If it is inter
 	flags.catalogDirs.bind(cmd)
 	cmd.Flags().BoolVar(&flags.dryRun, "dry-run", false, "only say what the next helm upgrade would change")
 	cmd.Flags().BoolVar(&flags.noOperator, "no-operator", false, "do the operator's part too; only if none runs")
+	cmd.Flags().StringVar(&flags.storageNamespace, "storage-namespace", "", "where Helm's record goes; the default is spec.target.storageNamespace, or else the target namespace")
 	return cmd
 }
 
@@ -49,7 +51,7 @@ func (f *ejectFlags) run(cmd *cobra.Command, args []string) error {
 	pool := sandbox.NewPool(1)
 	defer pool.Close()
 	ejector := eject.Ejector{
-		Cluster: cluster, Namespace: f.namespace(), Name: releaseNameIn(args[0]), DryRun: f.dryRun, NoOperator: f.noOperator,
+		Cluster: cluster, Namespace: f.namespace(), Name: releaseNameIn(args[0]), StorageNamespace: f.storageNamespace, DryRun: f.dryRun, NoOperator: f.noOperator,
 		Renderer: &offline.Renderer{Catalog: catalog, Repositories: source.NewRepositories(source.Options{}), RenderUntrusted: pool.Render, Input: cluster.As("").Get},
 		Warn:     func(warning string) { warn(cmd, warning) },
 	}

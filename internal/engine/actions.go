@@ -55,8 +55,9 @@ func (r *reconcile) resolve(ctx context.Context, f lifecycle.Facts) (lifecycle.R
 		result.Inputs.Version = r.release.Spec.Version
 	}
 	if choice := found.Choice; choice != nil {
-		result.Versions = &lifecycle.Versions{ChartName: r.release.Spec.Chart.Name, Newer: choice.Newer, Deferred: choice.Deferred, OutOfRange: choice.OutOfRange}
+		result.Versions = &lifecycle.Versions{ChartName: r.release.Spec.Chart.Name, Newer: choice.Newer, Stays: choice.Stays, OutOfRange: choice.OutOfRange}
 		r.choice, result.Inputs.Version = choice, cmp.Or(choice.Version, result.Inputs.Version)
+		result.Inputs.Unasked = choice.Unasked
 		if choice.Unlisted != nil {
 			result.Versions.Unlisted = &lifecycle.Outcome{Kind: lifecycle.Stalled, Reason: fault.ReasonOf(choice.Unlisted), Message: r.explain(choice.Unlisted)}
 		}

@@ -10,17 +10,21 @@ import (
 // gatedChange is what a release remembers of a change that has yet to begin. While that
 // waits at a gate, every event on a child would otherwise render and dry-run it again.
 type gatedChange struct {
-	of attempt
-	// number and phase are those of the latest revision, over which it was rendered.
-	number int32
-	phase  v1alpha1.Phase
-	draft  *lifecycle.Draft
-	plan   *v1alpha1.PendingPlan
+	key   gatedKey
+	draft *lifecycle.Draft
+	plan  *v1alpha1.PendingPlan
 }
 
-func (o operate) gatedOver(f lifecycle.Facts) gatedChange {
+type gatedKey struct {
+	of attempt
+	// number and phase are those of the latest revision, over which the change was rendered.
+	number int32
+	phase  v1alpha1.Phase
+}
+
+func (o operate) gatedKey(f lifecycle.Facts) gatedKey {
 	latest := ptr.Deref(f.History.Latest(), v1alpha1.Revision{})
-	return gatedChange{of: o.attempt(f), number: latest.Number, phase: latest.Phase}
+	return gatedKey{of: o.attempt(f), number: latest.Number, phase: latest.Phase}
 }
 
 // recall adds to resolved inputs what they last gave, if nothing has changed since.
@@ -30,7 +34,7 @@ func (o operate) recall(f lifecycle.Facts, inputs *lifecycle.Inputs) {
 		return
 	}
 	f.Inputs = inputs
-	if now := o.gatedOver(f); now.of == last.of && now.number == last.number && now.phase == last.phase {
+	if o.gatedKey(f) == last.key {
 		inputs.Draft, inputs.Plan = last.draft, last.plan
 	} else {
 		o.memory.gated = gatedChange{}
@@ -41,7 +45,6 @@ func (o operate) recall(f lifecycle.Facts, inputs *lifecycle.Inputs) {
 func (o operate) remember(f lifecycle.Facts, draft *lifecycle.Draft) {
 	o.memory.gated = gatedChange{}
 	if draft != nil {
-		o.memory.gated = o.gatedOver(f)
-		o.memory.gated.draft = new(*draft)
+		o.memory.gated = gatedChange{key: o.gatedKey(f), draft: new(*draft)}
 	}
 }

@@ -68,7 +68,7 @@ func (r *reconcile) gather() lifecycle.Facts {
 	return r.refresh(lifecycle.Facts{
 		Operator: r.engine.Operator, Policy: r.policy(), Wording: r.release.Wording,
 		Generation: r.release.Generation, Deleting: r.release.Deleting, DeletedAt: r.release.DeletedAt, KindDeleted: r.release.KindDeleted,
-		RollbackRequest: annotations[v1alpha1.AnnotationRollback], TestRequest: annotations[v1alpha1.AnnotationTest], Approved: annotations[v1alpha1.AnnotationApprove],
+		RollbackRequest: annotations[v1alpha1.AnnotationRollback], TestRequest: annotations[v1alpha1.AnnotationTest], ApprovedPlan: annotations[v1alpha1.AnnotationApprove],
 		HasDependents: r.release.Deleting && len(r.engine.Dependencies.DependentsOf(r.release.Owner)) > 0,
 		Suspended:     r.release.Spec.Suspend, Unreadable: r.release.Undecodable != nil,
 		AttendedSince: r.memory.attendedSince, ReconciledAt: r.memory.reconciledAt, Failures: r.memory.failures, RenderedAt: r.memory.renderedAt,
@@ -81,7 +81,7 @@ func (r *reconcile) policy() lifecycle.Policy {
 		Timeout: r.release.Timeout(), Retries: r.release.Retries(),
 		RollBack: spec.OnFailure == v1alpha1.FailureRollback, Orphan: spec.DeletionPolicy == v1alpha1.DeletionOrphan,
 		Repository: spec.Chart.Repository != "", HasDependencies: len(spec.DependsOn) > 0, Approval: spec.Approval,
-		Test: spec.Test.Enable, StableFor: ptr.Deref(spec.Readiness.StableFor, metav1.Duration{}).Duration,
+		Test: spec.Test.Enable, IgnoreTestFailures: spec.Test.IgnoreFailures, StableFor: ptr.Deref(spec.Readiness.StableFor, metav1.Duration{}).Duration,
 	}
 	if packaged := r.release.Packaged; packaged != nil {
 		policy.Packaged, policy.Period, policy.Rerender = true, packaged.Period, packaged.Rerender

@@ -3,7 +3,6 @@ package render
 import (
 	"errors"
 	"fmt"
-	release "helm.sh/helm/v4/pkg/release/v1"
 	"maps"
 	"path"
 	"path/filepath"
@@ -12,6 +11,7 @@ import (
 	"unicode"
 
 	helmchart "helm.sh/helm/v4/pkg/chart/v2"
+	release "helm.sh/helm/v4/pkg/release/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	utiljson "k8s.io/apimachinery/pkg/util/json"

@@ -68,6 +68,12 @@ func newPatcher(options Options, namespace string) (*patcher, error) {
 }
 
 func (p *patcher) addPatch(field string, patch v1alpha1.Patch) error {
+	target := ptr.Deref(patch.Target, v1alpha1.PatchTarget{})
+	for _, pattern := range []string{target.Group, target.Version, target.Kind, target.Namespace, target.Name} {
+		if _, err := regexp.Compile(pattern); err != nil {
+			return fmt.Errorf("its target takes regular expressions: %w", err)
+		}
+	}
 	var operations []map[string]any
 	if yaml.Unmarshal([]byte(patch.Patch), &operations) == nil && len(operations) > 0 {
 		if patch.Target == nil {

@@ -136,6 +136,19 @@ func TestAnInterruptedEjectCanBeRunAgain(t *testing.T) {
 	}
 }
 
+func TestEjectSaysWhatItLeavesBehind(t *testing.T) {
+	c := begin(t)
+	c.Run(harness.Chart("app", "1.0.0", vault))
+	const spec = "chart: {name: app}, target: {storageNamespace: flux}, drift: {ignore: [{kind: Deployment, paths: [/spec/replicas]}]}"
+	c.Deploy("app", spec)
+	c.Release("app", spec+", version: 9.9.9")
+	c.Stalled("app", v1alpha1.ReasonVersionNotFound)
+	c.Release("web", "chart: {name: other}, dependsOn: [{name: app}]")
+	refit(c, "", "eject", "app", "--dry-run").exits(0).says("only Flux can use it", "/web would wait", "drift.ignore", "not deployed")
+	refit(c, "", "eject", "app", "--storage-namespace", c.Namespace).exits(0).omits("only Flux")
+	c.Contains(c.Tool("helm", t.TempDir())("list"), "app-1.0.0")
+}
+
 func TestAnEstateMovesFromFlux(t *testing.T) {
 	c := begin(t)
 	storage := env.CaseIn(t, c.Namespace+"-storage")

@@ -183,15 +183,20 @@ func TestAWaitingReleaseHoldsUpNoWave(t *testing.T) {
 	awaitFleet(c, "to be upgraded", 3, func(r v1alpha1.ChartRelease) bool { return r.Status.ObservedState.Version == "1.1.0" })
 }
 
-func testedChart(version, behaviour string) fs.FS {
-	return harness.Chart("app", version, scaled(0)+`---
+func testPod(name, behaviour string) string {
+	return `
+---
 apiVersion: v1
 kind: Pod
 metadata:
-  name: {{ .Release.Name }}-test
-  annotations: {helm.sh/hook: test, test.refit.dev/behaviour: "`+behaviour+`"}
+  name: ` + name + `
+  annotations: {helm.sh/hook: test, test.refit.dev/behaviour: "` + behaviour + `"}
 spec: {restartPolicy: Never, containers: [{name: check, image: check}]}
-`)
+`
+}
+
+func testedChart(version, behaviour string) fs.FS {
+	return harness.Chart("app", version, scaled(0)+testPod("{{ .Release.Name }}-test", behaviour))
 }
 
 func TestAFailedTestIsAFailedUpgrade(t *testing.T) {
@@ -219,4 +224,66 @@ func TestAVersionThatFailsItsTestReachesFewOfAFleet(t *testing.T) {
 	if reached := touched(c); reached > 3 {
 		t.Errorf("the version reached %d releases", reached)
 	}
+}
+
+// checkedChart has a test that behaves as the value check says.
+func checkedChart(version, more string) fs.FS {
+	return harness.Chart("app", version, `{apiVersion: v1, kind: ConfigMap, metadata: {name: app}, data: {version: "{{ .Chart.Version }}", text: "{{ .Values.text }}"}}`+
+		testPod("check", "{{ .Values.check }}")+more)
+}
+
+func TestARetryWithANewRiskWaitsForApproval(t *testing.T) {
+	c := begin(t)
+	c.Run(checkedChart("1.0.0", `---
+{{ if not (lookup "v1" "ConfigMap" .Release.Namespace "flag") }}{apiVersion: v1, kind: Secret, metadata: {name: kept}}{{ end }}
+---
+{{ if .Values.check }}{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: hook, annotations: {helm.sh/hook: pre-upgrade}},
+  rules: [{apiGroups: [""], resources: [secrets], verbs: [get]}]}{{ end }}`))
+	const spec = "chart: {name: app}, approval: Risky, test: {enable: true}, onFailure: Rollback, retries: 2"
+	c.Deploy("app", spec)
+	c.Release("app", spec+", values: {check: "+cluster.Fail+"}")
+	approve(c, pending(c, "newly grants get secrets").ID, "")
+	c.Condition("app", v1alpha1.ConditionReady, v1alpha1.ReasonRolledBack, "retry 2 of 2")
+	c.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: flag}}")
+	c.Condition("app", v1alpha1.ConditionUpToDate, v1alpha1.ReasonApprovalRequired, "kept is deleted")
+	c.Must(c.Read("kept", &corev1.Secret{}))
+}
+
+func TestNoEditTakesAVersionPastItsWindow(t *testing.T) {
+	c := begin(t)
+	spec := "chart: {name: app}, management: Automatic, versionRange: '*', test: {enable: true}, onFailure: Rollback, retries: 1, " +
+		time.Now().Add(6*time.Hour).UTC().Format("windows: [{schedule: '4 15 * * *', duration: ") + "1h}]"
+	running := c.Start(harness.Setup{Version: "0.1.0", Charts: charts(checkedChart("1.0.0", ""))})
+	c.Deploy("app", spec)
+	running.Stop()
+	running = c.Start(harness.Setup{Version: "0.2.0", Charts: charts(checkedChart("1.0.0", ""), checkedChart("2.0.0", ""))})
+
+	c.Release("app", spec+", values: {check: "+cluster.Fail+"}")
+	if retried := c.Stalled("app", v1alpha1.ReasonRolledBack).Status.History[1]; retried.Retries != 1 || retried.Chart.Version != "1.0.0" {
+		t.Errorf("the edit was not retried at its version: %+v", retried)
+	}
+	c.Deploy("app", spec+", values: {text: mended}")
+	runs(c, "1.0.0", "mended")
+
+	running.Stop()
+	c.Start(harness.Setup{Version: "0.3.0", Charts: charts(checkedChart("2.0.0", ""))})
+	c.Release("app", spec+", values: {text: later}")
+	c.Condition("app", v1alpha1.ConditionUpToDate, v1alpha1.ReasonOutsideWindow, "The edit waits with it")
+	runs(c, "1.0.0", "mended")
+}
+
+func TestTheSettingsOfTestsChangeDuringARun(t *testing.T) {
+	c := begin(t)
+	c.Run(checkedChart("1.0.0", testPod("last", "{{ .Values.last }}")))
+	c.Release("app", "chart: {name: app}, values: {last: "+cluster.Hold+"}, test: {enable: true}")
+	c.Condition("app", v1alpha1.ConditionReady, v1alpha1.ReasonProgressing, "/last")
+	c.Release("app", "chart: {name: app}, values: {last: "+cluster.Hold+"}, test: {enable: true, filters: [{name: check, exclude: true}]}")
+	c.Condition("app", v1alpha1.ConditionReady, v1alpha1.ReasonProgressing, "/last")
+	ignored := c.Deploy("app", "chart: {name: app}, values: {last: "+cluster.Hold+"}, test: {enable: true, ignoreFailures: true}, timeout: 3s")
+	c.Contains(fmt.Sprint(ignored.Status.Warnings), "outlasted the timeout is ignored")
+
+	c.Release("app", "chart: {name: app}, values: {check: "+cluster.Fail+"}, test: {enable: true}")
+	c.Stalled("app", v1alpha1.ReasonTestFailed)
+	ignored = c.Deploy("app", "chart: {name: app}, values: {check: "+cluster.Fail+"}, test: {enable: true, ignoreFailures: true}")
+	c.Contains(fmt.Sprint(ignored.Status.Warnings), "a failed test is ignored")
 }

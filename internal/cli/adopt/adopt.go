@@ -16,6 +16,7 @@ import (
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/chart/helmstorage"
 	"github.com/refit-operator/refit/internal/chart/source"
+	"github.com/refit-operator/refit/internal/cli/releasefile"
 	"github.com/refit-operator/refit/internal/kube/object"
 )
 
@@ -73,7 +74,7 @@ func (r Request) Warnings(helm *helmstorage.Release) (warnings []string) {
 		warnings = append(warnings, fmt.Sprintf("Helm's revision %d is %s: the operator will finish it as an upgrade", helm.Revision, helm.Info.Status))
 	}
 	hasSecrets := slices.ContainsFunc(helm.Objects(), func(ref object.Ref) bool { return ref.GroupKind() == object.Secret })
-	if r.ValuesSecret == "" && hasNull(helm.Values) {
+	if r.ValuesSecret == "" && releasefile.HasNull(helm.Values) {
 		warnings = append(warnings, "the values have nulls, which kubectl apply drops: use kubectl create, or pass --values-secret")
 	} else if r.ValuesSecret == "" && hasSecrets && len(helm.Values) > 0 {
 		warnings = append(warnings, "the chart creates Secrets: if the values contain passwords, pass --values-secret to keep them out of the ChartRelease")
@@ -86,13 +87,4 @@ func (r Request) Warnings(helm *helmstorage.Release) (warnings []string) {
 
 func (r Request) isBeyondEdit(ref object.Ref) bool {
 	return ref.GroupKind().Group == object.Role.Group || ref.GroupKind() == object.CRD || cmp.Or(ref.Namespace, r.Namespace) != r.Namespace
-}
-
-func hasNull(values map[string]any) bool {
-	for _, value := range values {
-		if nested, isMap := value.(map[string]any); value == nil || (isMap && hasNull(nested)) {
-			return true
-		}
-	}
-	return false
 }

@@ -54,7 +54,7 @@ func (g Group) Print(out *console.Printer) {
 	}
 	out.Line(console.Bold, "%s: upgrade %s %s", fault.List(names, ", ", maxNames), g[0].Spec.Chart.Name, versions)
 	if len(g) > 1 {
-		out.Line(console.Faint, "These %d plans are equal. This is that of %s:", len(g), names[0])
+		out.Line(console.Faint, "These %d plans are equal in their versions, objects and risks; their values may differ. This is that of %s:", len(g), names[0])
 	}
 	for _, change := range plan.Changes {
 		out.Line(console.Plain, "  %s", change)

@@ -30,25 +30,25 @@ func (c *conversion) convertActions() {
 	if c.shared("disableWaitForJobs", flux.Upgrade.DisableWaitForJobs, flux.Install.DisableWaitForJobs) {
 		c.spec.Readiness.Ignore = []v1alpha1.ObjectSelector{{Kind: object.Job.Kind}}
 	}
-	c.differs(flux.Rollback.DisableWait && !flux.Upgrade.DisableWait || flux.Rollback.DisableWaitForJobs && !flux.Upgrade.DisableWaitForJobs,
+	c.noteIf(flux.Rollback.DisableWait && !flux.Upgrade.DisableWait || flux.Rollback.DisableWaitForJobs && !flux.Upgrade.DisableWaitForJobs,
 		"spec.rollback: a rollback waits for what an upgrade does")
-	c.differs(flux.WaitStrategy.Name == "legacy", "spec.waitStrategy: Refit waits as kstatus does, also for custom resources. List any exceptions in readiness.ignore")
+	c.noteIf(flux.WaitStrategy.Name == "legacy", "spec.waitStrategy: Refit waits as kstatus does, also for custom resources. List any exceptions in readiness.ignore")
 	c.spec.Test = flux.Test.Test
 	c.spec.Test.IgnoreFailures = c.shared("remediation.ignoreTestFailures",
 		ptr.Deref(flux.Upgrade.Remediation.IgnoreTestFailures, flux.Test.IgnoreFailures), ptr.Deref(flux.Install.Remediation.IgnoreTestFailures, flux.Test.IgnoreFailures))
 	keepsMore := flux.MaxHistory != nil && (*flux.MaxHistory == 0 || *flux.MaxHistory > lifecycle.MaxHistory)
-	c.differs(keepsMore, "spec.maxHistory: Refit keeps %d revisions", lifecycle.MaxHistory)
+	c.noteIf(keepsMore, "spec.maxHistory: Refit keeps %d revisions", lifecycle.MaxHistory)
 	c.needless(flux.MaxHistory != nil && !keepsMore, "maxHistory")
 	c.needless(flux.Interval != "", "interval")
 	c.needless(flux.PersistentClient != nil, "persistentClient")
-	c.noteTheRest("install", flux.Install)
-	c.noteTheRest("upgrade", flux.Upgrade)
-	c.noteTheRest("rollback", flux.Rollback)
-	c.noteTheRest("uninstall", flux.Uninstall)
+	c.noteUnconvertedActions("install", flux.Install)
+	c.noteUnconvertedActions("upgrade", flux.Upgrade)
+	c.noteUnconvertedActions("rollback", flux.Rollback)
+	c.noteUnconvertedActions("uninstall", flux.Uninstall)
 }
 
 func (c *conversion) shared(field string, ofUpgrade bool, others ...bool) bool {
-	c.differs(slices.Contains(others, !ofUpgrade), "%s is not the same for all actions, and Refit has one setting: all get that of spec.upgrade, which is %t", field, ofUpgrade)
+	c.noteIf(slices.Contains(others, !ofUpgrade), "%s is not the same for all actions, and Refit has one setting: all get that of spec.upgrade, which is %t", field, ofUpgrade)
 	return ofUpgrade
 }
 
@@ -60,7 +60,7 @@ func (c *conversion) convertTimeouts() {
 		c.verbatim["install.timeout"] = install
 	}
 	for _, other := range [][2]string{{"test", c.flux.Test.Timeout}, {"rollback", c.flux.Rollback.Timeout}, {"uninstall", c.flux.Uninstall.Timeout}} {
-		c.differs(other[1] != "" && !sameDuration(other[1], upgrade), "spec.%s.timeout is left out: spec.timeout, %s, holds for all but an install", other[0], upgrade)
+		c.noteIf(other[1] != "" && !sameDuration(other[1], upgrade), "spec.%s.timeout is left out: spec.timeout, %s, holds for all but an install", other[0], upgrade)
 	}
 }
 
@@ -91,17 +91,17 @@ func (c *conversion) convertRemediation() {
 	if install.retries() != upgrade.retries() {
 		c.verbatim["install.retries"] = install.retries()
 	}
-	c.differs(install.Strategy.Name != retryOnFailure && ptr.Deref(install.Remediation.RemediateLastFailure, false),
+	c.noteIf(install.Strategy.Name != retryOnFailure && ptr.Deref(install.Remediation.RemediateLastFailure, false),
 		"spec.install.remediation.remediateLastFailure: a failed install is not uninstalled")
 	remediatesLast := ptr.Deref(upgrade.Remediation.RemediateLastFailure, isRetried)
 	if upgrade.Strategy.Name == retryOnFailure || (!isRetried && !remediatesLast) {
-		c.differs(upgrade.CleanupOnFail, "spec.upgrade.cleanupOnFail: without a rollback, the new objects of a failed upgrade stay, so that it can finish")
+		c.noteIf(upgrade.CleanupOnFail, "spec.upgrade.cleanupOnFail: without a rollback, the new objects of a failed upgrade stay, so that it can finish")
 		return
 	}
 	c.spec.OnFailure = v1alpha1.FailureRollback
 	c.needless(upgrade.CleanupOnFail, "upgrade.cleanupOnFail")
-	c.differs(!remediatesLast && !isEndless, "spec.upgrade.remediation.remediateLastFailure: the last failure is rolled back too")
-	c.differs(upgrade.Remediation.Strategy == "uninstall", "spec.upgrade.remediation.strategy: a failed upgrade is rolled back, and not uninstalled")
+	c.noteIf(!remediatesLast && !isEndless, "spec.upgrade.remediation.remediateLastFailure: the last failure is rolled back too")
+	c.noteIf(upgrade.Remediation.Strategy == "uninstall", "spec.upgrade.remediation.strategy: a failed upgrade is rolled back, and not uninstalled")
 }
 
 func (c *conversion) convertCRDs() {
@@ -119,20 +119,20 @@ func (c *conversion) convertCRDs() {
 	default:
 		c.spec.CRDs, exact = v1alpha1.CRDsCreate, install == create && (upgrade == skip || upgrade == create)
 	}
-	c.differs(!exact, "crds is %s for an install and %s for an upgrade, and Refit has one setting, which is %s", install, upgrade, cmp.Or(c.spec.CRDs, v1alpha1.CRDsApply))
+	c.noteIf(!exact, "crds is %s for an install and %s for an upgrade, and Refit has one setting, which is %s", install, upgrade, cmp.Or(c.spec.CRDs, v1alpha1.CRDsApply))
 }
 
-// noteTheRest accounts for the fields of an action that nothing is converted from.
-func (c *conversion) noteTheRest(name string, a action) {
+// noteUnconvertedActions accounts for the fields of an action that nothing is converted from.
+func (c *conversion) noteUnconvertedActions(name string, a action) {
 	interval, _ := time.ParseDuration(a.Strategy.RetryInterval) // A placeholder may be anything.
-	c.differs(interval > lifecycle.MaxRetryPause, "spec.%s.strategy.retryInterval: the pause before a retry grows only to %s", name, lifecycle.MaxRetryPause)
+	c.noteIf(interval > lifecycle.MaxRetryPause, "spec.%s.strategy.retryInterval: the pause before a retry grows only to %s", name, lifecycle.MaxRetryPause)
 	c.needless(a.Strategy.RetryInterval != "" && interval <= lifecycle.MaxRetryPause, name+".strategy.retryInterval")
-	c.differs(a.ServerSideApply == false || a.ServerSideApply == "disabled", "spec.%s.serverSideApply: Refit always applies server-side", name)
-	c.differs(a.PreserveValues, "spec.%s.preserveValues: no values carry over, so add all that `helm get values` shows", name)
-	c.differs(a.ChartNameChangeStrategy == "Reinstall", "spec.%s.chartNameChangeStrategy: another chart is an upgrade, and no reinstall", name)
-	c.differs(a.KeepHistory, "spec.%s.keepHistory: an uninstall deletes the stored revisions", name)
-	c.differs(a.DeletionPropagation == "orphan", "spec.%s.deletionPropagation: an uninstall deletes pods with their workloads. deletionPolicy: Orphan keeps both", name)
-	c.differs(name == "uninstall" && a.DisableWait, "spec.uninstall.disableWait: an uninstall waits until its objects are gone")
+	c.noteIf(a.ServerSideApply == false || a.ServerSideApply == "disabled", "spec.%s.serverSideApply: Refit always applies server-side", name)
+	c.noteIf(a.PreserveValues, "spec.%s.preserveValues: no values carry over, so add all that `helm get values` shows", name)
+	c.noteIf(a.ChartNameChangeStrategy == "Reinstall", "spec.%s.chartNameChangeStrategy: another chart is an upgrade, and no reinstall", name)
+	c.noteIf(a.KeepHistory, "spec.%s.keepHistory: an uninstall deletes the stored revisions", name)
+	c.noteIf(a.DeletionPropagation == "orphan", "spec.%s.deletionPropagation: an uninstall deletes pods with their workloads. deletionPolicy: Orphan keeps both", name)
+	c.noteIf(name == "uninstall" && a.DisableWait, "spec.uninstall.disableWait: an uninstall waits until its objects are gone")
 	c.needless(a.DeletionPropagation != "" && a.DeletionPropagation != "orphan", name+".deletionPropagation")
 	c.needless(a.Replace, name+".replace")
 	c.needless(a.Force, name+".force")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -84,17 +85,20 @@ func (c *conversion) fromOCIRepository(source found) error {
 		return fmt.Errorf("the url of %s does not end in a chart's name: write that out", source.describe())
 	}
 	c.splitChartURL(spec.URL)
-	switch ref, tagged := spec.Ref, strings.ReplaceAll(spec.Ref.Tag, "_", "+"); {
+	tagged, digest, _ := strings.Cut(strings.ReplaceAll(spec.Ref.Tag, "_", "+"), "@")
+	switch ref := spec.Ref; {
 	case ref.Digest != "":
 		c.spec.Chart.Digest = ref.Digest
 	case ref.Semver != "":
 		c.convertVersion(ref.Semver)
 	case placeholder.MatchString(ref.Tag):
 		c.spec.Version = ref.Tag
+	case digest != "":
+		c.spec.Chart.Digest = digest
 	case isVersion(tagged):
 		c.spec.Version = tagged
 	default:
-		c.differs(true, "Refit follows versions, and not the tag %q: the release stays on the installed one until you set a version, or management: Automatic", cmp.Or(ref.Tag, "latest"))
+		c.note("Refit follows versions, and not the tag %q: the release stays on the installed one until you set a version, or management: Automatic", cmp.Or(ref.Tag, "latest"))
 	}
 	return c.convertVerify(source, spec.Verify)
 }
@@ -110,10 +114,13 @@ func isVersion(text string) bool {
 	return err == nil
 }
 
-// convertVersion takes a placeholder for a whole version, or for one number of it.
+var withDefault = regexp.MustCompile(`\$\{\w+:?[=-]([^}]+)\}`)
+
+// convertVersion takes a placeholder for its default, or else for a whole version or one number of it.
 func (c *conversion) convertVersion(wanted string) {
 	wanted = strings.TrimSpace(wanted)
-	if isVersion(placeholder.ReplaceAllString(wanted, "1.0.0")) || isVersion(placeholder.ReplaceAllString(wanted, "1")) {
+	usual := withDefault.ReplaceAllString(wanted, "$1")
+	if isVersion(placeholder.ReplaceAllString(usual, "1.0.0")) || isVersion(placeholder.ReplaceAllString(usual, "1")) {
 		c.spec.Version = wanted
 		return
 	}
@@ -136,10 +143,10 @@ func (c *conversion) readSource(source found) (spec sourceSpec, err error) {
 	}
 	c.spec.Chart.SecretRef, c.spec.Chart.PassCredentials = cmp.Or(spec.SecretRef, spec.CertSecretRef), spec.PassCredentials
 	if spec.SecretRef != nil && spec.CertSecretRef != nil && *spec.SecretRef != *spec.CertSecretRef {
-		c.differs(true, "Refit reads one Secret for a repository: add the keys of %s to %s", spec.CertSecretRef.Name, spec.SecretRef.Name)
+		c.note("Refit reads one Secret for a repository: add the keys of %s to %s", spec.CertSecretRef.Name, spec.SecretRef.Name)
 	}
-	c.checkReach(source, c.spec.Chart.SecretRef)
-	c.differs(spec.Suspend, "%s is suspended, but Refit looks for new versions: pin the version to stay on it", source.describe())
+	c.noteDistantSecret(source, c.spec.Chart.SecretRef)
+	c.noteIf(spec.Suspend, "%s is suspended, but Refit looks for new versions: pin the version to stay on it", source.describe())
 	c.needless(spec.Interval != "", source.GetKind()+" interval")
 	c.needless(spec.Timeout != "", source.GetKind()+" timeout")
 	return spec, nil
@@ -157,14 +164,14 @@ func (c *conversion) convertVerify(source found, verify *v1alpha1.Verification) 
 		verify.MatchOIDCIdentity = []v1alpha1.OIDCIdentity{{Issuer: ".*", Subject: ".*"}}
 	}
 	c.spec.Chart.Verify = verify
-	c.checkReach(source, cmp.Or(verify.SecretRef, verify.TrustedRootSecretRef))
+	c.noteDistantSecret(source, cmp.Or(verify.SecretRef, verify.TrustedRootSecretRef))
 	return nil
 }
 
-// checkReach notes a Secret that Flux reads beside the source, as Refit reads it beside the release.
-func (c *conversion) checkReach(source found, secret *v1alpha1.SecretReference) {
+// noteDistantSecret notes a Secret that Flux reads beside the source, as Refit reads it beside the release.
+func (c *conversion) noteDistantSecret(source found, secret *v1alpha1.SecretReference) {
 	named := cmp.Or(c.flux.ChartRef.Namespace, c.from.text("/spec/chart/spec/sourceRef/namespace"), source.GetNamespace())
 	if secret != nil && named != "" && named != c.from.GetNamespace() {
-		c.differs(true, "Refit reads the Secret %s in the release's own namespace: copy it there from %s", secret.Name, named)
+		c.note("Refit reads the Secret %s in the release's own namespace: copy it there from %s", secret.Name, named)
 	}
 }

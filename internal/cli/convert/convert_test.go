@@ -56,7 +56,13 @@ func TestFields(t *testing.T) {
 			`version: "${VERSION}", timeout: "${T}", suspend: "${S}", values: {a: "${A:=b}", big: 12345678901234567}`},
 		"a target": {pinned + "targetNamespace: apps, storageNamespace: helm, install: {createNamespace: true}", Exact,
 			"releaseName: apps-web, target: {namespace: apps, createNamespace: true, storageNamespace: helm}"},
-		"its own namespace": {pinned + "targetNamespace: shop", Exact, "releaseName: shop-web, target: null"},
+		"a target alone":       {pinned + "targetNamespace: apps", Exact, "target: {namespace: apps, storageNamespace: shop}"},
+		"words that are text":  {pinned + "values: {mode: off, gridPos: {y: 2}, on: true}", Exact, "values: {mode: 'off', gridPos: {'y': 2}, 'on': true}"},
+		"a range as a default": {chartAt("${V:=1.x}"), Exact, "management: Automatic, versionRange: '${V:=1.x}'"},
+		"unused ignore rules":  {pinned + "driftDetection: {ignore: [{paths: [/spec/replicas]}]}", Exact, "drift: {policy: Report}"},
+		"a tag with a digest":  {fromOCI("ref: {tag: '1.0.0@" + digest + "'}"), Exact, "chart: {name: app, repository: 'oci://reg.test/team', digest: '" + digest + "'}"},
+		"encrypted":            {pinned + "}, sops: {version: 3", Unsupported, "decrypt it"},
+		"its own namespace":    {pinned + "targetNamespace: shop", Exact, "releaseName: shop-web, target: null"},
 		"a long name": {pinned + "targetNamespace: " + strings.Repeat("n", 50), Exact,
 			"releaseName: " + strings.Repeat("n", 40) + fmt.Sprintf("-%.6x", sha256.Sum256([]byte(strings.Repeat("n", 50)+"-web")))},
 		"remediation":           {pinned + "install: {remediation: {retries: 3}}, upgrade: {remediation: {retries: 3}}", Exact, "retries: 3, onFailure: Rollback, install: null"},
@@ -114,8 +120,9 @@ func TestATreeOfFiles(t *testing.T) {
 	}
 	dir := t.TempDir()
 	if err := os.CopyFS(dir, fstest.MapFS{
-		"a/release.yaml": release("a", ""), "a/source.yaml": source("1.0.0"),
-		"b/release.yml": release("b", "dependsOn: [{name: c}]"), "b/source.yaml": source("2.0.0"),
+		"a/release.yaml": release("a", "suspend: true, values: {a: null}"), "a/source.yaml": source("1.0.0"),
+		"b/release.yml": release("b", "dependsOn: [{name: a}, {name: c}]"), "b/source.yaml": source("2.0.0"),
+		"b/names.yaml":   {Data: []byte("nameReference: [{kind: ConfigMap, fieldSpecs: [{kind: HelmRelease, path: spec/valuesFrom/name}]}]")},
 		"c/release.yaml": release("c", ""),
 		"a/patch.yaml":   {Data: []byte(helmRelease("a", "values: {replicas: 2}"))},
 		"a/chart.yaml":   {Data: []byte("{{ if .Values.a }}: [")},
@@ -129,7 +136,8 @@ func TestATreeOfFiles(t *testing.T) {
 	var out strings.Builder
 	report := estate.Convert()
 	report.Print(console.New(&out))
-	for _, part := range []string{"chart.yaml is skipped", "only a patch", "shop/c: its OCIRepository app may be that of", "shop/b: spec.dependsOn: c is not converted", "1 exact, 1 with differences, 1 unsupported"} {
+	for _, part := range []string{"chart.yaml is skipped", "only a patch", "its nameReference names", "shop/a have nulls", "a is suspended",
+		"shop/c: its OCIRepository app may be that of", "shop/b: spec.dependsOn: c is not converted", "1 exact, 1 with differences, 1 unsupported"} {
 		if !strings.Contains(out.String(), part) {
 			t.Errorf("%q is missing from:\n%s", part, &out)
 		}

@@ -6,8 +6,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -34,7 +36,7 @@ const (
 // Estate is Flux's objects, from files or a cluster.
 type Estate struct {
 	releases, sources []found
-	skipped           []string
+	skipped, warnings []string
 }
 
 // found is an object, and the file that it is in, if any.
@@ -53,7 +55,7 @@ func ReadFiles(reader releasefile.Reader, paths ...string) (*Estate, error) {
 			if err != nil && file == given {
 				return err
 			}
-			documents, invalid := releasefile.Decode(data)
+			documents, invalid := releasefile.DecodeAsKustomize(data)
 			if err != nil || invalid != nil {
 				estate.skip("%s is skipped: %v", file, cmp.Or(err, invalid))
 			}
@@ -89,11 +91,17 @@ func ReadCluster(ctx context.Context, cluster *kube.Cluster) (*Estate, error) {
 			estate.add(found{Unstructured: &list.Items[i]}, "")
 		}
 	}
+	estate.warn("the values are as the cluster has them, with what Flux decrypted or substituted: look for secrets before you commit them")
 	return estate, nil
 }
 
 func (e *Estate) skip(format string, args ...any) {
 	e.skipped = append(e.skipped, fmt.Sprintf(format, args...))
+}
+
+// warn says what the move must take care of, although the ChartReleases behave the same.
+func (e *Estate) warn(format string, args ...any) {
+	e.warnings = append(e.warnings, fmt.Sprintf(format, args...))
 }
 
 func (e *Estate) add(obj found, namespace string) {
@@ -103,6 +111,9 @@ func (e *Estate) add(obj found, namespace string) {
 			return nil
 		})
 		return
+	}
+	if field := obj.refersToReleases(); field != "" {
+		e.warn("%s: its %s names the kind HelmRelease: add the same for ChartRelease, or the converted releases go without it", obj.file, field)
 	}
 	const remedy = "to convert the patched release, give -f - the output of `kustomize build` or `flux build`, or use -A"
 	switch kind := obj.GroupVersionKind(); {
@@ -124,11 +135,30 @@ func (e *Estate) add(obj found, namespace string) {
 
 func (f found) text(pointer string) string { return fields.ParsePointer(pointer).Text(f.Object) }
 
+func (f found) value(pointer string) any {
+	value, _ := fields.ParsePointer(pointer).Get(f.Object)
+	return value
+}
+
 func (f found) describe() string { return object.RefOf(f.Unstructured).String() }
 
+func (f found) mentionsReleases(pointer string) bool {
+	return strings.Contains(fmt.Sprint(f.value(pointer)), kindHelmRelease)
+}
+
 func (f found) patchesReleases() bool {
-	spec, _ := f.Object["spec"].(map[string]any)
-	return strings.Contains(fmt.Sprint(f.Object["patches"], f.Object["patchesJson6902"], spec["patches"]), kindHelmRelease)
+	return slices.ContainsFunc([]string{"/patches", "/patchesJson6902", "/spec/patches"}, f.mentionsReleases)
+}
+
+// refersToReleases returns the field by which kustomize or a Kustomization acts on HelmReleases, or "".
+// With nameReference, kustomize puts the names of generated ConfigMaps and Secrets into valuesFrom.
+func (f found) refersToReleases() string {
+	for _, pointer := range []string{"/nameReference", "/replacements", "/spec/healthChecks", "/spec/healthCheckExprs"} {
+		if f.mentionsReleases(pointer) {
+			return path.Base(pointer)
+		}
+	}
+	return ""
 }
 
 // sourceOf finds what an object refers to. Files often leave the namespace to kustomize,

@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/cli/releasefile"
 	"github.com/refit-operator/refit/internal/kube/object"
 )
 
@@ -48,6 +49,7 @@ func (e *Estate) convert(from found) Release {
 		return release
 	}
 	release.Object, release.Notes, release.dependsOn = converted, c.notes, c.spec.DependsOn
+	release.isSuspended = c.flux.Suspend == true
 	release.Unneeded = sets.List(sets.New(c.unneeded...))
 	if len(c.notes) > 0 {
 		release.Result = Differs
@@ -58,6 +60,9 @@ func (e *Estate) convert(from found) Release {
 func (c *conversion) run() (*unstructured.Unstructured, error) {
 	if c.from.GetName() == "" {
 		return nil, errors.New("it has no metadata.name")
+	}
+	if c.from.Object["sops"] != nil {
+		return nil, errors.New("it is encrypted with SOPS: decrypt it, convert it, and encrypt the result")
 	}
 	if err := c.decode(c.from, &c.flux); err != nil {
 		return nil, err
@@ -87,15 +92,20 @@ func (c *conversion) decode(obj found, spec any) error {
 	}
 	for _, field := range unknown {
 		if located, ok := errors.AsType[strictjson.FieldError](field); ok {
-			c.differs(true, "spec.%s of the %s has no counterpart, and is left out", located.FieldPath(), obj.GetKind())
+			c.note("spec.%s of the %s has no counterpart, and is left out", located.FieldPath(), obj.GetKind())
 		}
 	}
 	return nil
 }
 
-func (c *conversion) differs(applies bool, format string, args ...any) {
+// note says what behaves otherwise than in Flux.
+func (c *conversion) note(format string, args ...any) {
+	c.notes = append(c.notes, fmt.Sprintf(format, args...))
+}
+
+func (c *conversion) noteIf(applies bool, format string, args ...any) {
 	if applies {
-		c.notes = append(c.notes, fmt.Sprintf(format, args...))
+		c.note(format, args...)
 	}
 }
 
@@ -112,9 +122,8 @@ func (c *conversion) convertTarget() error {
 	if flux.TargetNamespace != own {
 		target.Namespace = flux.TargetNamespace
 	}
-	// An adoption looks in both by itself.
-	if flux.StorageNamespace != own && flux.StorageNamespace != flux.TargetNamespace {
-		target.StorageNamespace = flux.StorageNamespace
+	if storage := cmp.Or(flux.StorageNamespace, own); storage != cmp.Or(flux.TargetNamespace, own) {
+		target.StorageNamespace = storage
 	}
 	switch remote := flux.KubeConfig; {
 	case remote == nil:
@@ -124,7 +133,7 @@ func (c *conversion) convertTarget() error {
 		return errors.New("a remote release acts as its kubeconfig's user, and not as spec.serviceAccountName: put a token of that ServiceAccount into the kubeconfig, and remove the field")
 	default:
 		target.KubeconfigSecretRef = &v1alpha1.SecretReference{Name: remote.SecretRef.Name}
-		c.differs(!slices.Contains([]string{"", "value", "kubeconfig"}, remote.SecretRef.Key),
+		c.noteIf(!slices.Contains([]string{"", "value", "kubeconfig"}, remote.SecretRef.Key),
 			"spec.kubeConfig.secretRef.key: Refit reads the key kubeconfig or value, so add one of those to the Secret %s", remote.SecretRef.Name)
 	}
 	target.CreateNamespace = flux.Install.CreateNamespace && (target.Namespace != "" || target.KubeconfigSecretRef != nil)
@@ -147,7 +156,7 @@ func (c *conversion) releaseName() string {
 	}
 	name = cmp.Or(c.flux.ReleaseName, name)
 	if placeholder.MatchString(name) {
-		c.differs(len(name) > maxReleaseName, "Flux shortens a release name of more than %d characters by a hash: set spec.releaseName to what `helm list` shows", maxReleaseName)
+		c.noteIf(len(name) > maxReleaseName, "Flux shortens a release name of more than %d characters by a hash: set spec.releaseName to what `helm list` shows", maxReleaseName)
 		return name
 	}
 	if len(name) > maxReleaseName {
@@ -159,6 +168,9 @@ func (c *conversion) releaseName() string {
 
 func (c *conversion) convertValues() {
 	c.spec.Values = c.flux.Values
+	if values, _ := c.from.value("/spec/values").(map[string]any); releasefile.HasNull(values) {
+		c.estate.warn("the values of %s have nulls, which kubectl apply drops: use kubectl create, or let Flux apply it", c.from.describe())
+	}
 	for _, given := range c.flux.ValuesFrom {
 		c.spec.ValuesFrom = append(c.spec.ValuesFrom, v1alpha1.ValuesReference{
 			Kind: given.Kind, Name: given.Name, Key: given.ValuesKey, Optional: given.Optional,
@@ -177,10 +189,10 @@ func (c *conversion) convertPostRenderers() error {
 		for _, patch := range kustomize.PatchesJSON6902 {
 			c.spec.Patches = append(c.spec.Patches, v1alpha1.Patch{Patch: string(patch.Patch), Target: &patch.Target})
 		}
-		c.differs(len(c.spec.Images) > 0 && len(c.spec.Patches) > before, "spec.postRenderers: all patches are now applied before all images")
+		c.noteIf(len(c.spec.Images) > 0 && len(c.spec.Patches) > before, "spec.postRenderers: all patches are now applied before all images")
 		c.spec.Images = append(c.spec.Images, kustomize.Images...)
 	}
-	c.differs(c.flux.PostRenderStrategy == "nohooks" && len(c.flux.PostRenderers) > 0, "spec.postRenderStrategy: patches and images apply to hooks too, so narrow their targets")
+	c.noteIf(c.flux.PostRenderStrategy == "nohooks" && len(c.flux.PostRenderers) > 0, "spec.postRenderStrategy: patches and images apply to hooks too, so narrow their targets")
 	common := c.flux.CommonMetadata
 	if common == nil {
 		return nil
@@ -198,24 +210,28 @@ func (c *conversion) convertDrift() {
 	if detection.Mode != "enabled" {
 		c.spec.Drift.Policy = v1alpha1.DriftReport
 	}
-	c.differs(placeholder.MatchString(detection.Mode), "spec.driftDetection.mode is a placeholder: set drift.policy to Repair where that is enabled")
+	c.noteIf(placeholder.MatchString(detection.Mode), "spec.driftDetection.mode is a placeholder: set drift.policy to Repair where that is enabled")
+	if detection.Mode == "" || detection.Mode == "disabled" {
+		c.needless(len(detection.Ignore) > 0, "driftDetection.ignore")
+		return
+	}
 	for i, rule := range detection.Ignore {
 		target := rule.Target
 		isPlain := regexp.QuoteMeta(target.Kind+target.Name) == target.Kind+target.Name && target.Namespace+target.LabelSelector+target.AnnotationSelector == ""
 		if !isPlain || slices.Contains(rule.Paths, "") || slices.Contains(rule.Paths, "/") {
 			c.spec.Drift.Policy = v1alpha1.DriftReport
-			c.differs(true, "spec.driftDetection.ignore[%d] is left out, and drift is only reported: drift.ignore takes a kind, a name and fields", i)
+			c.note("spec.driftDetection.ignore[%d] is left out, and drift is only reported: drift.ignore takes a kind, a name and fields", i)
 			continue
 		}
 		c.spec.Drift.Ignore = append(c.spec.Drift.Ignore, v1alpha1.IgnoreRule{Kind: target.Kind, Name: target.Name, Paths: rule.Paths})
-		c.differs(true, "spec.driftDetection.ignore[%d]: an upgrade no longer sets these fields either", i)
+		c.note("spec.driftDetection.ignore[%d]: an upgrade no longer sets these fields either", i)
 	}
 }
 
 func (c *conversion) object() (*unstructured.Unstructured, error) {
 	converted, err := object.From(object.Ref{
 		APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.ChartReleaseKind, Namespace: c.from.GetNamespace(), Name: c.from.GetName(),
-	}, &v1alpha1.ChartRelease{ObjectMeta: metav1.ObjectMeta{Labels: usersOwn(c.from.GetLabels()), Annotations: usersOwn(c.from.GetAnnotations())}, Spec: c.spec})
+	}, &v1alpha1.ChartRelease{ObjectMeta: metav1.ObjectMeta{Labels: c.usersOwn(c.from.GetLabels()), Annotations: c.usersOwn(c.from.GetAnnotations())}, Spec: c.spec})
 	if err != nil {
 		return nil, err
 	}
@@ -225,11 +241,15 @@ func (c *conversion) object() (*unstructured.Unstructured, error) {
 	return converted, err
 }
 
+// trackingMarks are those by which a tool finds what it has applied, and prunes what it no longer has.
+var trackingMarks = []string{"app.kubernetes.io/instance", "app.kubernetes.io/managed-by", "applyset.kubernetes.io/part-of", "argocd.argoproj.io/instance", "argocd.argoproj.io/tracking-id"}
+
 // usersOwn drops the labels and annotations that tools put on a HelmRelease, or that ask something of helm-controller.
-func usersOwn(entries map[string]string) map[string]string {
+func (c *conversion) usersOwn(entries map[string]string) map[string]string {
 	maps.DeleteFunc(entries, func(key, _ string) bool {
 		return strings.HasPrefix(key, "reconcile.fluxcd.io/") || strings.HasPrefix(key, "meta.helm.sh/") || strings.HasPrefix(key, helmGroup+"/") ||
-			slices.Contains([]string{"kustomize.toolkit.fluxcd.io/name", "kustomize.toolkit.fluxcd.io/namespace", corev1.LastAppliedConfigAnnotation}, key)
+			slices.Contains([]string{"kustomize.toolkit.fluxcd.io/name", "kustomize.toolkit.fluxcd.io/namespace", corev1.LastAppliedConfigAnnotation}, key) ||
+			(c.from.GetUID() != "" && slices.Contains(trackingMarks, key))
 	})
 	return entries
 }

@@ -21,6 +21,8 @@ type Report struct {
 	Releases []Release `json:"releases"`
 	// Skipped says what else was not read or not applied.
 	Skipped []string `json:"skipped,omitempty"`
+	// Warnings say what the move must take care of besides.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // Result says how well a release converts.
@@ -46,7 +48,8 @@ type Release struct {
 	Unneeded []string                   `json:"unneeded,omitempty"`
 	Object   *unstructured.Unstructured `json:"object,omitempty"`
 
-	dependsOn []v1alpha1.Dependency
+	dependsOn   []v1alpha1.Dependency
+	isSuspended bool
 }
 
 // Origin says which file the release is from, or is "".
@@ -68,16 +71,23 @@ func (e *Estate) Convert() *Report {
 	for i := range report.Releases {
 		report.checkDependencies(&report.Releases[i])
 	}
+	report.Warnings = e.warnings
 	return report
 }
 
 func (r *Report) checkDependencies(release *Release) {
 	for _, dependency := range release.dependsOn {
 		namespace, results := cmp.Or(dependency.Namespace, release.Namespace), sets.New[Result]()
+		isSuspended := false
 		for _, other := range r.Releases {
 			if other.Name == dependency.Name && (other.Namespace == namespace || other.Namespace == "" || namespace == "") {
 				results.Insert(other.Result)
+				isSuspended = isSuspended || other.isSuspended
 			}
+		}
+		if isSuspended {
+			release.Result = Differs
+			release.Notes = append(release.Notes, fmt.Sprintf("spec.dependsOn: %s is suspended, and would be waited for until it is resumed", dependency.Name))
 		}
 		if results.Equal(sets.New(Unsupported)) {
 			release.Result = Differs
@@ -90,6 +100,9 @@ func (r *Report) checkDependencies(release *Release) {
 func (r *Report) Print(out *console.Printer) {
 	for _, note := range r.Skipped {
 		out.Block(console.Faint, "Skipped: ", note)
+	}
+	for _, warning := range r.Warnings {
+		out.Block(console.Yellow, "Warning: ", warning)
 	}
 	counts, unneeded, seen := map[Result]int{}, sets.New[string](), sets.New[string]()
 	var privileged int

@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 
@@ -40,6 +41,8 @@ const (
 type Ejector struct {
 	Cluster         *kube.Cluster
 	Namespace, Name string
+	// StorageNamespace is where Helm's record goes, if not where the spec says.
+	StorageNamespace string
 	// Renderer finds the chart, for Helm's record and to see what Helm would generate anew.
 	Renderer           *offline.Renderer
 	DryRun, NoOperator bool
@@ -68,10 +71,11 @@ func (e Ejector) Eject(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if err := x.check(ctx); err != nil {
+	if err := x.checkEjectable(ctx); err != nil {
 		return "", err
 	}
 	if !x.release.Deleting {
+		x.warnOfNeighbours(ctx)
 		err = x.handOver(ctx)
 	}
 	if err != nil || e.DryRun {
@@ -86,7 +90,7 @@ func (e Ejector) ref() object.Ref {
 }
 
 func (e Ejector) alreadyEjected(ctx context.Context) (string, error) {
-	helm, err := helmstorage.Find(ctx, e.Cluster.As(""), e.Namespace, e.Name)
+	helm, err := helmstorage.Find(ctx, e.Cluster.As(""), cmp.Or(e.StorageNamespace, e.Namespace), e.Name)
 	if helm == nil {
 		return "", cmp.Or(err, fmt.Errorf("%s does not exist: if it was ejected, `helm list --all-namespaces` shows its release", e.ref()))
 	}
@@ -108,11 +112,11 @@ func (x *ejection) reload(ctx context.Context) error {
 }
 
 func (x *ejection) storageNamespace() string {
-	return cmp.Or(x.release.StorageNamespace(), x.release.Namespace())
+	return cmp.Or(x.StorageNamespace, x.release.StorageNamespace(), x.release.Namespace())
 }
 
-// check rejects a release that Helm could not go on from.
-func (x *ejection) check(ctx context.Context) error {
+// checkEjectable rejects a release that Helm could not go on from.
+func (x *ejection) checkEjectable(ctx context.Context) error {
 	helm, err := helmstorage.Find(ctx, x.target, x.storageNamespace(), x.release.Name())
 	if err != nil {
 		return err
@@ -129,6 +133,31 @@ func (x *ejection) check(ctx context.Context) error {
 		return fmt.Errorf("another Helm release %s/%s exists: find out whose that is with `helm status`", x.storageNamespace(), x.release.Name())
 	default:
 		return nil
+	}
+}
+
+// warnOfNeighbours names what will no longer find the release.
+func (x *ejection) warnOfNeighbours(ctx context.Context) {
+	switch storage, target := x.storageNamespace(), x.release.Namespace(); {
+	case storage != target:
+		x.Warn(fmt.Sprintf("the record goes into %s, where only Flux can use it: helm upgrade would install a second copy there. For Helm, pass --storage-namespace %s", storage, target))
+	case storage != x.Namespace:
+		x.Warn(fmt.Sprintf("the record goes into %s. For Flux to find it, the HelmRelease needs storageNamespace: %[1]s", storage))
+	}
+	all := object.Ref{APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.ChartReleaseKind}
+	others, err := x.Cluster.As("").List(ctx, all, labels.Everything())
+	if apierrors.IsForbidden(err) {
+		all.Namespace = x.Namespace
+		others, err = x.Cluster.As("").List(ctx, all, labels.Everything())
+	}
+	if err != nil {
+		x.Warn("it is not known which releases depend on this one: " + err.Error())
+		return
+	}
+	for i := range others.Items {
+		if other := release.Decode(&others.Items[i], release.ReadChartReleaseSpec); slices.Contains(other.Dependencies(), x.release.Owner) {
+			x.Warn(other.Owner.Describe() + " would wait for this release at its next change: remove it from that one's spec.dependsOn")
+		}
 	}
 }
 
@@ -156,7 +185,7 @@ func (x *ejection) handOver(ctx context.Context) error {
 		return err
 	}
 	for _, child := range x.release.Status.Inventory {
-		if err := x.give(ctx, child, content); err != nil {
+		if err := x.giveToHelm(ctx, child, content); err != nil {
 			return fmt.Errorf("%s: %w; the release is suspended until you run this again", plan.RefOf(child), err)
 		}
 	}
@@ -193,8 +222,8 @@ func (x *ejection) await(ctx context.Context, done func() bool) error {
 	return err
 }
 
-// give takes Refit's marks off a child, and puts Helm's on one that Helm's record lists.
-func (x *ejection) give(ctx context.Context, child v1alpha1.Child, content *revision.Revision) error {
+// giveToHelm takes Refit's marks off a child, and puts Helm's on one that Helm's record lists.
+func (x *ejection) giveToHelm(ctx context.Context, child v1alpha1.Child, content *revision.Revision) error {
 	ref := x.target.Cluster().APIs().Current(plan.RefOf(child))
 	marks := kube.PatchMetadata{
 		Labels:      map[string]*string{v1alpha1.LabelOrigin: nil},

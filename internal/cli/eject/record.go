@@ -23,6 +23,7 @@ import (
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube/fields"
 	"github.com/refit-operator/refit/pkg/render"
+	"github.com/refit-operator/refit/pkg/upgrade"
 )
 
 const maxListed = 20
@@ -66,7 +67,20 @@ func (x *ejection) record(ctx context.Context) (*unstructured.Unstructured, erro
 	if lost := settingsHelmLacks(&x.release.Spec); len(lost) > 0 {
 		x.Warn("Helm's record cannot hold all of the spec. To keep the same objects, give each helm upgrade " + strings.Join(lost, "; "))
 	}
+	if len(x.release.Spec.Drift.Ignore) > 0 {
+		x.Warn("helm upgrade sets the fields of drift.ignore as the chart has them")
+	}
+	if !x.runsSpec() {
+		x.Warn("the spec asks for something that is not deployed, and Helm gets what runs: to keep the spec, save the ChartRelease first")
+	}
 	return deployment.Record(time.Now())
+}
+
+func (x *ejection) runsSpec() bool {
+	status := x.release.Status
+	reconciled, _ := upgrade.ParseStamp(status.ReconciledVersion) // Without one, no generation is finished.
+	latest := lifecycle.History(status.History).Latest()
+	return latest.Failure == nil && latest.Hold == nil && (reconciled.Generation == x.release.Generation || x.release.Spec.Suspend)
 }
 
 // valuesOf takes those of the spec for a revision of 0.1.0, which stored none.

@@ -15,6 +15,7 @@ import (
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v2"
+	yaml12 "go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -124,8 +125,19 @@ var (
 	directive = regexp.MustCompile(`(?m)^%(YAML|TAG) .*$`)
 )
 
-// Decode returns the documents of a file.
-func Decode(data []byte) (documents []map[string]any, err error) {
+// Decode returns the documents of a file. Like kubectl, it reads YAML 1.1.
+func Decode(data []byte) ([]map[string]any, error) {
+	return decode(data, func(text io.Reader) yamlDecoder { return yaml.NewDecoder(text) })
+}
+
+// DecodeAsKustomize reads YAML 1.2, in which yes, off and y are text.
+func DecodeAsKustomize(data []byte) ([]map[string]any, error) {
+	return decode(data, func(text io.Reader) yamlDecoder { return yaml12.NewDecoder(text) })
+}
+
+type yamlDecoder interface{ Decode(into any) error }
+
+func decode(data []byte, newDecoder func(io.Reader) yamlDecoder) (documents []map[string]any, err error) {
 	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil || !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0 {
 		return nil, errors.New("it is neither UTF-8 nor UTF-16 with a byte order mark: save it as UTF-8")
@@ -134,7 +146,7 @@ func Decode(data []byte) (documents []map[string]any, err error) {
 	if documents, isJSON := decodeJSON(data); isJSON {
 		return documents, nil
 	}
-	return decodeYAML(data)
+	return decodeYAML(data, newDecoder(bytes.NewReader(directive.ReplaceAll(data, nil))))
 }
 
 // decodeJSON reads a stream of objects, or an array of them.
@@ -152,8 +164,7 @@ func decodeJSON(data []byte) (documents []map[string]any, ok bool) {
 	}
 }
 
-func decodeYAML(data []byte) (documents []map[string]any, _ error) {
-	decoder := yaml.NewDecoder(bytes.NewReader(directive.ReplaceAll(data, nil)))
+func decodeYAML(data []byte, decoder yamlDecoder) (documents []map[string]any, _ error) {
 	for {
 		encoded, err := nextAsJSON(decoder)
 		if errors.Is(err, io.EOF) {
@@ -171,7 +182,7 @@ func decodeYAML(data []byte) (documents []map[string]any, _ error) {
 }
 
 // nextAsJSON converts the next document as kubectl does. That converter takes only the text of a single document.
-func nextAsJSON(decoder *yaml.Decoder) ([]byte, error) {
+func nextAsJSON(decoder yamlDecoder) ([]byte, error) {
 	var document any
 	if err := decoder.Decode(&document); err != nil {
 		return nil, err
@@ -276,4 +287,14 @@ func (r Reader) checkNamespace(namespace string) error {
 		return fmt.Errorf("it is in the namespace %s, but --namespace is %s: leave the flag out", namespace, r.Namespace)
 	}
 	return nil
+}
+
+// HasNull reports whether values have one, which a client-side kubectl apply would drop.
+func HasNull(values map[string]any) bool {
+	for _, value := range values {
+		if nested, isMap := value.(map[string]any); value == nil || (isMap && HasNull(nested)) {
+			return true
+		}
+	}
+	return false
 }

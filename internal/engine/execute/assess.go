@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// A plan lists maxListed changes and as many risks. Its id covers them all.
+	// A plan lists maxListed changes and as many risks, and counts the rest. Its id covers them all.
 	maxListed = 32
 	idLength  = 16
 )
@@ -56,7 +56,11 @@ func (p planner) describe(task Task, steps []*plan.Step, dropped []Dropped) *v1a
 	}
 	for _, hook := range p.hooksAhead(&task.Revision, task.Draft.Content) {
 		described.Counts.Hooks++
-		changes = append(changes, fmt.Sprintf("hook %s (%s)", hook.Ref, hook.Event))
+		upgrade.Hooks, changes = append(upgrade.Hooks, hook.Object), append(changes, fmt.Sprintf("hook %s (%s)", hook.Ref, hook.Event))
+	}
+	for _, former := range task.Draft.FormerHooks {
+		former.Ref = p.Target.Place(former.Ref)
+		upgrade.FormerHooks = append(upgrade.FormerHooks, former)
 	}
 	risks, identity := upgrade.Risks(), []string{p.Release.Owner.String(), task.Draft.Identity}
 	for i, risk := range risks {
@@ -67,6 +71,12 @@ func (p planner) describe(task Task, steps []*plan.Step, dropped []Dropped) *v1a
 	}
 	for _, change := range changes[:min(len(changes), maxListed)] {
 		described.Changes = append(described.Changes, p.Status.Redactor.CleanName(change))
+	}
+	if len(risks) > maxListed {
+		described.Risks = append(described.Risks, v1alpha1.Risk{Type: risks[maxListed].Type, Message: fmt.Sprintf("and %d more", len(risks)-maxListed)})
+	}
+	if len(changes) > maxListed {
+		described.Changes = append(described.Changes, fmt.Sprintf("and %d more", len(changes)-maxListed))
 	}
 	described.ID = object.Hash(identity...)[:idLength]
 	return described

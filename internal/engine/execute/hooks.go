@@ -77,10 +77,13 @@ func (h hooks) doWith(ctx context.Context, task Task, content *revision.Revision
 
 // run goes on after the hooks that are done, and returns how many are then.
 func (h hooks) run(ctx context.Context, runner hookRunner, all []manifest.Hook, done int) (int, error) {
-	for _, next := range all[done:] {
+	for _, next := range h.applier.planner.unskipped(runner.event, all[done:]) {
 		h.list(next.Ref, nil)
 	}
 	for ; done < len(all); done++ {
+		if h.applier.planner.skips(runner.event, all[done]) {
+			continue
+		}
 		if err := h.runOne(ctx, runner, all, all[done]); err != nil {
 			return done, err
 		}

@@ -87,7 +87,7 @@ func (p planner) hooksAhead(entry *v1alpha1.Revision, content *revision.Revision
 	}
 	for _, event := range events {
 		hooks := p.hooksFor(event, content)
-		for _, next := range hooks[min(done, len(hooks)):] {
+		for _, next := range p.unskipped(event, hooks[min(done, len(hooks)):]) {
 			ahead = append(ahead, DueHook{next, event})
 		}
 		done = 0
@@ -97,7 +97,7 @@ func (p planner) hooksAhead(entry *v1alpha1.Revision, content *revision.Revision
 
 // hooksFor returns an event's hooks, each in its namespace.
 func (p planner) hooksFor(event string, content *revision.Revision) []manifest.Hook {
-	hooks := manifest.For(event, slices.Concat(content.Hooks, selectTests(content.Tests, p.Release.Spec.Test.Filters)))
+	hooks := manifest.For(event, slices.Concat(content.Hooks, content.Tests))
 	for i := range hooks {
 		hooks[i].Ref = p.Target.Place(hooks[i].Ref)
 	}

@@ -17,13 +17,19 @@ import (
 	"github.com/refit-operator/refit/internal/recreate/immutable"
 )
 
-// selectTests applies filters as `helm test --filter` does.
-func selectTests(tests []manifest.Hook, filters []v1alpha1.TestFilter) []manifest.Hook {
+// skips applies the filters to tests, as `helm test --filter` does. A hook that is skipped still
+// counts as done, so that an edit of the filters cannot shift that count to another.
+func (p planner) skips(event string, hook manifest.Hook) bool {
+	filters := p.Release.Spec.Test.Filters
 	includesSome := slices.ContainsFunc(filters, func(filter v1alpha1.TestFilter) bool { return !filter.Exclude })
-	return slices.DeleteFunc(slices.Clone(tests), func(test manifest.Hook) bool {
-		isIncluded := slices.Contains(filters, v1alpha1.TestFilter{Name: test.Ref.Name})
-		return slices.Contains(filters, v1alpha1.TestFilter{Name: test.Ref.Name, Exclude: true}) || (includesSome && !isIncluded)
-	})
+	isIncluded := slices.Contains(filters, v1alpha1.TestFilter{Name: hook.Ref.Name})
+	isExcluded := slices.Contains(filters, v1alpha1.TestFilter{Name: hook.Ref.Name, Exclude: true})
+	return event == lifecycle.TestEvent && (isExcluded || (includesSome && !isIncluded))
+}
+
+// unskipped returns those of an event's hooks that are run.
+func (p planner) unskipped(event string, hooks []manifest.Hook) []manifest.Hook {
+	return slices.DeleteFunc(slices.Clone(hooks), func(hook manifest.Hook) bool { return p.skips(event, hook) })
 }
 
 func (h hooks) runTests(ctx context.Context, task Task, content *revision.Revision) (lifecycle.Result, error) {
@@ -31,7 +37,8 @@ func (h hooks) runTests(ctx context.Context, task Task, content *revision.Revisi
 		return lifecycle.Result{}, fault.Stalled(v1alpha1.ReasonHookFailed, "%s", content.Untestable)
 	}
 	result, err := h.doWith(ctx, task, content)
-	result.Tests = len(h.applier.planner.hooksFor(lifecycle.TestEvent, content))
+	planner := h.applier.planner
+	result.Tests = len(planner.unskipped(lifecycle.TestEvent, planner.hooksFor(lifecycle.TestEvent, content)))
 	return result, err
 }
 
@@ -43,6 +50,9 @@ func (h hooks) testAsGate(ctx context.Context, task Task, content *revision.Revi
 		h.Status.Warn("tests are enabled, but the chart has none to run")
 	case fault.ReasonOf(err) == v1alpha1.ReasonHookFailed && h.Release.Spec.Test.IgnoreFailures:
 		h.Status.Warn("a failed test is ignored: " + err.Error())
+		return result, nil
+	case fault.IsWait(err) && task.Overdue && h.Release.Spec.Test.IgnoreFailures:
+		h.Status.Warn("a test that has outlasted the timeout is ignored: " + err.Error())
 		return result, nil
 	}
 	return result, err

@@ -98,6 +98,8 @@ type Decision struct {
 	Rollout string
 	// Retry tells Render that a new revision is wanted even if it renders the same.
 	Retry bool
+	// Overdue tells RunHooks that the revision's timeout is over.
+	Overdue bool
 }
 
 // Kind says how an action ended.
@@ -194,8 +196,8 @@ type Versions struct {
 	ChartName string
 	// Newer is a version that the release does not move to by itself.
 	Newer string
-	// Deferred is true if an edit goes ahead without the newer version that waits for a window.
-	Deferred bool
+	// Stays is true if an edit, or its retry, goes ahead without the newer version that waits for a window.
+	Stays bool
 	// OutOfRange says that the version which runs is outside the range of the spec, if it is.
 	OutOfRange string
 	// Unlisted is the stall that kept the versions from being listed, if any.

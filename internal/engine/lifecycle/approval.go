@@ -4,21 +4,49 @@ import (
 	"fmt"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/fault"
+	"github.com/refit-operator/refit/internal/kube/object"
 )
 
 func (p Policy) asksForApproval() bool {
 	return p.Approval == v1alpha1.ApprovalRisky || p.Approval == v1alpha1.ApprovalAlways
 }
 
-// mayNeedApproval is false for a retry, whose inputs have been let through.
 func (f Facts) mayNeedApproval() bool {
-	return f.Policy.asksForApproval() && f.due() != nil && f.isUpgrade() && !f.retryDue()
+	return f.Policy.asksForApproval() && f.due() != nil && f.isUpgrade()
 }
 
 func (f Facts) needsApproval(plan *v1alpha1.PendingPlan) bool {
-	return f.mayNeedApproval() && plan != nil && (f.Policy.Approval == v1alpha1.ApprovalAlways || len(plan.Risks) > 0)
+	switch {
+	case !f.mayNeedApproval(), plan == nil:
+		return false
+	case f.retryDue(): // Its inputs have been let through, but the cluster may have changed since.
+		return !sets.New(f.History.Latest().ApprovedRisks...).HasAll(hashRisks(plan)...)
+	default:
+		return f.Policy.Approval == v1alpha1.ApprovalAlways || len(plan.Risks) > 0
+	}
+}
+
+// approvedRisks returns those of the revision that begins.
+func (f Facts) approvedRisks() []string {
+	switch {
+	case f.needsApproval(f.plan()):
+		return hashRisks(f.plan())
+	case f.retryDue():
+		return f.History.Latest().ApprovedRisks
+	default:
+		return nil
+	}
+}
+
+func hashRisks(plan *v1alpha1.PendingPlan) (hashes []string) {
+	for _, risk := range plan.Risks {
+		hashes = append(hashes, object.Hash(risk.Message)[:12])
+	}
+	return hashes
 }
 
 // plan returns that of the change which is due, or nil. Once there is a Draft, only a plan
@@ -43,7 +71,7 @@ func askForPlan(f Facts) Decision {
 
 func approvalGate(f Facts) *closed {
 	plan := f.plan()
-	if !f.needsApproval(plan) || strings.TrimSpace(f.Approved) == plan.ID {
+	if !f.needsApproval(plan) || strings.TrimSpace(f.ApprovedPlan) == plan.ID {
 		return nil
 	}
 	message := fmt.Sprintf("%s waits for approval: run `refit approve`, or annotate the release with %s=%s", describeUpgrade(f), v1alpha1.AnnotationApprove, plan.ID)
@@ -53,6 +81,9 @@ func approvalGate(f Facts) *closed {
 	}
 	if len(risks) > 0 {
 		message += ". Its risks: " + fault.List(risks, "; ", 3)
+	}
+	if !f.Unedited() && f.Inputs.Unasked {
+		message += ". To apply the edit without the new version, narrow the versionRange"
 	}
 	return &closed{reason: v1alpha1.ReasonApprovalRequired, message: message}
 }

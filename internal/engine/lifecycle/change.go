@@ -101,7 +101,7 @@ func (f Facts) newRevision() v1alpha1.Revision {
 	draft := f.Draft
 	revision := v1alpha1.Revision{
 		Number: draft.Number, Operation: v1alpha1.OperationInstall, StartedAt: timestamp(f.Now),
-		ChartName: draft.ChartName, Chart: draft.Chart, Inputs: draft.Inputs, Rollout: f.rollout(),
+		ChartName: draft.ChartName, Chart: draft.Chart, Inputs: draft.Inputs, Rollout: f.rollout(), ApprovedRisks: f.approvedRisks(),
 	}
 	switch {
 	case draft.Repeats:

@@ -37,8 +37,8 @@ type Facts struct {
 	KindDeleted bool
 	// Unreadable is true if the spec cannot be decoded.
 	Unreadable bool
-	// RollbackRequest, TestRequest and Approved are the values of the annotations that ask for a rollback, for tests, and for a plan.
-	RollbackRequest, TestRequest, Approved string
+	// RollbackRequest, TestRequest and ApprovedPlan are the values of the annotations that ask for a rollback, for tests, and for a plan.
+	RollbackRequest, TestRequest, ApprovedPlan string
 	// HasDependents is true if the release is deleted, and others depend on it.
 	HasDependents bool
 	// Saved is the status as the cluster has it.
@@ -83,8 +83,8 @@ type Policy struct {
 	Windows   window.Schedule
 	BadWindow string
 	// Test and StableFor are what an install or upgrade must pass once its objects are ready.
-	Test      bool
-	StableFor time.Duration
+	Test, IgnoreTestFailures bool
+	StableFor                time.Duration
 	// Packaged is true for a vendor's kind, which helm-operator may have installed.
 	Packaged bool
 	// Repository is true if the chart comes from one, and not from the operator's catalog.
@@ -100,6 +100,8 @@ type Inputs struct {
 	v1alpha1.Inputs
 	// Version is the chart's, as far as that is known.
 	Version string
+	// Unasked is true if that is a new version which the spec allows, and does not demand.
+	Unasked bool
 	// Changed is true if Request differs from the one that this process last saw through to a result.
 	Changed bool
 	// Draft and Plan are what these same inputs last gave, if that has not begun. They spare

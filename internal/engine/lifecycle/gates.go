@@ -89,7 +89,9 @@ func dependencyGate(f Facts) *closed {
 func (f Facts) isUpgrade() bool {
 	draft, current := f.due(), f.History.Current()
 	isIdle := draft.SkipHooks && current != nil && current.Chart.Version == draft.Chart.Version
-	return draft.Upgrade && !draft.Repeats && !isIdle
+	// An install that has only its trials to pass may be serving, and may hold data.
+	isServing := current != nil && current.Chart.Version != draft.Chart.Version && (current.Phase == v1alpha1.PhaseTesting || current.Phase == v1alpha1.PhaseStabilizing)
+	return (draft.Upgrade || isServing) && !draft.Repeats && !isIdle
 }
 
 func describeUpgrade(f Facts) string {
@@ -97,19 +99,27 @@ func describeUpgrade(f Facts) string {
 }
 
 func windowGate(f Facts) *closed {
-	latest, unasked := f.History.Latest(), f.Unedited() || f.due().UneditedSinceHelm
-	if f.retryDue() { // The retry of an edit was asked for, and that of a half-made upgrade finishes it.
-		unasked = latest.Rollout != "" && f.History.Current() == f.History.Deployed()
-	}
-	switch opening := f.Policy.Windows.Opening(f.Now); {
-	case !unasked, !f.isUpgrade(), !WindowsClosed(f):
+	if !f.isUnasked() || !f.isUpgrade() || !WindowsClosed(f) {
 		return nil
-	case f.Policy.BadWindow != "":
-		return &closed{reason: v1alpha1.ReasonInvalidWindow, message: describeUpgrade(f) + " waits, because " + f.Policy.BadWindow}
-	default:
-		return &closed{reason: v1alpha1.ReasonOutsideWindow, after: opening.Sub(f.Now),
-			message: fmt.Sprintf("%s waits for the maintenance window that opens at %s", describeUpgrade(f), formatTime(opening))}
 	}
+	opening := f.Policy.Windows.Opening(f.Now)
+	why := &closed{reason: v1alpha1.ReasonOutsideWindow, after: opening.Sub(f.Now),
+		message: fmt.Sprintf("%s waits for the maintenance window that opens at %s", describeUpgrade(f), formatTime(opening))}
+	if f.Policy.BadWindow != "" {
+		why = &closed{reason: v1alpha1.ReasonInvalidWindow, message: describeUpgrade(f) + " waits, because " + f.Policy.BadWindow}
+	}
+	if f.History.Latest() != nil && !f.Unedited() {
+		why.message += ". The edit waits with it, as the version that runs is no longer available: to apply both now, add a window that is open"
+	}
+	return why
+}
+
+// isUnasked reports whether the change that is due, or its chart version, comes from no edit.
+func (f Facts) isUnasked() bool {
+	if f.retryDue() { // The retry of an edit was asked for, and that of a half-made upgrade finishes it.
+		return f.History.Latest().Rollout != "" && f.History.Current() == f.History.Deployed()
+	}
+	return f.Unedited() || f.due().UneditedSinceHelm || (f.History.Latest() != nil && f.Inputs.Unasked)
 }
 
 // WindowsClosed reports whether an upgrade that no edit asked for would have to wait.

@@ -38,8 +38,8 @@ func TestEveryGate(t *testing.T) {
 		always    change = func(s scene) { s.Policy.Approval = v1alpha1.ApprovalAlways }
 		risky     change = func(s scene) { s.Policy.Approval = v1alpha1.ApprovalRisky }
 		risks     change = func(s scene) { s.plan.Risks = []v1alpha1.Risk{{Type: v1alpha1.RiskPrune}} }
-		approved  change = func(s scene) { s.Approved = "id" }
-		other     change = func(s scene) { s.Approved = "other" }
+		approved  change = func(s scene) { s.ApprovedPlan = "id" }
+		other     change = func(s scene) { s.ApprovedPlan = "other" }
 		windows   change = func(s scene) { s.Policy.Windows = nightly(t) }
 		badWindow change = func(s scene) { s.Policy.BadWindow = "it is bad" }
 		night     change = func(s scene) { s.Now = noon.Add(untilNight) }
@@ -51,8 +51,13 @@ func TestEveryGate(t *testing.T) {
 		known     change = func(s scene) { s.inputs.Draft, s.inputs.Plan = s.draft, &v1alpha1.PendingPlan{ID: "id"} }
 		replanned change = func(s scene) { s.plan.ID = "new" }
 		idle      change = func(s scene) { s.draft.SameObjects, s.draft.SkipHooks, s.draft.Chart.Version = true, true, "1.0.0" }
-		preview   change = func(s scene) { s.Preview = true }
-		drifted   change = func(s scene) { delete(s.script, Inspect) }
+		unasked   change = func(s scene) { s.inputs.Unasked = true }
+		untested  change = func(s scene) {
+			s.Saved.History = History{failed(revisionOf(1, v1alpha1.PhaseTesting), v1alpha1.ReasonTestFailed)}
+			s.Policy.Test, s.draft.Upgrade = true, false
+		}
+		preview change = func(s scene) { s.Preview = true }
+		drifted change = func(s scene) { delete(s.script, Inspect) }
 	)
 	const deployed, current = v1alpha1.ReasonDeployed, v1alpha1.ReasonCurrent
 	const unapproved, outside, dependency = v1alpha1.ReasonApprovalRequired, v1alpha1.ReasonOutsideWindow, v1alpha1.ReasonDependencyNotReady
@@ -81,6 +86,8 @@ func TestEveryGate(t *testing.T) {
 		"in the window":                 {[]change{windows, night}, []Action{Render, AskForTurn, Begin}, deployed, current, 0},
 		"after the window":              {[]change{windows, dawn}, []Action{Render}, deployed, outside, 23 * time.Hour},
 		"an edit before the window":     {[]change{windows, edit}, []Action{Render, Begin}, deployed, current, 0},
+		"an edit with a new version":    {[]change{windows, edit, unasked}, []Action{Render}, deployed, outside, untilNight},
+		"an install that serves":        {[]change{always, untested}, []Action{Render, Assess, CleanUpHooks, RepairDrift}, v1alpha1.ReasonTestFailed, unapproved, 0},
 		"an install before the window":  {[]change{windows, install}, []Action{Render, Begin}, deployed, current, 0},
 		"a bad window":                  {[]change{badWindow}, []Action{Render}, deployed, v1alpha1.ReasonInvalidWindow, 0},
 		"approval goes before a window": {[]change{always, windows}, []Action{Render, Assess}, deployed, unapproved, 0},
@@ -113,7 +120,7 @@ func TestEveryGate(t *testing.T) {
 		if !slices.Equal(taken, c.actions) || ready != c.ready || upToDate != c.upToDate || summary.RequeueAfter != c.after {
 			t.Errorf("%s: got %q, %s, %s and a requeue after %s", name, taken, ready, upToDate, summary.RequeueAfter)
 		}
-		isPending := upToDate == unapproved || (f.Approved == "id" && !slices.Contains(taken, Begin))
+		isPending := upToDate == unapproved || (f.ApprovedPlan == "id" && !slices.Contains(taken, Begin))
 		if (status.PendingPlan != nil) != isPending || (status.NextWindow != nil) != (upToDate == outside) {
 			t.Errorf("%s: the pending plan is %+v, and the next window %v", name, status.PendingPlan, status.NextWindow)
 		}
@@ -157,7 +164,8 @@ func TestRetries(t *testing.T) {
 			f.Policy.Approval = v1alpha1.ApprovalAlways // A retry does not ask again.
 		}
 		draft := &Draft{Number: 3, Upgrade: true, Inputs: inputsOf(c.request)}
-		last, _ := reconcile(t, f, script{Resolve: resolves(c.request), Render: {Outcome: Outcome{Kind: Done}, Draft: draft}}.answer)
+		done := Outcome{Kind: Done}
+		last, _ := reconcile(t, f, script{Resolve: resolves(c.request), Render: {Outcome: done, Draft: draft}, Assess: {Outcome: done, Plan: &v1alpha1.PendingPlan{ID: "id"}}}.answer)
 		summary, latest, count := Summarize(last), last.History.Latest(), int32(none)
 		if latest.Number == 3 {
 			count = latest.Retries

@@ -123,7 +123,9 @@ func runHooks(f Facts) Decision {
 	case f.Results.ofRevision(RunHooks, latest).Kind == Done:
 		return f.onceFor(CleanUpHooks, latest, "the hooks have succeeded")
 	default:
-		return f.onceFor(RunHooks, latest, "the phase has hooks")
+		decision := f.onceFor(RunHooks, latest, "the phase has hooks")
+		decision.Overdue = decision.Action != "" && f.overdue()
+		return decision
 	}
 }
 

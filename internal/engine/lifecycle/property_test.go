@@ -63,7 +63,7 @@ func (w *world) happen() {
 	f := &w.facts
 	f.Now = f.Now.Add(time.Duration(w.random.IntN(120)) * time.Second)
 	if pending := f.Saved.PendingPlan; pending != nil && w.chance(0.5) {
-		f.Approved = pending.ID // An edit may follow before the operator looks.
+		f.ApprovedPlan = pending.ID // An edit may follow before the operator looks.
 	}
 	switch event := w.random.IntN(100); {
 	case f.Deleting && w.chance(0.3): // Few events are left by then, so those that matter get more weight.
@@ -180,8 +180,8 @@ func (w *world) act(f Facts, decision Decision) Result {
 		result.Plan = &v1alpha1.PendingPlan{ID: inputs.Request}
 	case decision.Action == Begin:
 		isGated := f.Policy.asksForApproval() && decision.Revision.Operation == v1alpha1.OperationUpgrade
-		if isGated && f.Approved != inputs.Request && (decision.Revision.Retries == 0 || !f.Unedited()) {
-			w.Fatalf("request %s begins, but %q is approved", inputs.Request, f.Approved)
+		if isGated && f.ApprovedPlan != inputs.Request && (decision.Revision.Retries == 0 || !f.Unedited()) {
+			w.Fatalf("request %s begins, but %q is approved", inputs.Request, f.ApprovedPlan)
 		}
 		if limit := f.Policy.Retries; limit >= 0 && decision.Revision.Retries > limit {
 			w.Fatalf("retry %d begins, of %d", decision.Revision.Retries, limit)

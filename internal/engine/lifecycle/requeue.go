@@ -56,7 +56,7 @@ func (f Facts) requeue() (after time.Duration) {
 	if stableAt := f.stableAt(); !stableAt.IsZero() {
 		after = soonest(after, stableAt.Sub(f.Now))
 	}
-	if versions := f.Results.of(Resolve).Versions; versions != nil && versions.Deferred && f.Unedited() {
+	if versions := f.Results.of(Resolve).Versions; versions != nil && versions.Stays && f.Unedited() && !HasRetryLeft(f) {
 		after = soonest(after, firstRetry) // The edit has begun, and the newer version is now due.
 	}
 	if f.Unwatched {

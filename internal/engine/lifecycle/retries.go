@@ -31,6 +31,9 @@ func (f Facts) retryAt() time.Time {
 	}
 }
 
+// HasRetryLeft reports whether the latest revision's inputs have failed, and are to be tried again.
+func HasRetryLeft(f Facts) bool { return !f.retryAt().IsZero() }
+
 // retryDue is false once there are other inputs: those begin without a pause, and with a new count.
 func (f Facts) retryDue() bool {
 	at := f.retryAt()
@@ -39,7 +42,7 @@ func (f Facts) retryDue() bool {
 
 func (f Facts) untilRetry() time.Duration {
 	at := f.retryAt()
-	if at.IsZero() || !f.Results.of(Resolve).taken() || f.Results.blocker().taken() || f.closedGate() != nil {
+	if at.IsZero() || !f.Results.of(Resolve).taken() || f.Results.blocker().taken() || (!f.Now.Before(at) && f.closedGate() != nil) {
 		return 0
 	}
 	return max(at.Sub(f.Now), time.Second)

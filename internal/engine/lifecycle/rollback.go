@@ -35,7 +35,7 @@ func returnTo(f Facts, earlier v1alpha1.Revision) v1alpha1.Revision {
 
 func undoFailure(f Facts, good v1alpha1.Revision) v1alpha1.Revision {
 	rollback := returnTo(f, good)
-	rollback.Retries = f.History.Latest().Retries
+	rollback.Retries, rollback.ApprovedRisks = f.History.Latest().Retries, f.History.Latest().ApprovedRisks
 	rollback.Failure = failure(v1alpha1.ReasonRolledBack, fmt.Sprintf(
 		"rolled back to %s %s; change the release, or annotate it with %s, to try again. The upgrade failed: %s",
 		good.ChartName, good.Chart.Version, v1alpha1.AnnotationRetry, f.History.Latest().Failure.Message))

@@ -107,6 +107,9 @@ func (f *Facts) leaveHooks(hooks Hooks) {
 	case v1alpha1.PhasePostHooks:
 		enter(r, v1alpha1.PhaseFinishing)
 	case v1alpha1.PhaseTesting:
+		if r.Failure == nil && f.overdue() { // A test that hung is ignored, and must not use up the time of the next trial.
+			r.StartedAt = timestamp(f.Now)
+		}
 		f.passTrial()
 	case v1alpha1.PhasePreDelete:
 		enter(r, v1alpha1.PhaseDeleting)
@@ -179,6 +182,8 @@ func (f *Facts) failHook(result Result) {
 	case f.Deleting:
 	case latest.Hold != nil:
 		message += fmt.Sprintf(". The rollback has stopped: to try it again, run `refit rollback`, or annotate the release with %s=%d", v1alpha1.AnnotationRollback, latest.Number)
+	case latest.Phase == v1alpha1.PhaseTesting:
+		message += ". To try again, change the version or the values, or annotate the release with " + v1alpha1.AnnotationRetry
 	default:
 		message += ". To try again, change the release, or annotate it with " + v1alpha1.AnnotationRetry
 	}

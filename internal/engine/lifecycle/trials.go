@@ -26,14 +26,16 @@ func (f *Facts) passTrial() {
 	}
 }
 
-// waiveTests lets a revision finish whose tests have been turned off since they began.
+// waiveTests lets a revision finish whose tests have been turned off since they began, or whose failure is now ignored.
 func (f Facts) waiveTests() {
-	latest := f.History.Latest()
-	if latest == nil || latest.Phase != v1alpha1.PhaseTesting || f.Policy.Test {
-		return
+	switch latest := f.History.Latest(); {
+	case latest == nil, latest.Phase != v1alpha1.PhaseTesting:
+	case !f.Policy.Test:
+		enter(latest, v1alpha1.PhaseFinishing)
+		latest.Failure, latest.FailedAt, latest.StartedAt = nil, nil, timestamp(f.Now)
+	case f.Policy.IgnoreTestFailures && HookFailed(latest):
+		latest.Failure, latest.FailedAt, latest.StartedAt = nil, nil, timestamp(f.Now)
 	}
-	enter(latest, v1alpha1.PhaseFinishing)
-	latest.Failure, latest.FailedAt, latest.StartedAt = nil, nil, timestamp(f.Now)
 }
 
 // stabilize fails a revision only for a crash. Objects that are merely not ready, as when an HPA adds pods, begin the period again.

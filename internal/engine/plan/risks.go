@@ -17,6 +17,7 @@ import (
 	"k8s.io/component-helpers/auth/rbac/validation"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/chart/manifest"
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube/object"
 	"github.com/refit-operator/refit/internal/recreate/immutable"
@@ -28,6 +29,8 @@ type Upgrade struct {
 	Steps    []*Step
 	// Pruned are the dropped objects that would be deleted.
 	Pruned []object.Ref
+	// Hooks are those that would run, and FormerHooks all of the revision that runs.
+	Hooks, FormerHooks []manifest.Object
 }
 
 // Effect returns what a step comes to once it is no longer deferred or postponed: Create, Update, Recreate, or any other if it changes nothing of the chart's.
@@ -53,6 +56,11 @@ func (u Upgrade) Risks() (risks []v1alpha1.Risk) {
 	if slices.ContainsFunc(u.Steps, hasPVCs) {
 		add(v1alpha1.RiskMajorAppVersion, "the app has PVCs, and", majorChange(u.From.AppVersion, u.To.AppVersion))
 	}
+	for _, ref := range u.Pruned {
+		if kind := ref.GroupKind(); kind == object.Secret || kind == object.CronJob || immutable.IsWorkload(kind) {
+			add(v1alpha1.RiskPrune, ref, "is deleted")
+		}
+	}
 	for _, step := range u.Steps {
 		if !slices.Contains([]Action{Create, Update, Recreate}, step.Effect()) {
 			continue
@@ -66,10 +74,8 @@ func (u Upgrade) Risks() (risks []v1alpha1.Risk) {
 		add(v1alpha1.RiskMajorAppVersion, step.Ref, majorImageChange(step))
 		add(v1alpha1.RiskWiderRBAC, step.Ref, widening(step))
 	}
-	for _, ref := range u.Pruned {
-		if kind := ref.GroupKind(); kind == object.Secret || kind == object.CronJob || immutable.IsWorkload(kind) {
-			add(v1alpha1.RiskPrune, ref, "is deleted")
-		}
+	for _, hook := range u.Hooks {
+		add(v1alpha1.RiskWiderRBAC, hook.Ref, u.wideningByHook(hook))
 	}
 	return risks
 }
@@ -93,6 +99,10 @@ type workloadParts struct {
 	} `json:"spec"`
 }
 
+func (w workloadParts) containers() []corev1.Container {
+	return slices.Concat(w.Spec.Template.Spec.Containers, w.Spec.Template.Spec.InitContainers)
+}
+
 func partsOfRendered(step *Step) (parts workloadParts) {
 	if immutable.IsWorkload(step.Ref.GroupKind()) {
 		_ = json.Unmarshal(step.Body, &parts) // The server rejects one that does not decode.
@@ -111,10 +121,13 @@ func majorImageChange(step *Step) string {
 	if step.Live == nil || !hasPVCs(step) {
 		return ""
 	}
-	running := object.Part[workloadParts](step.Live.Object).Spec.Template.Spec.Containers
-	for _, next := range partsOfRendered(step).Spec.Template.Spec.Containers {
+	running, rendered := object.Part[workloadParts](step.Live.Object).containers(), partsOfRendered(step).containers()
+	for _, next := range rendered {
 		for _, before := range running {
-			if change := majorChange(tagOf(before.Image), tagOf(next.Image)); change != "" && before.Name == next.Name {
+			isGone := !slices.ContainsFunc(rendered, func(other corev1.Container) bool { return other.Name == before.Name })
+			beforeName, beforeTag := splitImage(before.Image)
+			nextName, nextTag := splitImage(next.Image)
+			if change := majorChange(beforeTag, nextTag); change != "" && (before.Name == next.Name || (isGone && beforeName == nextName)) {
 				return fmt.Sprintf("has PVCs, and the image of its container %s %s", next.Name, change)
 			}
 		}
@@ -122,10 +135,11 @@ func majorImageChange(step *Step) string {
 	return ""
 }
 
-func tagOf(image string) string {
+// splitImage leaves out the registry, the path and the digest.
+func splitImage(image string) (name, tag string) {
 	named, _, _ := strings.Cut(image, "@")
-	_, tag, _ := strings.Cut(path.Base(named), ":")
-	return tag
+	name, tag, _ = strings.Cut(path.Base(named), ":")
+	return name, tag
 }
 
 // rbacParts has the fields of roles and of bindings.
@@ -139,14 +153,33 @@ type rbacParts struct {
 
 // widening says what a role or binding grants that it does not now, or "".
 func widening(step *Step) string {
-	if step.Ref.GroupKind().Group != rbacv1.GroupName {
-		return ""
-	}
-	var before, next rbacParts
-	_ = json.Unmarshal(step.Body, &next) // The server rejects one that does not decode.
-	if step.Live != nil {
+	var before rbacParts
+	if step.Live != nil && step.Ref.GroupKind().Group == rbacv1.GroupName {
 		before = object.Part[rbacParts](step.Live.Object)
 	}
+	return newGrants(before, rbacOf(step.Object))
+}
+
+// wideningByHook compares with the former hook, as a hook's object is often deleted once it has run.
+func (u Upgrade) wideningByHook(hook manifest.Object) string {
+	var before rbacParts
+	for _, former := range u.FormerHooks {
+		if former.Ref.Key() == hook.Ref.Key() {
+			before = rbacOf(former)
+		}
+	}
+	return newGrants(before, rbacOf(hook))
+}
+
+// rbacOf returns zero for an object that is neither a role nor a binding.
+func rbacOf(obj manifest.Object) (parts rbacParts) {
+	if obj.Ref.GroupKind().Group == rbacv1.GroupName {
+		_ = json.Unmarshal(obj.Body, &parts) // The server rejects one that does not decode.
+	}
+	return parts
+}
+
+func newGrants(before, next rbacParts) string {
 	var granted []string
 	_, added := validation.Covers(before.Rules, next.Rules)
 	for _, rule := range added {

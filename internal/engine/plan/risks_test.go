@@ -37,6 +37,7 @@ func TestRisks(t *testing.T) {
 		return v1alpha1.ObservedState{Version: "1.0.0", AppVersion: version}
 	}
 	only := func(s *Step) Upgrade { return Upgrade{Steps: []*Step{s}} }
+	role := []manifest.Object{step(Create, "Role", "", "rules: ["+read+"]").Object}
 	database := []*Step{step(Keep, "StatefulSet", "", running("postgres", claims))}
 
 	for name, c := range map[string]struct {
@@ -51,6 +52,9 @@ func TestRisks(t *testing.T) {
 		"a major image with PVCs":   {only(step(Update, "StatefulSet", running("db:5000/pg:16-alpine", claims), running("db:5000/pg:17.1@sha256:0", claims))), v1alpha1.RiskMajorAppVersion},
 		"a minor image with PVCs":   {only(step(Update, "StatefulSet", running("pg:16.1", claims), running("pg:16.2", claims))), ""},
 		"a major image without":     {only(step(Update, "Deployment", running("pg:16", ""), running("pg:17", ""))), ""},
+		"a renamed container":       {only(step(Update, "StatefulSet", running("pg:16", claims), strings.Replace(running("pg:17", claims), "main", "db", 1))), v1alpha1.RiskMajorAppVersion},
+		"a hook with a new role":    {Upgrade{Hooks: role}, v1alpha1.RiskWiderRBAC},
+		"a hook with its role":      {Upgrade{Hooks: role, FormerHooks: role}, ""},
 		"a recreate":                {only(step(Recreate, "Deployment", "spec: {}", "spec: {}")), v1alpha1.RiskRecreate},
 		"a gap":                     {only(&Step{Action: Create, Gap: "its volume has one writer"}), v1alpha1.RiskGap},
 		"a pruned Secret":           {Upgrade{Pruned: []object.Ref{object.NewRef(object.Secret, "a", "b")}}, v1alpha1.RiskPrune},

@@ -21,8 +21,9 @@ type Draft struct {
 	Content *revision.Revision
 	// Unlisted are objects that may be the release's although no inventory lists them: Helm's.
 	Unlisted []object.Ref
-	// From is the chart that runs.
-	From v1alpha1.ObservedState
+	// From is the chart that runs, and FormerHooks are its hooks and tests, if they are known.
+	From        v1alpha1.ObservedState
+	FormerHooks []manifest.Object
 	// Identity is the same whenever the same inputs give the same rendering over the same base, and reveals none of that.
 	Identity string
 }
@@ -64,6 +65,7 @@ func (r *Resolver) Render(ctx context.Context, chart *render.Chart, retry bool) 
 	draft.Identity = d.identify(next)
 	if d.before != nil {
 		draft.SameObjects, draft.SkipHooks = d.before.SameObjects(next), r.base.finished && d.before.Same(next)
+		draft.FormerHooks = manifest.ObjectsOf(slices.Concat(d.before.Hooks, d.before.Tests))
 	}
 	return draft, nil
 }

@@ -130,14 +130,19 @@ func (r *Resolver) chooseChart(ctx context.Context, f lifecycle.Facts) (*Choice,
 	if err != nil {
 		return choice, err
 	}
-	// An edit does not wait for a window, and must not take along a version that does.
-	if latest := r.history.Latest(); latest != nil && latest.Failure == nil && !r.unedited() && lifecycle.WindowsClosed(f) {
+	// An edit and its retries do not wait for a window, and must not take along a version that does.
+	if r.base.entry != nil && lifecycle.WindowsClosed(f) && (!r.unedited() || r.retriesInstalled(f)) {
 		choice.stayOn(installed)
 	}
 	r.version = choice.Version
 	digest, err := r.chartDigest(ctx)
 	r.inputs.Chart = r.chartInput(digest)
 	return choice, err
+}
+
+// retriesInstalled reports whether what is to be tried again has failed with the very chart that runs.
+func (r *Resolver) retriesInstalled(f lifecycle.Facts) bool {
+	return lifecycle.HasRetryLeft(f) && digestIn(r.history.Latest().Inputs.Chart) == r.base.entry.Chart.Digest
 }
 
 // chartDigest takes a repository's versions to be immutable, so that a restart downloads nothing.

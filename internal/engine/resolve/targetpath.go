@@ -54,3 +54,22 @@ func parseTyped(text string) (any, error) {
 	}
 	return parsed["value"], nil
 }
+
+// formsOf returns a value as it is written, and as a chart can come to print it.
+func formsOf(text string, typed bool) []string {
+	forms := []string{text}
+	if !typed {
+		return forms
+	}
+	parsed, _ := parseTyped(text) // One that is invalid reaches no chart.
+	items, isList := parsed.([]any)
+	if !isList {
+		items = []any{parsed}
+	}
+	for _, item := range items {
+		if form, isText := item.(string); isText {
+			forms = append(forms, form)
+		}
+	}
+	return forms
+}

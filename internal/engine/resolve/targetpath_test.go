@@ -3,6 +3,9 @@ package resolve
 import (
 	"strings"
 	"testing"
+
+	"github.com/refit-operator/refit/internal/engine/revision"
+	"github.com/refit-operator/refit/internal/expansion"
 )
 
 func TestSetAt(t *testing.T) {
@@ -32,6 +35,16 @@ func TestSetAt(t *testing.T) {
 		}
 		if !strings.Contains(got, c.want) || strings.Contains(got, "secret") {
 			t.Errorf("%+v: got %s", c, got)
+		}
+	}
+}
+
+func TestEachFormOfATypedValueIsHidden(t *testing.T) {
+	for _, text := range []string{`hunter2\,secret`, `'hunter2\,secret'`, `{first,hunter2\,secret}`} {
+		var redactor revision.Redactor
+		file := valuesFile{targetPath: "a", typed: true, secret: true, content: []byte(text)}
+		if err := file.admit(expansion.NewBudget(), &redactor); err != nil || strings.Contains(redactor.Clean(`Invalid value: "hunter2,secret"`), "hunter2") {
+			t.Errorf("%s is not hidden: %v", text, err)
 		}
 	}
 }

@@ -95,7 +95,9 @@ func readRequest(ctx context.Context, r *release.Release, read release.InputFunc
 func (f valuesFile) admit(budget *expansion.Budget, redactor *revision.Redactor) error {
 	if f.targetPath != "" {
 		if f.secret {
-			redactor.AddValue(string(f.content))
+			for _, form := range formsOf(string(f.content), f.typed) {
+				redactor.AddValue(form)
+			}
 		}
 		return nil // It cannot grow.
 	}

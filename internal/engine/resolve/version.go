@@ -24,16 +24,17 @@ type Choice struct {
 	Unlisted error
 	// Inexact warns of a version in the spec that lacks a number, and OutOfRange of one that runs although the spec's range excludes it.
 	Inexact, OutOfRange string
-	// Deferred is true if Version is the installed one only for now.
-	Deferred bool
+	// Unasked is true if Version is not the installed one, although the spec would let that run.
+	Unasked bool
+	// Stays is true if Version is the installed one only for now.
+	Stays bool
 
-	// mayStay is true if the installed version is still available, and the spec lets it run.
-	mayStay bool
+	installedIsKnown bool
 }
 
 func (c *Choice) stayOn(installed string) {
-	if c.mayStay && !upgrade.SameVersion(c.Version, installed) {
-		c.Newer, c.Version, c.Deferred = cmp.Or(c.Newer, c.Version), installed, true
+	if c.Unasked && c.installedIsKnown {
+		c.Newer, c.Version, c.Stays, c.Unasked = cmp.Or(c.Newer, c.Version), installed, true, false
 	}
 }
 
@@ -97,7 +98,7 @@ func ChooseVersion(ctx context.Context, r *release.Release, charts source.Source
 	isInstalled := func(version string) bool { return upgrade.SameVersion(version, installed) }
 	return &Choice{
 		Version: version, Newer: upgrade.Newer(version, known), Unlisted: unlisted, Inexact: inexact(asked, version, known), OutOfRange: outOfRange(asked, version),
-		mayStay: asked.Automatic && slices.ContainsFunc(known, isInstalled) && outOfRange(asked, installed) == "",
+		Unasked: asked.Automatic && installed != "" && !isInstalled(version) && outOfRange(asked, installed) == "", installedIsKnown: slices.ContainsFunc(known, isInstalled),
 	}, nil
 }
 

@@ -40,7 +40,7 @@ func (d Drafter) Draft(ctx context.Context, seed Seed) (*Revision, error) {
 	if err != nil {
 		return nil, err
 	}
-	draft.Notes, draft.Warnings, draft.Seed.Generated = result.Notes, append(result.Warnings, warnings...), result.Generated
+	draft.Notes, draft.Warnings, draft.Seed.Generated = result.Notes, slices.Concat(result.Warnings, warnings), result.Generated
 	draft.Seed.Pins = applyPins(seed.Pins, result)
 	return draft, draft.encode(result)
 }

@@ -4,6 +4,7 @@ package window
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -19,6 +20,8 @@ const maxShift = 3 * time.Hour
 
 var fiveFields = cron.NewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow)
 
+var emptyItem = regexp.MustCompile(`(^|[\s,]),|,(\s|$)`)
+
 // Schedule is a set of windows. An empty one is always open.
 type Schedule []window
 
@@ -26,6 +29,8 @@ type window struct {
 	opens    cron.Schedule
 	duration time.Duration
 	zone     *time.Location
+	// hourly is true if the schedule names no hour, so that a change of the clocks means nothing to it.
+	hourly bool
 }
 
 // Parse returns an error that names the first window which is flawed.
@@ -49,15 +54,17 @@ func parse(given v1alpha1.Window) (window, error) {
 		return window{}, errors.New("needs a duration, such as 4h")
 	case strings.Contains(given.Schedule, "="):
 		return window{}, errors.New("has a time zone in its schedule: move that to timeZone")
+	case emptyItem.MatchString(given.Schedule):
+		return window{}, errors.New("has a stray comma: write a list as in 1,15")
 	}
 	opens, err := fiveFields.Parse(given.Schedule)
 	if err != nil {
-		return window{}, fmt.Errorf("is no cron schedule (%.200v): write the minute, hour, day, month and weekday from 0 to 6, as in \"0 2 * * 6\"", err)
+		return window{}, fmt.Errorf("is no cron schedule (%w): write the minute, hour, day, month and weekday from 0 to 6, as in \"0 2 * * 6\"", err)
 	}
 	if opens.Next(time.Time{}).IsZero() {
 		return window{}, errors.New("never opens: choose a day that its month has")
 	}
-	return window{opens, given.Duration.Duration, zone}, nil
+	return window{opens, given.Duration.Duration, zone, strings.Fields(given.Schedule)[1] == "*"}, nil
 }
 
 // Opening returns now if a window is open, and else the time when the next one opens.
@@ -72,27 +79,43 @@ func (s Schedule) Opening(now time.Time) time.Time {
 	return slices.MinFunc(openings, time.Time.Compare)
 }
 
-// opening steps through the schedule in UTC, and reads each result as a local time. In the zone
-// itself, cron would skip a window when the clocks go forward, and open it twice when they go back.
 func (w window) opening(now time.Time) time.Time {
-	earliest := now.Add(-w.duration)
-	for wall := wallClock(earliest.In(w.zone)).Add(-maxShift); ; {
+	switch start := w.firstAfter(now.Add(-w.duration)); {
+	case start.IsZero(): // Cron looks five years ahead, and 29 February can be further.
+		return now.AddDate(1, 0, 0)
+	case start.After(now):
+		return start
+	default:
+		return now
+	}
+}
+
+// firstAfter steps through the schedule in UTC, and reads each result as a local time. In the zone
+// itself, cron would skip a window when the clocks go forward, and open it twice when they go back.
+func (w window) firstAfter(t time.Time) time.Time {
+	if w.hourly {
+		return w.opens.Next(t.In(w.zone))
+	}
+	for wall := wallClock(t.In(w.zone)).Add(-maxShift); ; {
 		wall = w.opens.Next(wall)
-		switch start := w.at(wall); {
-		case wall.IsZero(): // Cron looks five years ahead, and 29 February can be further.
-			return now.AddDate(1, 0, 0)
-		case start.After(now):
+		if wall.IsZero() {
+			return wall
+		}
+		if start := w.at(wall); start.After(t) {
 			return start
-		case start.After(earliest):
-			return now
 		}
 	}
 }
 
-// at moves a time that the zone skips forward, as its clocks are.
+// at takes the first of a time that the zone repeats, and moves one that it skips forward, as its clocks are.
 func (w window) at(wall time.Time) time.Time {
 	local := time.Date(wall.Year(), wall.Month(), wall.Day(), wall.Hour(), wall.Minute(), 0, 0, w.zone)
-	return local.Add(max(wall.Sub(wallClock(local)), 0))
+	_, earlierOffset := local.Add(-maxShift).Zone()
+	first := wall.Add(-time.Duration(earlierOffset) * time.Second).In(w.zone)
+	if wallClock(local).Equal(wall) && !wallClock(first).Equal(wall) {
+		return local
+	}
+	return first
 }
 
 // wallClock returns the time in UTC at which clocks there show what t's do.

@@ -27,6 +27,9 @@ func TestOpening(t *testing.T) {
 		"summer":                  {"0 2 * * 6", "Europe/Berlin", "2030-07-01 12:00", "2030-07-06 00:00"},
 		"a skipped hour":          {"30 2 * * 0", "Europe/Berlin", "2030-03-30 12:00", "2030-03-31 01:30"},
 		"a skipped hour, west":    {"30 2 * * 0", "America/New_York", "2030-03-09 12:00", "2030-03-10 07:30"},
+		"a repeated hour, east":   {"30 2 * * 0", "Europe/Berlin", "2030-10-26 12:00", "2030-10-27 00:30"},
+		"just after the change":   {"30 3 * * 0", "Europe/Berlin", "2030-10-26 12:00", "2030-10-27 02:30"},
+		"each hour, repeated":     {"0 * * * *", "Europe/Berlin", "2030-10-27 01:30", "2030-10-27 01:30"},
 		"a repeated hour is once": {"30 1 * * 0", "America/New_York", "2030-11-03 06:35", "2030-11-10 06:30"},
 	} {
 		schedule, err := Parse(windowOf(c.schedule, time.Hour, c.zone))
@@ -56,6 +59,7 @@ func TestABadWindowIsNamed(t *testing.T) {
 		"no cron schedule":  windowOf("@every 1h", time.Hour, ""),
 		"weekday from 0":    windowOf("0 2 * * 7", time.Hour, ""),
 		"never opens":       windowOf("0 2 30 2 *", time.Hour, ""),
+		"stray comma":       windowOf(", * * * *", time.Hour, ""),
 		"move that":         windowOf("TZ=UTC", time.Hour, ""),
 		"unknown time zone": windowOf("0 2 * * 6", time.Hour, "Berlin"),
 		"needs a duration":  windowOf("0 2 * * 6", 0, ""),
