@@ -17,6 +17,8 @@ LABEL org.opencontainers.image.source=https://github.com/refit-operator/refit \
       org.opencontainers.image.licenses=Apache-2.0
 # The home of helm-operator's image, so that this one can take its place as a base.
 ENV HOME=/opt/helm PATH=/usr/local/bin
+# The last is where OpenShift's trusted CAs are mounted.
+ENV SSL_CERT_DIR=/etc/ssl/certs:/etc/pki/tls/certs:/etc/pki/ca-trust/extracted/pem
 WORKDIR /opt/helm
 USER 65532:65532
 ENTRYPOINT ["/usr/local/bin/refit", "run"]

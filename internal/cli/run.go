@@ -82,6 +82,9 @@ func (f *runFlags) bind(set *pflag.FlagSet) {
 	set.IntVar(&f.Workers, "max-concurrent-reconciles", 16, "how many releases to reconcile at once")
 	set.StringVar(&f.shard, "shard-selector", "", "serve only the releases that match this label selector, under a lease of their own")
 	set.BoolVar(&f.LeaderElect, "leader-elect", false, "hold a lease, so that one of several replicas is active")
+	set.DurationVar(&f.LeaseDuration, "leader-elect-lease-duration", operator.DefaultLeaseDuration, "how long another replica waits for a leader that has gone silent")
+	set.DurationVar(&f.RenewDeadline, "leader-elect-renew-deadline", operator.DefaultRenewDeadline, "how long the leader goes on without an API server before it exits")
+	set.DurationVar(&f.RetryPeriod, "leader-elect-retry-period", operator.DefaultRetryPeriod, "how often the lease is renewed, or asked for")
 	set.StringVar(&f.LeaderElectionID, "leader-election-id", operatorName, "the name of that lease")
 	set.StringVar(&f.ProbeAddress, "health-probe-bind-address", "0", "where to serve /healthz and /readyz, or 0 for nowhere")
 	set.StringVar(&f.MetricsAddress, "metrics-bind-address", "0", "where to serve /metrics, or 0 for nowhere")
@@ -124,7 +127,7 @@ func (f *runFlags) run(ctx context.Context, set *pflag.FlagSet) error {
 
 // complete fills in what comes from the environment.
 func (f *runFlags) complete(kubeconfig clientcmd.ClientConfig, set *pflag.FlagSet) (err error) {
-	f.OperatorCondition = os.Getenv("OPERATOR_CONDITION_NAME")
+	f.OperatorCondition, f.Pod = os.Getenv("OPERATOR_CONDITION_NAME"), os.Getenv("OPERATOR_POD_UID")
 	f.WatchNamespaces = strings.FieldsFunc(os.Getenv("WATCH_NAMESPACE"), func(r rune) bool { return r == ',' || r == ' ' })
 	ofPod, _ := os.ReadFile(podNamespaceFile) // Outside a pod there is none.
 	ofContext, _, _ := kubeconfig.Namespace()

@@ -2,7 +2,6 @@
 package operator
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"fmt"
@@ -34,6 +33,10 @@ type Options struct {
 	LeaderElectionID string
 	// LeaderElectionNamespace is the operator's own if it is empty.
 	LeaderElectionNamespace string
+	// The lease's times are zero for controller-runtime's defaults.
+	LeaseDuration, RenewDeadline, RetryPeriod time.Duration
+	// Pod is the UID of the operator's, if that is known. A container that restarts in it takes its lease back at once.
+	Pod string
 	// The addresses are "0" for none.
 	ProbeAddress, MetricsAddress string
 	// MetricsSecure serves metrics over TLS, to clients that the API server authorizes.
@@ -51,7 +54,11 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	defer stop()
 	config = rest.CopyConfig(config)
 	config.QPS = -1 // The server's priority and fairness sets the pace.
-	mgr, err := manager.New(config, options.manager())
+	settings := options.manager()
+	if err := options.elect(config, &settings); err != nil {
+		return err
+	}
+	mgr, err := manager.New(config, settings)
 	if err != nil {
 		return fmt.Errorf("connecting to the cluster: %w", err)
 	}
@@ -75,21 +82,12 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 
 func (o Options) isSharded() bool { return o.Shard != nil && !o.Shard.Empty() }
 
-func (o Options) lease() string {
-	if o.isSharded() {
-		return o.LeaderElectionID + "-" + object.Hash(o.Shard.String())[:8]
-	}
-	return o.LeaderElectionID
-}
-
 func (o Options) manager() manager.Options {
 	options := manager.Options{
 		Logger:                 o.Log,
 		Cache:                  cache.Options{DefaultTransform: object.Pack, SyncPeriod: new(time.Duration(0)), NewInformer: kube.NewInformer},
 		HealthProbeBindAddress: o.ProbeAddress,
 		Metrics:                metricsserver.Options{BindAddress: o.MetricsAddress, SecureServing: o.MetricsSecure},
-		LeaderElection:         o.LeaderElect, LeaderElectionID: o.lease(), LeaderElectionNamespace: cmp.Or(o.LeaderElectionNamespace, o.Namespace),
-		LeaderElectionReleaseOnCancel: true,
 	}
 	if !o.MetricsHTTP2 {
 		options.Metrics.TLSOpts = []func(*tls.Config){func(config *tls.Config) { config.NextProtos = []string{"http/1.1"} }}

@@ -41,6 +41,15 @@ spec:
           valueFrom:
             fieldRef:
               fieldPath: metadata.annotations['olm.targetNamespaces']
+        # The lease outlasts a restart of the API server. A container that restarts takes it back by its pod's UID.
+        - name: REFIT_LEADER_ELECT_LEASE_DURATION
+          value: 137s
+        - name: REFIT_LEADER_ELECT_RENEW_DEADLINE
+          value: 107s
+        - name: OPERATOR_POD_UID
+          valueFrom:
+            fieldRef:
+              fieldPath: metadata.uid
         ports:
         - name: health
           containerPort: 8081

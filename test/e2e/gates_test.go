@@ -258,7 +258,7 @@ func TestNoEditTakesAVersionPastItsWindow(t *testing.T) {
 	running.Stop()
 	running = c.Start(harness.Setup{Version: "0.2.0", Charts: charts(checkedChart("1.0.0", ""), checkedChart("2.0.0", ""))})
 
-	c.Release("app", spec+", values: {check: "+cluster.Fail+"}")
+	c.Release("app", spec+", values: {text: bad, check: "+cluster.Fail+"}")
 	if retried := c.Stalled("app", v1alpha1.ReasonRolledBack).Status.History[1]; retried.Retries != 1 || retried.Chart.Version != "1.0.0" {
 		t.Errorf("the edit was not retried at its version: %+v", retried)
 	}
@@ -282,8 +282,8 @@ func TestTheSettingsOfTestsChangeDuringARun(t *testing.T) {
 	ignored := c.Deploy("app", "chart: {name: app}, values: {last: "+cluster.Hold+"}, test: {enable: true, ignoreFailures: true}, timeout: 3s")
 	c.Contains(fmt.Sprint(ignored.Status.Warnings), "outlasted the timeout is ignored")
 
-	c.Release("app", "chart: {name: app}, values: {check: "+cluster.Fail+"}, test: {enable: true}")
+	c.Release("app", "chart: {name: app}, values: {text: bad, check: "+cluster.Fail+"}, test: {enable: true}")
 	c.Stalled("app", v1alpha1.ReasonTestFailed)
-	ignored = c.Deploy("app", "chart: {name: app}, values: {check: "+cluster.Fail+"}, test: {enable: true, ignoreFailures: true}")
+	ignored = c.Deploy("app", "chart: {name: app}, values: {text: bad, check: "+cluster.Fail+"}, test: {enable: true, ignoreFailures: true}")
 	c.Contains(fmt.Sprint(ignored.Status.Warnings), "a failed test is ignored")
 }

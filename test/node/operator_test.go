@@ -1,11 +1,15 @@
 package node
 
 import (
+	"crypto/tls"
 	"fmt"
+	"net/http/httptest"
 	"slices"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/util/cert"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -51,4 +55,30 @@ func TestRenderWorkersRunInTheReadOnlyContainer(t *testing.T) {
 	if was, is := before.Status.ContainerStatuses[0], operatorPod(c).Status.ContainerStatuses[0]; is.ContainerID != was.ContainerID {
 		t.Errorf("the operator restarted: %+v", is)
 	}
+}
+
+// The image's refit reads a chart from a repository whose authority is mounted as OpenShift documents it.
+func TestTheImageTrustsAMountedAuthority(t *testing.T) {
+	t.Parallel()
+	c := begin(t)
+	repository := httptest.NewUnstartedServer(&charts)
+	defer repository.Close()
+	address, err := c.Node.Expose(t.Context(), repository.Listener.Addr().String())
+	c.Must(err)
+	host, _, _ := strings.Cut(address, ":")
+	certificate, key, err := cert.GenerateSelfSignedCertKey(host, nil, nil)
+	c.Must(err)
+	pair, err := tls.X509KeyPair(certificate, key)
+	c.Must(err)
+	repository.TLS = &tls.Config{Certificates: []tls.Certificate{pair}}
+	repository.StartTLS()
+	c.Apply(fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: trusted}, data: {ca-bundle.crt: %q}}", certificate))
+	for name, want := range map[string]struct{ path, phase string }{"mounted": {"/etc/pki/ca-trust/extracted/pem", "Succeeded"}, "elsewhere": {"/other", "Failed"}} {
+		c.Apply(fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: %s}, spec: {restartPolicy: Never,
+  containers: [{name: main, image: %q, command: [refit, check, %[3]q, %[3]q, --set, manifest=], volumeMounts: [{name: trusted, mountPath: %s}]}],
+  volumes: [{name: trusted, configMap: {name: trusted, items: [{key: ca-bundle.crt, path: tls-ca-bundle.pem}]}}]}}`,
+			name, env.Node.Registry.Host+"/refit:local", "https://"+address+"/verbatim:1.0.0", want.path))
+		c.Kubectl("wait", "pod/"+name, "--for=jsonpath={.status.phase}="+want.phase, "--timeout=3m")
+	}
+	c.Contains(c.Kubectl("logs", "elsewhere"), "certificate")
 }

@@ -2,6 +2,7 @@ package rbac
 
 import (
 	"slices"
+	"strings"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -35,19 +36,36 @@ func (n *Needs) hold(rule rbacv1.PolicyRule, namespace string) {
 	for _, url := range rule.NonResourceURLs {
 		n.urls = with(n.urls, url, slices.Concat(n.urls[url], rule.Verbs))
 	}
-	names := rule.ResourceNames
-	if len(names) == 0 || n.AnyName {
-		names = []string{""}
-	}
 	for _, group := range rule.APIGroups {
 		for _, resource := range rule.Resources {
-			for _, name := range names {
-				for _, verb := range rule.Verbs {
+			for _, verb := range rule.Verbs {
+				for _, name := range n.namesToHold(rule.ResourceNames, verb, resource) {
 					n.grant(kube.Permission{Verb: verb, Group: group, Resource: resource, Namespace: namespace, Name: name})
 				}
 			}
 		}
 	}
+}
+
+// lendsPower has the verbs that give their holder what the named object allows, which for some other name is everything.
+var lendsPower = []string{"use", "bind", "escalate", "impersonate", "approve", "sign", "attest"}
+
+// namesToHold returns a rule's names, or "" for any.
+func (n *Needs) namesToHold(names []string, verb, resource string) []string {
+	isSampled := func(name string) bool {
+		return slices.ContainsFunc(n.Samples, func(sample string) bool { return strings.Contains(name, sample) })
+	}
+	switch {
+	case len(names) == 0:
+	case !n.AnyName:
+		return names
+	case !slices.Contains(lendsPower, verb) && resource != scc.Resource && verb != rbacv1.VerbAll:
+	case !slices.ContainsFunc(names, isSampled):
+		return names
+	default:
+		n.warn("a role has %s on %s whose names differ from release to release, so the operator has that on all of them: to avoid it, use fixed names", verb, resource)
+	}
+	return []string{""}
 }
 
 // addBinding adds the permission to bind a role from outside the chart, whose rules are not known.

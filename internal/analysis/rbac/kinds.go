@@ -58,6 +58,10 @@ func (n *Needs) resource(kind schema.GroupKind) kube.Resource {
 		resource.Namespaced = !slices.Contains(clusterScopedKinds, kind.Kind)
 		return resource
 	}
+	if namespaced, known := openShiftScope(kind); known {
+		resource.Namespaced = namespaced
+		return resource
+	}
 	// A wrong guess of cluster scope would grant a tenant the kind in every namespace. An operator has that anyway.
 	resource.Namespaced = !n.Operator || (!strings.HasPrefix(kind.Kind, "Cluster") && !strings.HasSuffix(kind.Kind, "Class"))
 	scope := map[bool]string{true: "namespaced", false: "cluster-scoped"}[resource.Namespaced]
@@ -67,8 +71,11 @@ func (n *Needs) resource(kind schema.GroupKind) kube.Resource {
 
 func plural(kind schema.GroupKind) schema.GroupVersionResource {
 	guess, singular := meta.UnsafeGuessKindToResource(kind.WithVersion("v1"))
-	if name := singular.Resource; strings.HasSuffix(name, "ay") || strings.HasSuffix(name, "ey") {
+	switch name := singular.Resource; {
+	case strings.HasSuffix(name, "ay"), strings.HasSuffix(name, "ey"):
 		guess.Resource = name + "s" // Not "gatewaies".
+	case name == scc.Resource:
+		guess.Resource = name
 	}
 	return guess
 }

@@ -27,6 +27,8 @@ type Needs struct {
 	APIs *kube.APIs
 	// AnyName keeps the permissions to cluster-scoped objects from being limited to their names.
 	AnyName bool
+	// Samples are the names and the namespace that releases were rendered with, and that real ones will not have.
+	Samples []string
 	// Operator adds what the operator itself needs, for a release that runs as the operator's ServiceAccount.
 	Operator bool
 	// Tests adds what the chart's tests need.
@@ -126,6 +128,9 @@ func (n *Needs) addByContent(obj manifest.Object, all []manifest.Object, isHook 
 		n.grant(kube.PermissionsFor(n.resource(object.Pod), obj.Ref.Namespace, "", "list")...)
 		n.grant(kube.PermissionsFor(n.resource(object.Event), obj.Ref.Namespace, "", "list")...)
 		n.grant(kube.Permission{Verb: "get", Resource: "pods/log", Namespace: obj.Ref.Namespace})
+	}
+	if kind == route {
+		return n.addRoute(obj)
 	}
 	if kind.Group != object.Role.Group && (isHook || !immutable.IsWorkload(kind)) {
 		return nil

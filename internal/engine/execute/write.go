@@ -14,6 +14,7 @@ import (
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube"
 	"github.com/refit-operator/refit/internal/kube/fields"
+	"github.com/refit-operator/refit/internal/kube/object"
 	"github.com/refit-operator/refit/internal/kube/ssa"
 	"github.com/refit-operator/refit/internal/recreate/handover"
 	"github.com/refit-operator/refit/internal/recreate/immutable"
@@ -21,6 +22,15 @@ import (
 
 // writer runs the steps of a plan. Each that succeeds becomes a Keep.
 type writer struct{ *Env }
+
+// writingTier keeps roles and bindings as they are until a handover has relabelled the old pods.
+// Admission, such as OpenShift's, judges a pod again then, by the permissions of its ServiceAccount.
+func writingTier(step *plan.Step, handsOver bool) manifest.Tier {
+	if handsOver && step.Ref.GroupKind().Group == object.Role.Group && (step.Action == plan.Update || step.Action == plan.Recreate) {
+		return manifest.TierSelectors
+	}
+	return step.Tier()
+}
 
 // writeTiers stops at the first tier that fails. One object whose deletion is slow does not hold up the rest.
 func (w writer) writeTiers(ctx context.Context, steps []*plan.Step, underWay *handover.Handover) (waiting error) {
@@ -30,7 +40,7 @@ func (w writer) writeTiers(ctx context.Context, steps []*plan.Step, underWay *ha
 				return err
 			}
 		}
-		inTier := slices.DeleteFunc(slices.Clone(steps), func(step *plan.Step) bool { return step.Tier() != tier })
+		inTier := slices.DeleteFunc(slices.Clone(steps), func(step *plan.Step) bool { return writingTier(step, underWay != nil) != tier })
 		err := w.write(ctx, inTier, underWay)
 		if err != nil && !fault.IsWait(err) {
 			return err

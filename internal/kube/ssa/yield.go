@@ -34,6 +34,7 @@ var (
 		object.ValidatingWebhooks: ofWebhooks,
 		object.CRD:                {{path: "/spec/conversion/webhook/clientConfig/caBundle", byAnyone: true}},
 		object.APIService:         {{path: "/spec/caBundle", byAnyone: true}},
+		object.ConfigMap:          {{path: "/data/*", ifEmpty: true}},
 		object.Secret:             {{path: "/data/*", byAnyone: true, ifEmpty: true}},
 	}
 )
@@ -65,7 +66,7 @@ type Yield struct {
 // To rewrites intent so that applying it keeps those fields of live, and returns them.
 func (y Yield) To(intent, live *unstructured.Unstructured) []fields.Pointer {
 	ownership := fields.Of(live)
-	yielded := slices.Concat(y.ignored(intent, live, ownership), y.injected(intent, ownership))
+	yielded := slices.Concat(y.ignored(intent, live, ownership), y.injected(intent, ownership), replacedByCABundle(intent, live, ownership))
 	if y.keepsReplicas(intent, live, ownership) {
 		yielded = append(yielded, replicas)
 	}

@@ -17,6 +17,8 @@ const (
 	// Home is that of helm-operator's image, so that ours can take its place as a base.
 	Home      = "/opt/helm"
 	rootsPath = "etc/ssl/certs/ca-certificates.crt"
+	// certificateDirs are Go's own, and the one where OpenShift's trusted CAs are mounted. Of the bundle files that it knows, Go reads only the first.
+	certificateDirs = "/etc/ssl/certs:/etc/pki/tls/certs:/etc/pki/ca-trust/extracted/pem"
 )
 
 // OperatorImage holds the refit binary and CA roots, and nothing else. Binaries
@@ -35,7 +37,7 @@ func OperatorImage(binaries, labels map[string]string) (*Image, error) {
 		Architectures: architectures,
 		Configure: func(config *v1.Config) {
 			config.Entrypoint = []string{"/" + BinaryPath, "run"}
-			config.Env = []string{"HOME=" + Home, "PATH=/usr/local/bin"}
+			config.Env = []string{"HOME=" + Home, "PATH=/usr/local/bin", "SSL_CERT_DIR=" + certificateDirs}
 			config.WorkingDir = Home
 			// Numeric, or the kubelet cannot verify runAsNonRoot.
 			config.User = "65532:65532"
