@@ -43,13 +43,24 @@ metadata:
     capabilities: Seamless Upgrades
     categories: Integration & Delivery,Application Runtime
     containerImage: ghcr.io/refit-operator/refit:0.2.0
-    createdAt: "2026-12-26T00:00:00Z"
+    createdAt: "2026-12-29T00:00:00Z"
     description: Installs Helm charts and carries them through every upgrade.
+    features.operators.openshift.io/cnf: "false"
+    features.operators.openshift.io/cni: "false"
+    features.operators.openshift.io/csi: "false"
+    features.operators.openshift.io/disconnected: "false"
+    features.operators.openshift.io/fips-compliant: "false"
+    features.operators.openshift.io/proxy-aware: "false"
+    features.operators.openshift.io/tls-profiles: "false"
+    features.operators.openshift.io/token-auth-aws: "false"
+    features.operators.openshift.io/token-auth-azure: "false"
+    features.operators.openshift.io/token-auth-gcp: "false"
     olm.skipRange: <0.2.0
     operatorframework.io/suggested-namespace: refit-system
     operators.operatorframework.io/builder: operator-sdk-v1.42.0
     operators.operatorframework.io/project_layout: unknown
     repository: https://github.com/refit-operator/refit
+    support: The Refit project
 spec:
   apiservicedefinitions: {}
   customresourcedefinitions:
@@ -328,6 +339,14 @@ spec:
                   valueFrom:
                     fieldRef:
                       fieldPath: metadata.annotations['olm.targetNamespaces']
+                - name: REFIT_LEADER_ELECT_LEASE_DURATION
+                  value: 137s
+                - name: REFIT_LEADER_ELECT_RENEW_DEADLINE
+                  value: 107s
+                - name: OPERATOR_POD_UID
+                  valueFrom:
+                    fieldRef:
+                      fieldPath: metadata.uid
                 image: ghcr.io/refit-operator/refit:0.2.0
                 livenessProbe:
                   httpGet:
@@ -386,6 +405,9 @@ spec:
     url: https://github.com/refit-operator/refit
   - name: Documentation
     url: https://github.com/refit-operator/refit/tree/main/docs
+  maintainers:
+  - email: maintainers@refit.dev
+    name: The Refit project
   maturity: alpha
   minKubeVersion: 1.30.0
   provider:

@@ -920,6 +920,14 @@ spec:
                   description: Revision is one rendering of the release, and how far
                     it got.
                   properties:
+                    approvedRisks:
+                      description: |-
+                        ApprovedRisks has a hash of each risk that was approved for these inputs. A
+                        retry with any other risk waits for approval again.
+                      items:
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
                     chart:
                       description: Chart is the chart that was rendered.
                       properties:

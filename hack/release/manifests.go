@@ -50,7 +50,25 @@ func writeBundle(o options) error {
 	if err := sdk.Run(); err != nil {
 		return fmt.Errorf("operator-sdk generate bundle: %w", err)
 	}
-	return amendCSV(o)
+	return errors.Join(amendCSV(o), addOpenShiftVersions())
+}
+
+// addOpenShiftVersions adds what operator-sdk has no flag for. OpenShift 4.17 has the CSV's minKubeVersion.
+func addOpenShiftVersions() error {
+	const key, versions = "com.redhat.openshift.versions", "v4.17"
+	for path, line := range map[string]string{
+		filepath.Join(bundleDir, "metadata", "annotations.yaml"): "\n  " + key + ": " + versions + "\n",
+		"bundle.Dockerfile": "\nLABEL " + key + "=" + versions + "\n",
+	} {
+		content, err := os.ReadFile(path)
+		if err != nil {
+			return err
+		}
+		if err := os.WriteFile(path, append(content, line...), 0o600); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // amendCSV restores what operator-sdk overwrites: the related images, and the

@@ -14,10 +14,10 @@ import (
 )
 
 type checkFlags struct {
-	input       render.Input
-	files, sets []string
-	strict      bool
-	format      outputFormat
+	input                 render.Input
+	files, sets, accepted []string
+	strict                bool
+	format                outputFormat
 }
 
 func newCheckCommand() *cobra.Command {
@@ -25,11 +25,12 @@ func newCheckCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check OLD NEW",
 		Short: "Find the immutable fields that change between two versions of a chart",
-		Long: `Render two chart directories or .tgz files, with no cluster, and list the immutable fields that differ.
+		Long: `Render two charts, with no cluster, and list the immutable fields that differ. Each is a directory, a .tgz file, or REPOSITORY/NAME:VERSION.
 It also lists renames and changes of kind, and warns of version labels in selectors, which would make every later upgrade change one.
 
 It exits with 0 if no immutable field changes, 1 if one does, and 2 for an error.`,
 		Example: `  refit check web-1.4.0.tgz ./web
+  refit check oci://registry.example.com/team/web:1.4.0 ./web --accept Deployment/rel-web:spec.selector
   refit check old/ new/ -f ci/values.yaml --set persistence.enabled=true --strict`,
 		Args: takes(2, "the old and the new chart"),
 		RunE: flags.run,
@@ -39,6 +40,7 @@ It exits with 0 if no immutable field changes, 1 if one does, and 2 for an error
 	set.StringArrayVar(&flags.sets, "set", nil, "values in Helm's form key=value; may be repeated")
 	set.StringVar(&flags.input.Release.Name, "release-name", "rel", "what templates see as .Release.Name")
 	set.StringVarP(&flags.input.Release.Namespace, "namespace", "n", "default", "what templates see as .Release.Namespace")
+	set.StringArrayVar(&flags.accepted, "accept", nil, "a known change that is no reason to exit with 1, as KIND/NAME or KIND/NAME:FIELD; may be repeated")
 	set.BoolVar(&flags.strict, "strict", false, "exit with 1 for a warning too")
 	bindCapabilities(cmd, &flags.input.Capabilities)
 	flags.format.bind(cmd)
@@ -51,11 +53,11 @@ func bindCapabilities(cmd *cobra.Command, capabilities *render.Capabilities) {
 }
 
 func (f *checkFlags) run(cmd *cobra.Command, args []string) error {
-	old, err := offline.LoadChart(args[0])
+	old, err := offline.OpenChart(cmd.Context(), args[0])
 	if err != nil {
 		return err
 	}
-	next, err := offline.LoadChart(args[1])
+	next, err := offline.OpenChart(cmd.Context(), args[1])
 	if err != nil {
 		return err
 	}
@@ -67,10 +69,11 @@ func (f *checkFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	report.Accept(f.accepted)
 	if err := f.format.write(cmd, report, func(out *console.Printer) { printCheck(out, report) }); err != nil {
 		return err
 	}
-	if len(report.Changes) > 0 || (f.strict && len(report.Warnings) > 0) {
+	if report.HasUnaccepted() || (f.strict && len(report.Warnings) > 0) {
 		return exitChanges
 	}
 	return nil

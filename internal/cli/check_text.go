@@ -24,6 +24,9 @@ func printCheck(out *console.Printer, r *check.Report) {
 		default:
 			out.Line(console.Faint, "      Refit recreates it: %s", change.Method)
 		}
+		if change.Accepted {
+			out.Line(console.Faint, "      It is accepted")
+		}
 	}
 	for _, succession := range r.Successions {
 		out.Line(console.Yellow, "  > %s becomes %s", succession.From, succession.To)

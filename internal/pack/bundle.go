@@ -40,6 +40,7 @@ func (r *release) addBundle(out *tree) error {
 	annotations := map[string]string{
 		bundleAnnotation + "mediatype.v1": "registry+v1", bundleAnnotation + "manifests.v1": "manifests/", bundleAnnotation + "metadata.v1": "metadata/",
 		bundleAnnotation + "package.v1": r.Name, bundleAnnotation + "channels.v1": strings.Join(r.Channels, ","), bundleAnnotation + "channel.default.v1": r.Channels[0],
+		openShiftVersionsKey: r.OpenShift.Versions,
 	}
 	out.addYAML(bundleDir+"/metadata/annotations.yaml", map[string]map[string]string{"annotations": annotations})
 	out.addYAML(bundleDir+"/manifests/"+r.Name+".clusterserviceversion.yaml", csv)
@@ -92,6 +93,7 @@ func (r *release) csvMetadata() (metav1.ObjectMeta, error) {
 			"description": r.Listing.Summary, "olm.skipRange": "<" + r.Version, "operatorframework.io/suggested-namespace": r.namespace(),
 		},
 	}
+	maps.Copy(meta.Annotations, r.featureAnnotations())
 	if len(r.Listing.Categories) > 0 {
 		meta.Annotations["categories"] = strings.Join(r.Listing.Categories, ",")
 	}

@@ -25,7 +25,7 @@ func loadCharts(ctx context.Context, paths []string) ([]*render.Chart, error) {
 	for _, where := range paths {
 		found, err := loadPath(ctx, where)
 		if err != nil {
-			return nil, fmt.Errorf("the charts in %s: %w", where, err)
+			return nil, fmt.Errorf("the charts in %s: %w", offline.WithoutLogin(where), err)
 		}
 		charts = append(charts, found...)
 	}
@@ -49,7 +49,7 @@ func loadPath(ctx context.Context, where string) ([]*render.Chart, error) {
 	if info, err := os.Stat(where); err == nil && info.IsDir() {
 		return loadDir(ctx, where)
 	}
-	chart, err := offline.LoadChart(where)
+	chart, err := offline.OpenChart(ctx, where)
 	if err != nil {
 		return nil, err
 	}

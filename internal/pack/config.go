@@ -51,12 +51,13 @@ type Config struct {
 	ExtraRules     []rbacv1.PolicyRule `json:"extraRules"`
 	ExtraImages    []string            `json:"extraImages"`
 
-	Registry      string   `json:"registry"`
-	Base          string   `json:"base"`
-	CatalogBase   string   `json:"catalogBase"`
-	Architectures []string `json:"architectures"`
-	Channels      []string `json:"channels"`
-	Listing       Listing  `json:"listing"`
+	Registry      string    `json:"registry"`
+	Base          string    `json:"base"`
+	CatalogBase   string    `json:"catalogBase"`
+	Architectures []string  `json:"architectures"`
+	Channels      []string  `json:"channels"`
+	Listing       Listing   `json:"listing"`
+	OpenShift     OpenShift `json:"openshift"`
 
 	// dir is where relative paths start.
 	dir string
@@ -68,6 +69,8 @@ type API struct {
 	Version string `json:"version"`
 	Kind    string `json:"kind"`
 	Plural  string `json:"plural"`
+	// OpenSchema leaves values.schema.json out of the CRD, which then never changes.
+	OpenSchema bool `json:"openSchema"`
 }
 
 // Example is a way to use the chart. What the examples render decides the operator's permissions and related images.
@@ -110,7 +113,7 @@ func LoadConfig(path string) (*Config, error) {
 		return nil, fmt.Errorf("%s: %w", path, locateUnknownField(data, err))
 	}
 	c.setDefaults()
-	if found := slices.Concat(c.checkIdentity(), c.checkContent(), c.checkPublication()); len(found) > 0 {
+	if found := slices.Concat(c.checkIdentity(), c.checkContent(), c.checkPublication(), c.checkOpenShift()); len(found) > 0 {
 		return nil, fmt.Errorf("%s is not valid:\n  %s", path, strings.Join(found, "\n  "))
 	}
 	return c, nil
@@ -120,6 +123,7 @@ func (c *Config) setDefaults() {
 	c.API.Version = cmp.Or(c.API.Version, "v1alpha1")
 	c.API.Plural = cmp.Or(c.API.Plural, pluralOf(c.API.Kind))
 	c.MinKubeVersion = cmp.Or(c.MinKubeVersion, oldestKubernetes.String())
+	c.OpenShift.Versions = cmp.Or(c.OpenShift.Versions, openShiftFrom(c.MinKubeVersion))
 	c.Base = cmp.Or(c.Base, "ghcr.io/refit-operator/refit:"+version.Version)
 	if directory, isLayout := strings.CutPrefix(c.Base, artifact.LayoutPrefix); isLayout {
 		c.Base = artifact.LayoutPrefix + c.path(directory)
@@ -167,7 +171,7 @@ func (c *Config) checkIdentity() (p problems) {
 }
 
 func (c *Config) checkContent() (p problems) {
-	p.require(len(c.Charts) > 0, "charts", "", "a list of chart directories, archives, or directories of those")
+	p.require(len(c.Charts) > 0, "charts", "", "a list of chart directories, archives, directories of those, or URLs")
 	for i, retired := range c.Retired {
 		_, err := semver.NewVersion(retired)
 		p.require(err == nil, fmt.Sprintf("retired[%d]", i), retired, "a chart version")

@@ -24,6 +24,9 @@ func newCRD(api API, charts []*render.Chart, released *definition) *definition {
 	if released != nil && len(released.Spec.Versions) > 0 && released.Spec.Versions[0].Schema != nil {
 		spec = keepFields(released.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"], spec)
 	}
+	if api.OpenSchema {
+		spec = props{Type: "object", XPreserveUnknownFields: new(true)}
+	}
 	spec.Nullable, spec.Description = false, fmt.Sprintf("The values of the chart %s. What is left out has the chart's default.", charts[0].Name())
 	return &definition{
 		TypeMeta:   metav1.TypeMeta{APIVersion: apiextensionsv1.SchemeGroupVersion.String(), Kind: "CustomResourceDefinition"},

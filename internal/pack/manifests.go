@@ -125,6 +125,9 @@ func (r *release) container() corev1.Container {
 			fromField("OPERATOR_NAMESPACE", "metadata.namespace"),
 			// OLM sets this annotation. Without it, all namespaces are watched.
 			fromField("WATCH_NAMESPACE", "metadata.annotations['olm.targetNamespaces']"),
+			// The lease outlasts a restart of the API server.
+			{Name: "REFIT_LEADER_ELECT_LEASE_DURATION", Value: "137s"}, {Name: "REFIT_LEADER_ELECT_RENEW_DEADLINE", Value: "107s"},
+			fromField("OPERATOR_POD_UID", "metadata.uid"),
 		},
 		Ports:         []corev1.ContainerPort{{Name: "health", ContainerPort: healthPort}, {Name: "metrics", ContainerPort: metricsPort}},
 		LivenessProbe: probe("/healthz", 15), ReadinessProbe: probe("/readyz", 0),

@@ -14,6 +14,7 @@ import (
 	operatorsv1alpha1 "github.com/operator-framework/api/pkg/operators/v1alpha1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/refit-operator/refit/internal/analysis/offline"
 	"github.com/refit-operator/refit/internal/engine/revision"
 	"github.com/refit-operator/refit/internal/pack/artifact"
 	"github.com/refit-operator/refit/pkg/render"
@@ -71,6 +72,7 @@ func Pack(ctx context.Context, config *Config, options Options) (*Report, error)
 	if r.previous == nil {
 		r.warnOfUnfollowed(filepath.Dir(options.Output))
 	}
+	r.warnOfListing()
 	if err := r.derive(ctx); err != nil {
 		return nil, err
 	}
@@ -80,7 +82,10 @@ func Pack(ctx context.Context, config *Config, options Options) (*Report, error)
 func (r *release) load(ctx context.Context, previousDir string) (err error) {
 	paths := make([]string, len(r.Charts))
 	for i, given := range r.Charts {
-		paths[i] = r.path(given)
+		paths[i] = given
+		if !offline.IsURL(given) {
+			paths[i] = r.path(given)
+		}
 	}
 	if r.charts, err = loadCharts(ctx, paths); err != nil {
 		return err

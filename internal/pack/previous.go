@@ -11,6 +11,8 @@ import (
 	"github.com/Masterminds/semver/v3"
 	"sigs.k8s.io/yaml"
 
+	"github.com/refit-operator/refit/internal/fault"
+	"github.com/refit-operator/refit/internal/pack/artifact"
 	"github.com/refit-operator/refit/internal/watches"
 	"github.com/refit-operator/refit/pkg/render"
 	"github.com/refit-operator/refit/pkg/upgrade"
@@ -110,6 +112,13 @@ func (r *release) checkCRD() error {
 	}
 	if err := upgrade.CheckCRD(r.previous.crd, r.crd); err != nil {
 		return fmt.Errorf("%w\nKeep api as it was, and let values.schema.json take what it took. Keeping the previous chart version in charts does that too", err)
+	}
+	if changes := artifact.RejectedByOLMv1(r.previous.crd, r.crd); len(changes) > 0 {
+		remedy := "its users must set spec.install.preflight.crdUpgradeSafety.enforcement: None in their ClusterExtension for this upgrade"
+		if !r.API.OpenSchema {
+			remedy += ". With api.openSchema: true, they never need to again"
+		}
+		r.report.warn("OLM v1 rejects the new CRD, although it takes every resource that the last one did (%s): %s", fault.List(changes, "; ", 5), remedy)
 	}
 	return nil
 }

@@ -11,10 +11,22 @@ metadata:
     capabilities: Seamless Upgrades
     categories: Integration & Delivery,Application Runtime
     containerImage: ghcr.io/refit-operator/refit
-    createdAt: "2026-12-26T00:00:00Z"
+    createdAt: "2026-12-29T00:00:00Z"
     description: Installs Helm charts and carries them through every upgrade.
+    # The image of the chart hello has no digest, and a proxy is used but not passed on to releases.
+    features.operators.openshift.io/cnf: "false"
+    features.operators.openshift.io/cni: "false"
+    features.operators.openshift.io/csi: "false"
+    features.operators.openshift.io/disconnected: "false"
+    features.operators.openshift.io/fips-compliant: "false"
+    features.operators.openshift.io/proxy-aware: "false"
+    features.operators.openshift.io/tls-profiles: "false"
+    features.operators.openshift.io/token-auth-aws: "false"
+    features.operators.openshift.io/token-auth-azure: "false"
+    features.operators.openshift.io/token-auth-gcp: "false"
     operatorframework.io/suggested-namespace: refit-system
     repository: https://github.com/refit-operator/refit
+    support: The Refit project
 spec:
   displayName: Refit
   description: |
@@ -50,6 +62,9 @@ spec:
   provider:
     name: The Refit project
     url: https://github.com/refit-operator/refit
+  maintainers:
+  - name: The Refit project
+    email: maintainers@refit.dev
   links:
   - name: Source
     url: https://github.com/refit-operator/refit

@@ -2,6 +2,8 @@ package cli
 
 import (
 	"encoding/csv"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -24,6 +26,38 @@ func TestCheck(t *testing.T) {
 	standalone(t, "replicaCount: many", "check", hello("1.0.0"), hello("1.0.1"), "-f", "-").exits(2).says("replicaCount")
 	standalone(t, "", "check", hello("1.0.0"), hello("1.0.1"), "--set", "replicaCount=many").exits(2).says("replicaCount")
 	standalone(t, "", "check", hello("1.0.0"), "nosuch.tgz").exits(2).says("nosuch.tgz")
+}
+
+func TestCheckAcceptsAKnownChange(t *testing.T) {
+	t.Parallel()
+	accepting := func(entry string) result {
+		return standalone(t, "", "check", hello("1.0.0"), hello("1.0.1"), "--accept", entry)
+	}
+	accepting("Deployment/rel").exits(0).says("It is accepted")
+	accepting("Deployment/rel:spec.selector").exits(0)
+	accepting("Deployment/rel:spec.other").exits(1).says("matches no change")
+}
+
+func TestCheckReadsRepositories(t *testing.T) {
+	t.Parallel()
+	var served harness.Repository
+	const template = `{apiVersion: v1, kind: Secret, metadata: {name: app}, type: "{{ .Chart.Version }}"}`
+	if err := served.Publish("my-app", "1.0.0", harness.Chart("my-app", "1.0.0", template)); err != nil {
+		t.Fatal(err)
+	}
+	repository := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if _, password, _ := request.BasicAuth(); password != "hush" {
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		served.ServeHTTP(w, request)
+	}))
+	defer repository.Close()
+	private, next := strings.Replace(repository.URL, "://", "://me:hush@", 1), filepath.Join(folderOf(t, harness.Chart("my-app", "2.0.0", template)), "0", "my-app")
+	standalone(t, "", "check", private+"/my-app:1.0.0", next).exits(1).says("my-app 1.0.0 -> 2.0.0")
+	standalone(t, "", "check", private+"/charts/my-app-1.0.0.tgz", next).exits(1)
+	standalone(t, "", "check", private+"/my-app:9.0.0", next).exits(2).says("9.0.0").omits("hush")
+	standalone(t, "", "check", private+"/my-app", next).exits(2).says("and its version").omits("hush")
 }
 
 func TestCheckKnowsKindsThatNeedConsent(t *testing.T) {

@@ -138,12 +138,17 @@ func TestStatusShowsARolloutsProgress(t *testing.T) {
 // pageOf opens a page whose commands find kubectl, and this binary under each of the command's names.
 func pageOf(t *testing.T, path, kubeconfig string) *doctest.Page {
 	t.Helper()
-	page := doctest.Open(t, path)
-	self, err := os.Executable()
+	kubectl, err := cluster.Tool(t.Context(), "kubectl")
 	if err != nil {
 		t.Fatal(err)
 	}
-	kubectl, err := cluster.Tool(t.Context(), "kubectl")
+	return pageWith(t, path, kubeconfig, kubectl)
+}
+
+func pageWith(t *testing.T, path, kubeconfig, kubectl string) *doctest.Page {
+	t.Helper()
+	page := doctest.Open(t, path)
+	self, err := os.Executable()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -171,14 +176,29 @@ refit completion bash | grep -c __complete
 
 func TestQuickStart(t *testing.T) {
 	t.Parallel()
-	c := env.CaseIn(t, "quick-start")
+	for _, tool := range []string{"kubectl", "oc"} {
+		t.Run(tool, func(t *testing.T) { testQuickStart(t, tool) })
+	}
+}
+
+func testQuickStart(t *testing.T, tool string) {
+	t.Parallel()
+	binary, err := cluster.Tool(t.Context(), tool)
+	if errors.Is(err, cluster.ErrNoMicromamba) {
+		t.Skip(err)
+	}
+	c := env.CaseIn(t, "quick-start-"+tool)
+	c.Must(err)
 	c.Start(harness.Setup{Untrusted: true})
 	kubeconfig, err := c.KubeconfigFor(c.UserConfig("newcomer", "system:masters"))
 	c.Must(err)
 	_, err = env.Kubectl(t.Context(), "", "config", "--kubeconfig", kubeconfig, "set-context", "--current", "--namespace", c.Namespace)
 	c.Must(err)
 	path := harness.Root("docs", "quick-start.md")
-	output := strings.ReplaceAll(pageOf(t, path, kubeconfig).RunRest(), c.Namespace, "default")
+	// Through a link named kubectl, oc would act as that.
+	wrapper := filepath.Join(t.TempDir(), "wrapper")
+	c.Must(os.WriteFile(wrapper, fmt.Appendf(nil, "#!/bin/sh\nexec %q \"$@\"\n", binary), 0o700))
+	output := strings.ReplaceAll(pageWith(t, path, kubeconfig, wrapper).RunRest(), c.Namespace, "default")
 	page, err := os.ReadFile(path)
 	c.Must(err)
 	// What the page shows as output must be what was printed.

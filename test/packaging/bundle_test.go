@@ -1,9 +1,11 @@
 package packaging
 
 import (
+	"encoding/json"
 	"io/fs"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -11,6 +13,7 @@ import (
 	olmmanifests "github.com/operator-framework/api/pkg/manifests"
 	operatorsv1alpha1 "github.com/operator-framework/api/pkg/operators/v1alpha1"
 	"github.com/operator-framework/api/pkg/validation"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/refit-operator/refit/internal/pack/artifact"
@@ -55,6 +58,33 @@ func TestCRDIsCompatibleWithEveryRelease(t *testing.T) {
 	check(t, err)
 	if err := artifact.Catalog(root + "catalog").CheckCRDs(bundle); err != nil {
 		t.Errorf("%v\nIf that release was never published, run: make catalog REPLACE=1", err)
+	}
+}
+
+func TestCRDPassesThePreflightOfOLMv1(t *testing.T) {
+	entries, err := filepath.Glob(root + "catalog/refit/bundles/*.yaml")
+	check(t, err)
+	for _, path := range entries {
+		content, err := os.ReadFile(path)
+		check(t, err)
+		var entry struct {
+			Properties []struct{ Value struct{ Data []byte } }
+		}
+		check(t, yaml.Unmarshal(content, &entry))
+		compared := false
+		for _, property := range entry.Properties {
+			var released apiextensionsv1.CustomResourceDefinition
+			if json.Unmarshal(property.Value.Data, &released) != nil || released.Kind != "CustomResourceDefinition" {
+				continue
+			}
+			compared = true
+			if changes := artifact.RejectedByOLMv1(&released, loadBundle(t).V1CRDs[0]); len(changes) > 0 {
+				t.Errorf("from %s: %q", path, changes)
+			}
+		}
+		if !compared {
+			t.Errorf("%s has no CRD", path)
+		}
 	}
 }
 

@@ -42,6 +42,8 @@ type Change struct {
 	Consent string `json:"consent,omitempty"`
 	// OnlyAsInstall is true if the change appears only when each version is rendered as an install, as Argo CD does.
 	OnlyAsInstall bool `json:"onlyAsInstall,omitempty"`
+	// Accepted is true if the user knows of each of its fields.
+	Accepted bool `json:"accepted,omitempty"`
 }
 
 // Charts renders old as an install and compares it with next: as its upgrade,
