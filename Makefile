@@ -78,8 +78,8 @@ test-node: ## Run every case on the real node, and print the requests sent and l
 	REFIT_LONG=1 REFIT_REAL_NODE=require $(NODE_TEST) -v
 
 .PHONY: test-olm
-test-olm: ## Install and upgrade through the real OLM; OLM_BIN is a directory with its binaries olm and catalog
-	OLM_BIN='$(abspath $(OLM_BIN))' go test -count=1 -timeout=30m -v ./test/olm
+test-olm: ## Install and upgrade through the real OLM; OLM_BIN is a directory with its binaries olm, catalog and cpb
+	OLM_BIN='$(abspath $(OLM_BIN))' go test -count=1 -timeout=1h -ldflags='-s -w' -v ./test/olm
 
 .PHONY: soak
 soak: ## Run the fault test long; REFIT_SEED repeats a run's edits

@@ -1,6 +1,3 @@
-// Package olm installs and upgrades operators with the real Operator Lifecycle Manager.
-//
-// OLM_BIN names a directory with its binaries olm and catalog. They and opm listen
-// on every interface, so the tests run, with their cluster, in a Linux network
-// namespace that has only loopback.
+// Package olm installs and upgrades operators through the real Operator Lifecycle Manager, on the real node.
+// OLM's binaries are given in the directory OLM_BIN. They run as pods, in the node's network, which has no way out.
 package olm

@@ -40,7 +40,7 @@ var realNodeFiles embed.FS
 // There is no DNS, no network policy engine and no cgroup. A volume is a directory in the node's memory,
 // in which only a container's root can write.
 type RealNode struct {
-	// Registry has the same host for the caller and for the node, which can reach no other.
+	// Registry has the same host for the caller and for the node, which can reach no other, and pulls the images of ghcr.io from it.
 	Registry *registry.Registry
 
 	dir string
@@ -86,7 +86,7 @@ func (n *RealNode) configure(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	values := struct{ Name, IP, PodRange, PauseImage string }{realNodeName, realNodeIP, realPodRange, pause}
+	values := struct{ Name, IP, PodRange, PauseImage, Registry string }{realNodeName, realNodeIP, realPodRange, pause, n.Registry.Host}
 	for _, file := range template.Must(template.ParseFS(realNodeFiles, "realnode/*")).Templates() {
 		var content bytes.Buffer
 		if err := errors.Join(file.Execute(&content, values), os.WriteFile(n.path(file.Name()), content.Bytes(), 0o600)); err != nil {

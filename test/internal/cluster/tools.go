@@ -44,6 +44,7 @@ var pins = map[string]pin{
 // prebuilt has the tools that come only from conda-forge: the package of each, and its binary.
 var prebuilt = map[string]struct{ pkg, binary string }{
 	"cosign": {"cosign==3.0.4", "cosign"},
+	"oc":     {"openshift-cli==4.20.2", "oc"},
 	"helm3":  {"kubernetes-helm==3.19.0", "helm"},
 }
 

@@ -10,7 +10,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
 	"sync"
 
@@ -52,10 +51,10 @@ func (r *Registry) Stop() {
 
 // PushRefit builds the checkout for this machine, since a cross-compile would
 // take minutes, and pushes it as refit:VERSION. It returns the binary's path.
-func (r *Registry) PushRefit(ctx context.Context, version string, buildFlags ...string) (string, error) {
+func (r *Registry) PushRefit(ctx context.Context, version string) (string, error) {
 	binary := filepath.Join(r.dir, "refit-"+version)
 	link := "-ldflags=-s -w -X github.com/refit-operator/refit/internal/version.Version=" + version
-	build := exec.CommandContext(ctx, "go", slices.Concat([]string{"build", link, "-o", binary}, buildFlags, []string{"./cmd/refit"})...)
+	build := exec.CommandContext(ctx, "go", "build", link, "-o", binary, "./cmd/refit")
 	build.Dir = harness.Root()
 	if out, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("go build: %w\n%s", err, out)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"maps"
 	"net/http/httptest"
 	"os"
 	"os/exec"
@@ -13,6 +14,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
 
 	"github.com/google/go-containerregistry/pkg/registry"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -70,9 +72,26 @@ func (r *Registry) PushPackage(ctx context.Context, importPath string) (string, 
 // reference. The binary is the entry point, args are its default arguments, and its user is not root.
 func (r *Registry) PushBinary(ctx context.Context, binary string, args ...string) (string, error) {
 	name := filepath.Base(binary)
-	sources := map[string]string{name: binary}
-	for _, library := range sharedLibraries(ctx, binary) {
-		sources[library[1:]] = library
+	return r.push(ctx, name, map[string]string{name: binary}, func(config *v1.Config) {
+		config.Entrypoint, config.Cmd, config.User = []string{"/" + name}, args, "65532:65532"
+	})
+}
+
+// PushTools makes an image that has some of this machine's binaries in /bin, and runs as root.
+func (r *Registry) PushTools(ctx context.Context, name string, binaries ...string) (string, error) {
+	sources := map[string]string{"tmp/.keep": os.DevNull}
+	for _, binary := range binaries {
+		sources["bin/"+filepath.Base(binary)] = binary
+	}
+	return r.push(ctx, name, sources, func(config *v1.Config) { config.Env = []string{"PATH=/bin"} })
+}
+
+// push takes the paths on this machine by those in the image.
+func (r *Registry) push(ctx context.Context, name string, sources map[string]string, configure func(*v1.Config)) (string, error) {
+	for _, binary := range slices.Collect(maps.Values(sources)) {
+		for _, library := range sharedLibraries(ctx, binary) {
+			sources[library[1:]] = library
+		}
 	}
 	files := artifact.Files{}
 	for target, source := range sources {
@@ -82,12 +101,7 @@ func (r *Registry) PushBinary(ctx context.Context, binary string, args ...string
 		}
 		files[target] = artifact.File{Data: data, Executable: true}
 	}
-	image := artifact.Image{
-		Architectures: map[string]artifact.Files{runtime.GOARCH: files},
-		Configure: func(config *v1.Config) {
-			config.Entrypoint, config.Cmd, config.User = []string{"/" + name}, args, "65532:65532"
-		},
-	}
+	image := artifact.Image{Architectures: map[string]artifact.Files{runtime.GOARCH: files}, Configure: configure}
 	reference := r.Host + "/" + name + ":local"
 	_, err := image.Publish(ctx, reference)
 	return reference, err
