@@ -37,9 +37,12 @@ func printCheck(out *console.Printer, r *check.Report) {
 	for _, warning := range r.Warnings {
 		out.Block(console.Yellow, "Warning: ", warning)
 	}
-	if len(r.Changes) == 0 {
+	switch changed := console.Count(len(r.Changes), "object"); {
+	case len(r.Changes) == 0:
 		out.Line(console.Plain, "No immutable field changes.")
-	} else {
-		out.Line(console.Plain, "Immutable fields change in %s.", console.Count(len(r.Changes), "object"))
+	case r.HasUnaccepted():
+		out.Line(console.Plain, "Immutable fields change in %s.", changed)
+	default:
+		out.Line(console.Plain, "Immutable fields change in %s. Each is accepted.", changed)
 	}
 }

@@ -127,7 +127,7 @@ func (f *runFlags) run(ctx context.Context, set *pflag.FlagSet) error {
 
 // complete fills in what comes from the environment.
 func (f *runFlags) complete(kubeconfig clientcmd.ClientConfig, set *pflag.FlagSet) (err error) {
-	f.OperatorCondition, f.Pod = os.Getenv("OPERATOR_CONDITION_NAME"), os.Getenv("OPERATOR_POD_UID")
+	f.OperatorCondition, f.PodUID = os.Getenv("OPERATOR_CONDITION_NAME"), os.Getenv("OPERATOR_POD_UID")
 	f.WatchNamespaces = strings.FieldsFunc(os.Getenv("WATCH_NAMESPACE"), func(r rune) bool { return r == ',' || r == ' ' })
 	ofPod, _ := os.ReadFile(podNamespaceFile) // Outside a pod there is none.
 	ofContext, _, _ := kubeconfig.Namespace()

@@ -41,8 +41,8 @@ func (o Options) elect(config *rest.Config, settings *manager.Options) (err erro
 	namespace := cmp.Or(o.LeaderElectionNamespace, o.Namespace)
 	settings.LeaderElection, settings.LeaderElectionID, settings.LeaderElectionNamespace, settings.LeaderElectionReleaseOnCancel = true, o.lease(), namespace, true
 	settings.LeaseDuration, settings.RenewDeadline, settings.RetryPeriod = &duration, &deadline, &retry
-	if o.Pod != "" {
-		holder := resourcelock.ResourceLockConfig{Identity: os.Getenv("HOSTNAME") + "_" + o.Pod}
+	if o.PodUID != "" {
+		holder := resourcelock.ResourceLockConfig{Identity: os.Getenv("HOSTNAME") + "_" + o.PodUID}
 		settings.LeaderElectionResourceLockInterface, err = resourcelock.NewFromKubeconfig(resourcelock.LeasesResourceLock, namespace, o.lease(), holder, config, deadline)
 	}
 	return err

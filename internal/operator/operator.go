@@ -35,8 +35,8 @@ type Options struct {
 	LeaderElectionNamespace string
 	// The lease's times are zero for controller-runtime's defaults.
 	LeaseDuration, RenewDeadline, RetryPeriod time.Duration
-	// Pod is the UID of the operator's, if that is known. A container that restarts in it takes its lease back at once.
-	Pod string
+	// PodUID identifies the operator's pod, if it is known. A container that restarts in that takes its lease back at once.
+	PodUID string
 	// The addresses are "0" for none.
 	ProbeAddress, MetricsAddress string
 	// MetricsSecure serves metrics over TLS, to clients that the API server authorizes.

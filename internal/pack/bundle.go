@@ -94,6 +94,10 @@ func (r *release) csvMetadata() (metav1.ObjectMeta, error) {
 		},
 	}
 	maps.Copy(meta.Annotations, r.featureAnnotations())
+	meta.Annotations["support"] = r.Listing.Provider
+	if r.Listing.Repository != "" {
+		meta.Annotations["repository"] = r.Listing.Repository
+	}
 	if len(r.Listing.Categories) > 0 {
 		meta.Annotations["categories"] = strings.Join(r.Listing.Categories, ",")
 	}

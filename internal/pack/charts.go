@@ -24,8 +24,11 @@ func loadCharts(ctx context.Context, paths []string) ([]*render.Chart, error) {
 	var charts []*render.Chart
 	for _, where := range paths {
 		found, err := loadPath(ctx, where)
+		if err != nil && offline.IsURL(where) {
+			return nil, err
+		}
 		if err != nil {
-			return nil, fmt.Errorf("the charts in %s: %w", offline.WithoutLogin(where), err)
+			return nil, fmt.Errorf("the charts in %s: %w", where, err)
 		}
 		charts = append(charts, found...)
 	}

@@ -95,6 +95,7 @@ type Listing struct {
 	Summary     string                         `json:"summary"`
 	Description string                         `json:"description"`
 	Provider    string                         `json:"provider"`
+	Repository  string                         `json:"repository"`
 	Icon        string                         `json:"icon"`
 	Categories  []string                       `json:"categories"`
 	Keywords    []string                       `json:"keywords"`

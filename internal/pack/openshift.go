@@ -22,7 +22,7 @@ const (
 var (
 	features = []string{"cnf", "cni", "csi", "disconnected", "fips-compliant", "proxy-aware", "tls-profiles", "token-auth-aws", "token-auth-azure", "token-auth-gcp"}
 	// openShiftVersions matches a version and all later ones, one alone, or a range.
-	openShiftVersions = regexp.MustCompile(`^=?v(\d+\.\d+)$|^v(\d+\.\d+)-v\d+\.\d+$`)
+	openShiftVersions = regexp.MustCompile(`^=?v(\d+\.\d+)$|^v(\d+\.\d+)-v(\d+\.\d+)$`)
 )
 
 // OpenShift is what OpenShift's catalogs ask of a bundle.
@@ -46,7 +46,8 @@ func (c *Config) checkOpenShift() (p problems) {
 	isRecent := false
 	if match != nil {
 		first, err := semver.NewVersion(match[1] + match[2])
-		isRecent = err == nil && !first.LessThan(semver.MustParse(oldest))
+		last, lastErr := semver.NewVersion(match[1] + match[3])
+		isRecent = err == nil && lastErr == nil && !first.LessThan(semver.MustParse(oldest)) && !last.LessThan(first)
 	}
 	p.require(isRecent, "openshift.versions", c.OpenShift.Versions,
 		fmt.Sprintf("of the form %s, =%[1]s or %[1]s-v4.99, and begin no earlier, as minKubeVersion is %s", oldest, c.MinKubeVersion))

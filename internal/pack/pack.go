@@ -13,6 +13,7 @@ import (
 
 	operatorsv1alpha1 "github.com/operator-framework/api/pkg/operators/v1alpha1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/refit-operator/refit/internal/analysis/offline"
 	"github.com/refit-operator/refit/internal/engine/revision"
@@ -47,6 +48,8 @@ type release struct {
 	previous *previous // nil for a first release
 
 	trials []*revision.Revision
+	// variableNames are those in the trials' roles that follow from the release's name or namespace.
+	variableNames sets.Set[string]
 	// objects are those of all trials, hooks included.
 	objects        []*unstructured.Unstructured
 	crd            *definition

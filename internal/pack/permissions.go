@@ -48,10 +48,7 @@ func (r granted) everywhere() []rbacv1.PolicyRule {
 }
 
 func (r *release) derivePermissions() error {
-	found := rbac.Needs{AnyName: true, Operator: true, Tests: true, Samples: []string{trialNamespace}}
-	for _, example := range r.Examples {
-		found.Samples = append(found.Samples, example.Name)
-	}
+	found := rbac.Needs{AnyName: true, Operator: true, Tests: true, VariableNames: r.variableNames}
 	for _, content := range r.trials {
 		if err := found.Add(content, trialNamespace); err != nil {
 			return err

@@ -24,14 +24,14 @@ func TestABundleHasWhatOpenShiftAsksFor(t *testing.T) {
 	v.contains(must(v.pack("1.0.0", "charts: [charts], minKubeVersion: 1.31.2, openshift: {features: {csi: true}}", Options{})), "listing.icon, listing.links, listing.maintainers")
 	v.contains(v.read("dist/1.0.0/bundle/metadata/annotations.yaml"), "com.redhat.openshift.versions: v4.19")
 	v.contains(v.read("dist/1.0.0/bundle/manifests/shop.clusterserviceversion.yaml"), `openshift.io/csi: "true"`, `openshift.io/disconnected: "false"`)
-	for fields, says := range map[string]string{"versions: v4.16": "begin no earlier", "versions: '4.17'": "of the form v4.17", "features: {fips: true}": "fips-compliant"} {
+	for fields, says := range map[string]string{"versions: v4.16": "begin no earlier", "versions: v4.20-v4.18": "of the form", "versions: '4.17'": "of the form v4.17", "features: {fips: true}": "fips-compliant"} {
 		_, err := v.pack("1.0.0", "charts: [charts], openshift: {"+fields+"}", Options{})
 		v.contains(fmt.Sprint(err), says)
 	}
 }
 
 func TestNamesThatLendPowerAreKept(t *testing.T) {
-	for scc, isKept := range map[string]bool{"anyuid": true, "{{ .Release.Name }}-scc": false} {
+	for scc, isKept := range map[string]bool{"example-fixed": true, "{{ trunc 3 .Release.Name }}-scc": false} {
 		v := newVendor(t)
 		v.chart("1.0.0", `{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: app},
   rules: [{apiGroups: [security.openshift.io], resources: [securitycontextconstraints], resourceNames: ["`+scc+`"], verbs: [use]}]}

@@ -16,7 +16,9 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/refit-operator/refit/internal/analysis/offline"
+	"github.com/refit-operator/refit/internal/analysis/rbac"
 	"github.com/refit-operator/refit/internal/engine/revision"
+	"github.com/refit-operator/refit/internal/kube/object"
 	"github.com/refit-operator/refit/pkg/render"
 )
 
@@ -67,7 +69,16 @@ func (r *release) try(ctx context.Context, chart *render.Chart, example Example)
 		}
 		r.trials = append(r.trials, content)
 	}
+	r.noteVariableNames(ctx, drafter, installed)
 	return nil
+}
+
+// noteVariableNames renders a trial again as another release. A chart that then fails takes only the one name.
+func (r *release) noteVariableNames(ctx context.Context, drafter revision.Drafter, installed *revision.Revision) {
+	drafter.Input.Release.Name, drafter.Input.Release.Namespace = "x"+object.Hash(drafter.Input.Release.Name)[:8], "other"
+	if other, err := offline.Install(ctx, drafter); err == nil {
+		r.variableNames = r.variableNames.Union(rbac.NamesInRoles(installed).Difference(rbac.NamesInRoles(other)))
+	}
 }
 
 // input describes the first install of an example.

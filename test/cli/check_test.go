@@ -33,8 +33,8 @@ func TestCheckAcceptsAKnownChange(t *testing.T) {
 	accepting := func(entry string) result {
 		return standalone(t, "", "check", hello("1.0.0"), hello("1.0.1"), "--accept", entry)
 	}
-	accepting("Deployment/rel").exits(0).says("It is accepted")
-	accepting("Deployment/rel:spec.selector").exits(0)
+	accepting("Deployment/rel").exits(0).says("It is accepted", "Each is accepted")
+	accepting("deployment/rel:spec.selector").exits(0)
 	accepting("Deployment/rel:spec.other").exits(1).says("matches no change")
 }
 
@@ -55,8 +55,8 @@ func TestCheckReadsRepositories(t *testing.T) {
 	defer repository.Close()
 	private, next := strings.Replace(repository.URL, "://", "://me:hush@", 1), filepath.Join(folderOf(t, harness.Chart("my-app", "2.0.0", template)), "0", "my-app")
 	standalone(t, "", "check", private+"/my-app:1.0.0", next).exits(1).says("my-app 1.0.0 -> 2.0.0")
-	standalone(t, "", "check", private+"/charts/my-app-1.0.0.tgz", next).exits(1)
-	standalone(t, "", "check", private+"/my-app:9.0.0", next).exits(2).says("9.0.0").omits("hush")
+	standalone(t, "", "check", strings.Replace(private, "hush", "a/hush", 1)+"/my-app:1.0.0", next).exits(2).says("escape").omits("hush")
+	standalone(t, "", "check", private+"/my-app:9.0.0?token=hush", next).exits(2).says("9.0.0").omits("hush")
 	standalone(t, "", "check", private+"/my-app", next).exits(2).says("and its version").omits("hush")
 }
 

@@ -51,6 +51,7 @@ kind: {{ .Values.kind }}
 metadata: {name: app}
 spec:
   replicas: 2
+  {{ with .Values.strategy }}updateStrategy: {type: {{ . }} }{{ end }}
   selector: {matchLabels: {app: {{ .Values.scc }} }}
   template:
     metadata: {labels: {app: {{ .Values.scc }} }}
@@ -58,7 +59,9 @@ spec:
 `
 
 func TestAnUpgradeThatDropsAnSCCStillRelabelsItsPods(t *testing.T) {
-	for name, values := range map[string]string{"a rule": "kind: Deployment, role: app", "a binding": "kind: StatefulSet, role: '{{ .Values.scc }}'"} {
+	for name, values := range map[string]string{
+		"pods that stay": "kind: StatefulSet, role: app, strategy: OnDelete", "a rule": "kind: Deployment, role: app", "a binding": "kind: StatefulSet, role: '{{ .Values.scc }}'",
+	} {
 		t.Run(name, func(t *testing.T) {
 			c := begin(t)
 			c.Apply(sccAdmission)
@@ -120,7 +123,7 @@ func TestARestartedContainerTakesItsLongLeaseBack(t *testing.T) {
 	c.Apply(fmt.Sprintf("{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: refit}, spec: {holderIdentity: %s_uid, leaseDurationSeconds: 3600, renewTime: %q}}",
 		os.Getenv("HOSTNAME"), time.Now().UTC().Format(metav1.RFC3339Micro)))
 	c.Start(harness.Setup{Charts: charts(settings("1.0.0")), Tune: func(o *operator.Options) {
-		o.LeaderElect, o.LeaderElectionNamespace, o.Pod, o.LeaseDuration, o.RenewDeadline = true, c.Namespace, "uid", 137*time.Second, 107*time.Second
+		o.LeaderElect, o.LeaderElectionNamespace, o.PodUID, o.LeaseDuration, o.RenewDeadline = true, c.Namespace, "uid", 137*time.Second, 107*time.Second
 	}})
 	c.Deploy("app", "chart: {name: settings}")
 	if seconds := *harness.Get[coordinationv1.Lease](c, "refit").Spec.LeaseDurationSeconds; seconds != 137 {

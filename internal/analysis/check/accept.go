@@ -3,20 +3,24 @@ package check
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// Accept marks the changes that are known, each as KIND/NAME or as KIND/NAME:FIELD for all its fields. It warns of an entry that matches none.
+// Accept marks each change all of whose fields are known. An entry is KIND/NAME for any field, or KIND/NAME:FIELD. It warns of one that matches nothing.
 func (r *Report) Accept(known []string) {
 	unused := sets.New(known...)
 	for i, change := range r.Changes {
-		whole, accepted := change.Kind+"/"+change.Name, true
+		r.Changes[i].Accepted = true
 		for _, field := range change.Fields {
-			unused.Delete(whole, whole+":"+field.Field)
-			accepted = accepted && (slices.Contains(known, whole) || slices.Contains(known, whole+":"+field.Field))
+			matching := slices.DeleteFunc(slices.Clone(known), func(entry string) bool {
+				kind, rest, _ := strings.Cut(entry, "/")
+				return !strings.EqualFold(kind, change.Kind) || (rest != change.Name && rest != change.Name+":"+field.Field)
+			})
+			unused.Delete(matching...)
+			r.Changes[i].Accepted = r.Changes[i].Accepted && len(matching) > 0
 		}
-		r.Changes[i].Accepted = accepted
 	}
 	for _, entry := range sets.List(unused) {
 		r.Warnings = append(r.Warnings, fmt.Sprintf("--accept %s matches no change: remove it, or write it as KIND/NAME or KIND/NAME:FIELD", entry))

@@ -16,53 +16,39 @@ import (
 	"github.com/refit-operator/refit/pkg/render"
 )
 
-var (
-	// chartURL has a repository, a chart's name, and its version as a tag or in the name of its archive.
-	chartURL = regexp.MustCompile(`^(\w+://[^/]+(?:/.*)?)/([^/:@]+?)(?::([^/:@]+)|-(v?\d+\.\d+\.\d+[^/]*)\.tgz)$`)
-	login    = regexp.MustCompile(`^(\w+://)([^/]*)@`)
-)
+// chartPath has a repository's path, a chart's name and its version.
+var chartPath = regexp.MustCompile(`^(.*)/([^/:@]+):(v?\d+\.\d+\.\d+[^/:@]*)$`)
 
 // IsURL tells a chart in a repository from a path.
 func IsURL(location string) bool { return strings.Contains(location, "://") }
 
-// WithoutLogin returns a location that may be shown.
-func WithoutLogin(location string) string { return login.ReplaceAllString(location, "$1") }
-
-// OpenChart reads a chart from a path, or from a URL of the form REPOSITORY/NAME:VERSION.
+// OpenChart reads a chart from a path, or from a URL of the form REPOSITORY/NAME:VERSION. No error has the URL's login or query.
 func OpenChart(ctx context.Context, location string) (*render.Chart, error) {
 	if !IsURL(location) {
 		return LoadChart(location)
 	}
-	chart, err := download(ctx, location)
-	if err != nil {
-		return nil, fmt.Errorf("chart %s: %w", WithoutLogin(location), err)
+	parsed, err := url.Parse(location)
+	if err != nil || strings.Contains(parsed.Path+parsed.RawQuery+parsed.Fragment, "@") {
+		return nil, errors.New("a chart's URL is not valid: escape the special characters of its password, and name a version and no digest")
 	}
-	return chart, nil
-}
-
-func download(ctx context.Context, location string) (*render.Chart, error) {
-	parts := chartURL.FindStringSubmatch(WithoutLogin(location))
+	parts := chartPath.FindStringSubmatch(parsed.Path)
 	if parts == nil {
-		return nil, errors.New("write the repository, the chart's name and its version, as in oci://registry.example.com/team/web:1.4.0 or https://charts.example.com/web:1.4.0")
+		return nil, errors.New("a chart's URL must have the repository, the chart's name and its version, as in oci://registry.example.com/team/web:1.4.0 or https://charts.example.com/web:1.4.0")
 	}
-	repository, chartName, version := parts[1], parts[2], parts[3]+parts[4]
-	credentials, err := credentialsFor(location)
+	credentials, err := credentialsFor(parsed)
 	if err != nil {
 		return nil, err
 	}
-	charts, err := source.NewRepositories(source.Options{}).Open(repository, credentials, source.Trust{})
+	repository := url.URL{Scheme: parsed.Scheme, Host: parsed.Host, Path: parts[1], RawQuery: parsed.RawQuery}
+	charts, err := source.NewRepositories(source.Options{}).Open(repository.String(), credentials, source.Trust{})
 	if err != nil {
 		return nil, err
 	}
-	return charts.Chart(ctx, chartName, version)
+	return charts.Chart(ctx, parts[2], parts[3])
 }
 
 // credentialsFor takes the URL's own, or for a registry those of docker login or podman login.
-func credentialsFor(location string) (source.Credentials, error) {
-	parsed, err := url.Parse(location)
-	if err != nil {
-		return source.Credentials{}, errors.New("it is no URL: escape the special characters of a password") // The error would quote that.
-	}
+func credentialsFor(parsed *url.URL) (_ source.Credentials, err error) {
 	password, _ := parsed.User.Password()
 	config := &authn.AuthConfig{Username: parsed.User.Username(), Password: password}
 	if parsed.User == nil && parsed.Scheme == "oci" {

@@ -1,13 +1,15 @@
 package rbac
 
 import (
+	"encoding/json"
 	"slices"
-	"strings"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/refit-operator/refit/internal/chart/manifest"
+	"github.com/refit-operator/refit/internal/engine/revision"
 	"github.com/refit-operator/refit/internal/kube"
 	"github.com/refit-operator/refit/internal/kube/fields"
 	"github.com/refit-operator/refit/internal/kube/object"
@@ -52,20 +54,30 @@ var lendsPower = []string{"use", "bind", "escalate", "impersonate", "approve", "
 
 // namesToHold returns a rule's names, or "" for any.
 func (n *Needs) namesToHold(names []string, verb, resource string) []string {
-	isSampled := func(name string) bool {
-		return slices.ContainsFunc(n.Samples, func(sample string) bool { return strings.Contains(name, sample) })
+	isPowerful := slices.Contains(lendsPower, verb) || verb == rbacv1.VerbAll || resource == scc.Resource
+	if len(names) == 0 || (n.AnyName && !isPowerful) {
+		return []string{""}
 	}
-	switch {
-	case len(names) == 0:
-	case !n.AnyName:
-		return names
-	case !slices.Contains(lendsPower, verb) && resource != scc.Resource && verb != rbacv1.VerbAll:
-	case !slices.ContainsFunc(names, isSampled):
-		return names
-	default:
+	if n.VariableNames.HasAny(names...) {
 		n.warn("a role has %s on %s whose names differ from release to release, so the operator has that on all of them: to avoid it, use fixed names", verb, resource)
+		return []string{""}
 	}
-	return []string{""}
+	return names
+}
+
+// NamesInRoles returns the resourceNames of all rules of a revision's roles.
+func NamesInRoles(content *revision.Revision) sets.Set[string] {
+	names := sets.New[string]()
+	for _, obj := range slices.Concat(content.Objects, manifest.ObjectsOf(slices.Concat(content.Hooks, content.Tests))) {
+		var role rbacv1.ClusterRole
+		if obj.Ref.GroupKind().Group != rbacv1.GroupName || json.Unmarshal(obj.Body, &role) != nil { // Add reports one that does not decode.
+			continue
+		}
+		for _, rule := range role.Rules {
+			names.Insert(rule.ResourceNames...)
+		}
+	}
+	return names
 }
 
 // addBinding adds the permission to bind a role from outside the chart, whose rules are not known.

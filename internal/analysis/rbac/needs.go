@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/refit-operator/refit/internal/chart/manifest"
@@ -27,8 +28,8 @@ type Needs struct {
 	APIs *kube.APIs
 	// AnyName keeps the permissions to cluster-scoped objects from being limited to their names.
 	AnyName bool
-	// Samples are the names and the namespace that releases were rendered with, and that real ones will not have.
-	Samples []string
+	// VariableNames are those in the rules of roles that differ from release to release.
+	VariableNames sets.Set[string]
 	// Operator adds what the operator itself needs, for a release that runs as the operator's ServiceAccount.
 	Operator bool
 	// Tests adds what the chart's tests need.

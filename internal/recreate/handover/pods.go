@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/kubectl/pkg/util/podutils"
 
+	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube"
 	"github.com/refit-operator/refit/internal/kube/fields"
@@ -84,6 +85,19 @@ type labelEdit struct {
 	changes map[string]*string
 }
 
+const stepUnmark = "unmark"
+
+// onlyTidies reports whether the edit changes no label but temporary ones.
+func (e labelEdit) onlyTidies() bool {
+	after := relabelled(e.pod.Labels, e.changes)
+	for key := range e.changes {
+		if !isTemporaryLabel(key) && after[key] != e.pod.Labels[key] {
+			return false
+		}
+	}
+	return true
+}
+
 // editLabels makes those of edits that change anything, as one step.
 func (h *Handover) editLabels(ctx context.Context, step string, edits []labelEdit) error {
 	edits = slices.DeleteFunc(byPod(edits), func(edit labelEdit) bool {
@@ -95,8 +109,13 @@ func (h *Handover) editLabels(ctx context.Context, step string, edits []labelEdi
 		for _, edit := range edits {
 			ref := object.NewRef(object.Pod, edit.pod.Namespace, edit.pod.Name)
 			patched, err := patchDependent(ctx, h.Client, ref, edit.pod, kube.Patch{Metadata: kube.PatchMetadata{Labels: edit.changes}})
-			if failed = fault.Worst(failed, fault.Rejected(ref, err)); err == nil {
+			switch rejection := fault.Rejected(ref, err); {
+			case err == nil:
 				edit.pod.Labels, edit.pod.ResourceVersion = patched.GetLabels(), patched.GetResourceVersion()
+			case step == stepUnmark && fault.ReasonOf(rejection) == v1alpha1.ReasonObjectRefused && edit.onlyTidies():
+				// An old pod may no longer pass admission. It keeps labels that nothing selects, until it is replaced.
+			default:
+				failed = fault.Worst(failed, rejection)
 			}
 		}
 		return failed
@@ -153,7 +172,7 @@ func (h *Handover) unmark(ctx context.Context, movers []*mover) error {
 			edits = append(edits, labelEdit{pod, m.tidying(pod)})
 		}
 	}
-	return h.editLabels(ctx, "unmark", edits)
+	return h.editLabels(ctx, stepUnmark, edits)
 }
 
 // tidying removes a pod's temporary labels, and undoes what it was given for a version that was then abandoned.
