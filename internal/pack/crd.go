@@ -25,7 +25,7 @@ func newCRD(api API, charts []*render.Chart, released *definition) *definition {
 		spec = keepFields(released.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"], spec)
 	}
 	if api.OpenSchema {
-		spec = openSpec()
+		spec = props{Type: "object", XPreserveUnknownFields: new(true)}
 	}
 	spec.Nullable, spec.Description = false, fmt.Sprintf("The values of the chart %s. What is left out has the chart's default.", charts[0].Name())
 	return &definition{
@@ -52,8 +52,6 @@ func newCRD(api API, charts []*render.Chart, released *definition) *definition {
 		},
 	}
 }
-
-func openSpec() props { return props{Type: "object", XPreserveUnknownFields: new(true)} }
 
 var columns = []apiextensionsv1.CustomResourceColumnDefinition{
 	{Name: "Version", Type: "string", JSONPath: ".status.observedState.version"},

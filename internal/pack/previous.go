@@ -110,13 +110,7 @@ func (r *release) checkCRD() error {
 	if released := r.previous.crd.Name; released != r.crd.Name {
 		return fmt.Errorf("the CRD would change from %s to %s, which strands every existing resource: keep api as it was", released, r.crd.Name)
 	}
-	released := r.previous.crd.DeepCopy()
-	for _, version := range released.Spec.Versions {
-		if r.API.OpenSchema && version.Schema != nil { // An open spec takes all that any other did.
-			version.Schema.OpenAPIV3Schema.Properties["spec"] = openSpec()
-		}
-	}
-	if err := upgrade.CheckCRD(released, r.crd); err != nil {
+	if err := upgrade.CheckCRD(r.previous.crd, r.crd); err != nil {
 		return fmt.Errorf("%w\nKeep api as it was, and let values.schema.json take what it took. Keeping the previous chart version in charts does that too", err)
 	}
 	if changes := artifact.RejectedByOLMv1(r.previous.crd, r.crd); len(changes) > 0 {

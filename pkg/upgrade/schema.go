@@ -21,7 +21,7 @@ func (f *findings) add(path, format string, args ...any) {
 }
 
 func (f *findings) compareSchema(path string, old, next *schema) {
-	if takesAnything(*next) {
+	if takesAnything(*next) || (old.Type == "object" && !old.Nullable && takesAnyObject(*next)) {
 		return
 	}
 	if was, is := typeOf(old), typeOf(next); was != is {
@@ -41,6 +41,10 @@ func (f *findings) compareSchema(path string, old, next *schema) {
 // takesAnything is true of the schema that neither rejects nor prunes any value.
 func takesAnything(s schema) bool {
 	return equality.Semantic.DeepEqual(s, schema{Description: s.Description, Nullable: true, XPreserveUnknownFields: new(true)})
+}
+
+func takesAnyObject(s schema) bool {
+	return equality.Semantic.DeepEqual(s, schema{Description: s.Description, Type: "object", XPreserveUnknownFields: new(true)})
 }
 
 func typeOf(s *schema) string {

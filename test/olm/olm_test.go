@@ -34,6 +34,11 @@ type site struct {
 	opm, app string
 }
 
+func TestMain(m *testing.M) {
+	harness.Init()
+	m.Run()
+}
+
 func TestOLM(t *testing.T) {
 	if os.Getenv("OLM_BIN") == "" {
 		t.Skip("OLM_BIN is not set: name a directory with OLM's binaries olm, catalog and cpb")
