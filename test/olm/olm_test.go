@@ -122,9 +122,8 @@ func (s *site) serve(catalogs map[string]string) {
 	// The node has no DNS, so the catalog operator is told the addresses of the Services that it has made.
 	var aliases []string
 	for name := range catalogs {
-		var service corev1.Service
-		c.Eventually("the Service of the catalog "+name, func() error { return c.Read(name, &service) })
 		c.Eventually("the catalog's pod", func() error { return shows(c, "endpoints/"+name, "{.subsets[*].addresses[*].targetRef.name}", name) })
+		service := harness.Get[corev1.Service](c, name) // Not before: OLM makes it anew while it starts the pod.
 		aliases = append(aliases, fmt.Sprintf("{ip: %s, hostnames: [%s.%s.svc]}", service.Spec.ClusterIP, name, c.Namespace))
 	}
 	run("catalog", images, strings.Join(aliases, ", "))

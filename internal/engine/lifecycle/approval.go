@@ -2,9 +2,8 @@ package lifecycle
 
 import (
 	"fmt"
+	"slices"
 	"strings"
-
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/fault"
@@ -24,7 +23,7 @@ func (f Facts) needsApproval(plan *v1alpha1.PendingPlan) bool {
 	case !f.mayNeedApproval(), plan == nil:
 		return false
 	case f.retryDue(): // Its inputs have been let through, but the cluster may have changed since.
-		return !sets.New(f.History.Latest().ApprovedRisks...).HasAll(hashRisks(plan)...)
+		return slices.ContainsFunc(hashRisks(plan), func(risk string) bool { return !slices.Contains(f.History.Latest().ApprovedRisks, risk) })
 	default:
 		return f.Policy.Approval == v1alpha1.ApprovalAlways || len(plan.Risks) > 0
 	}
