@@ -203,6 +203,81 @@ spec:
         path: target
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:advanced
+      - description: Which upgrades wait until somebody approves their plan.
+        displayName: Approval
+        path: approval
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:select:Never
+        - urn:alm:descriptor:com.tectonic.ui:select:Risky
+        - urn:alm:descriptor:com.tectonic.ui:select:Always
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      - description: When upgrades that no edit asked for may begin.
+        displayName: Maintenance Windows
+        path: windows
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      - description: Whether the chart's tests must pass after an install or upgrade.
+        displayName: Tests
+        path: test
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      - description: How often a failed install or upgrade is tried again. -1 is for ever.
+        displayName: Retries
+        path: retries
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:number
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      - description: The timeout and the retries of the first install.
+        displayName: Install
+        path: install
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      - description: Releases that must be ready first.
+        displayName: Dependencies
+        path: dependsOn
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      - description: Files of the chart to use in place of its values.yaml.
+        displayName: Values Files
+        path: valuesFiles
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      - description: Go on if the chart lacks one of those.
+        displayName: Ignore Missing Values Files
+        path: ignoreMissingValuesFiles
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      - description: Changes to the rendered objects, as in kustomize.
+        displayName: Patches
+        path: patches
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      - description: Other names, tags or digests for the rendered images.
+        displayName: Images
+        path: images
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      - description: What happens to the chart's directory crds.
+        displayName: CRDs
+        path: crds
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:select:Apply
+        - urn:alm:descriptor:com.tectonic.ui:select:Create
+        - urn:alm:descriptor:com.tectonic.ui:select:Skip
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      - description: Run none of the chart's hooks.
+        displayName: Disable Hooks
+        path: disableHooks
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      - description: Do not check the values against the chart's schema.
+        displayName: Disable Schema Validation
+        path: disableSchemaValidation
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
+        - urn:alm:descriptor:com.tectonic.ui:advanced
       statusDescriptors:
       - description: Whether the release is ready, and if not, why.
         displayName: Conditions

@@ -210,6 +210,81 @@ spec:
         description: Another namespace or cluster to install in.
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:advanced
+      - path: approval
+        displayName: Approval
+        description: Which upgrades wait until somebody approves their plan.
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:select:Never
+        - urn:alm:descriptor:com.tectonic.ui:select:Risky
+        - urn:alm:descriptor:com.tectonic.ui:select:Always
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      - path: windows
+        displayName: Maintenance Windows
+        description: When upgrades that no edit asked for may begin.
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      - path: test
+        displayName: Tests
+        description: Whether the chart's tests must pass after an install or upgrade.
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      - path: retries
+        displayName: Retries
+        description: How often a failed install or upgrade is tried again. -1 is for ever.
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:number
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      - path: install
+        displayName: Install
+        description: The timeout and the retries of the first install.
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      - path: dependsOn
+        displayName: Dependencies
+        description: Releases that must be ready first.
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      - path: valuesFiles
+        displayName: Values Files
+        description: Files of the chart to use in place of its values.yaml.
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      - path: ignoreMissingValuesFiles
+        displayName: Ignore Missing Values Files
+        description: Go on if the chart lacks one of those.
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      - path: patches
+        displayName: Patches
+        description: Changes to the rendered objects, as in kustomize.
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      - path: images
+        displayName: Images
+        description: Other names, tags or digests for the rendered images.
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      - path: crds
+        displayName: CRDs
+        description: What happens to the chart's directory crds.
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:select:Apply
+        - urn:alm:descriptor:com.tectonic.ui:select:Create
+        - urn:alm:descriptor:com.tectonic.ui:select:Skip
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      - path: disableHooks
+        displayName: Disable Hooks
+        description: Run none of the chart's hooks.
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      - path: disableSchemaValidation
+        displayName: Disable Schema Validation
+        description: Do not check the values against the chart's schema.
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
+        - urn:alm:descriptor:com.tectonic.ui:advanced
       statusDescriptors:
       - path: conditions
         displayName: Conditions

@@ -48,6 +48,7 @@ func TestAVendorsKindHasGatesAndPinnedImages(t *testing.T) {
 		cli.Run(t.Context(), slices.Concat([]string{"refit"}, args, []string{"--kubeconfig", p.Kubeconfig, "-n", p.Namespace}), cli.Streams{In: strings.NewReader("y\n"), Out: &out, Err: &out})
 		return out.String()
 	}
+	p.scaffold(rendered("", "pods"))
 	p.watch(`pinnedImages: {"docker.io/library/check:latest": "docker.io/library/check:pinned"}`)
 	p.chart("1.0.0", settings(message)+`
 ---
