@@ -193,11 +193,10 @@ type Revision struct {
 	// +optional
 	Hold *Hold `json:"hold,omitempty"`
 
-	// ApprovedRisks has a hash of each risk that was approved for these inputs. A
-	// retry with any other risk waits for approval again.
+	// ApprovedRisks has a hash of each risk that was approved for these inputs,
+	// separated by spaces. A retry with any other risk waits for approval again.
 	// +optional
-	// +listType=atomic
-	ApprovedRisks []string `json:"approvedRisks,omitempty"`
+	ApprovedRisks string `json:"approvedRisks,omitempty"`
 
 	// HooksDone counts the hooks of this phase that have finished.
 	// +optional

@@ -689,11 +689,6 @@ func (in *Revision) DeepCopyInto(out *Revision) {
 		*out = new(Hold)
 		**out = **in
 	}
-	if in.ApprovedRisks != nil {
-		in, out := &in.ApprovedRisks, &out.ApprovedRisks
-		*out = make([]string, len(*in))
-		copy(*out, *in)
-	}
 	out.Inputs = in.Inputs
 }
 

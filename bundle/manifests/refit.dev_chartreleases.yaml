@@ -922,12 +922,9 @@ spec:
                   properties:
                     approvedRisks:
                       description: |-
-                        ApprovedRisks has a hash of each risk that was approved for these inputs. A
-                        retry with any other risk waits for approval again.
-                      items:
-                        type: string
-                      type: array
-                      x-kubernetes-list-type: atomic
+                        ApprovedRisks has a hash of each risk that was approved for these inputs,
+                        separated by spaces. A retry with any other risk waits for approval again.
+                      type: string
                     chart:
                       description: Chart is the chart that was rendered.
                       properties:

@@ -23,21 +23,22 @@ func (f Facts) needsApproval(plan *v1alpha1.PendingPlan) bool {
 	case !f.mayNeedApproval(), plan == nil:
 		return false
 	case f.retryDue(): // Its inputs have been let through, but the cluster may have changed since.
-		return slices.ContainsFunc(hashRisks(plan), func(risk string) bool { return !slices.Contains(f.History.Latest().ApprovedRisks, risk) })
+		approved := strings.Fields(f.History.Latest().ApprovedRisks)
+		return slices.ContainsFunc(hashRisks(plan), func(risk string) bool { return !slices.Contains(approved, risk) })
 	default:
 		return f.Policy.Approval == v1alpha1.ApprovalAlways || len(plan.Risks) > 0
 	}
 }
 
 // approvedRisks returns those of the revision that begins.
-func (f Facts) approvedRisks() []string {
+func (f Facts) approvedRisks() string {
 	switch {
 	case f.needsApproval(f.plan()):
-		return hashRisks(f.plan())
+		return strings.Join(hashRisks(f.plan()), " ")
 	case f.retryDue():
 		return f.History.Latest().ApprovedRisks
 	default:
-		return nil
+		return ""
 	}
 }
 
