@@ -53,6 +53,7 @@ func TestOverlappingDeploymentTakesNoPods(t *testing.T) {
 }
 
 func TestOverlapWithARestartAfterEveryWrite(t *testing.T) {
+	needsLong(t)
 	s := begin(t)
 	_, from := overlap("shop", "front", "web:1")
 	web, to := overlap("shop", "site", "web:2")

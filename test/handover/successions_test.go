@@ -140,7 +140,7 @@ func TestSuccessionsWithARestartAfterEveryWrite(t *testing.T) {
 	t.Parallel()
 	for name, c := range successions() {
 		t.Run(name, func(t *testing.T) {
-			if name != "renamed" && name != "anti-affinity" {
+			if name != "renamed" {
 				needsLong(t)
 			}
 			s := begin(t)
