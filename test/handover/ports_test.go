@@ -52,7 +52,7 @@ func TestNamedPortMayMove(t *testing.T) {
 
 func TestPortThatIsRenamedAndMovedIsAlwaysServed(t *testing.T) {
 	forEachKind(t, func(s *scene, kind string) {
-		from := app{kind: kind, labels: "app=web", spec: "minReadySeconds: 3"}
+		from := app{kind: kind, labels: "app=web", spec: "minReadySeconds: 12"} // The operator must switch seven Services before the old pods are gone.
 		to := from.next("app=site").withPortMoved()
 		// Kubernetes writes a Service's EndpointSlices in a random order, so each Service is another try.
 		twins := []string{"a", "b", "c", "d", "e", "f"}

@@ -3,6 +3,7 @@ package handover
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -62,9 +63,14 @@ const mostWrites = 150
 // stopAfterEveryWrite runs one operator for each write until the release is ready, and returns the writes.
 func (s *scene) stopAfterEveryWrite() (all []string) {
 	s.T.Helper()
-	for stopped := true; stopped; {
+	// Where a start takes over a second, each operator first saves the time without one. That alone is no progress.
+	for stopped, limit := true, 1; stopped; {
 		var made []string
-		made, stopped = s.runUntil(harness.After(1))
+		made, stopped = s.runUntil(harness.After(limit))
+		limit = 1
+		if len(all) > 0 && !slices.ContainsFunc(append(made, all[len(all)-1]), func(write string) bool { return !strings.HasSuffix(write, "/status") }) {
+			limit = 2
+		}
 		all = append(all, made...)
 		if len(all) > mostWrites {
 			s.T.Fatalf("the upgrade does not end: %q", all)
