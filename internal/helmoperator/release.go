@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/chart/helmstorage"
 	"github.com/refit-operator/refit/internal/engine/release"
 	"github.com/refit-operator/refit/internal/expansion"
 	"github.com/refit-operator/refit/internal/watches"
@@ -27,10 +28,7 @@ const (
 	annotationRollback = "helm.sdk.operatorframework.io/rollback-force"
 )
 
-const (
-	maxReleaseName = 53
-	maxWindows     = 16
-)
+const maxWindows = 16
 
 // HelmOperatorFinalizers are its present finalizer and its former one.
 var HelmOperatorFinalizers = []string{"helm.sdk.operatorframework.io/uninstall-release", "uninstall-helm-release"}
@@ -72,8 +70,8 @@ func ReadWithoutWatch(_ *unstructured.Unstructured, r *release.Release) error {
 }
 
 func checkName(name string) error {
-	if len(name) > maxReleaseName {
-		return fmt.Errorf("the name is also that of the Helm release, which has %d characters at most: use a shorter one", maxReleaseName)
+	if len(name) > helmstorage.MaxReleaseName {
+		return fmt.Errorf("the name is also that of the Helm release, which has %d characters at most: use a shorter one", helmstorage.MaxReleaseName)
 	}
 	return nil
 }

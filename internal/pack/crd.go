@@ -7,11 +7,9 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/refit-operator/refit/internal/chart/helmstorage"
 	"github.com/refit-operator/refit/pkg/render"
 )
-
-// maxReleaseName is Helm's limit. A resource's name is that of its release.
-const maxReleaseName = 53
 
 type definition = apiextensionsv1.CustomResourceDefinition
 
@@ -42,7 +40,8 @@ func newCRD(api API, charts []*render.Chart, released *definition) *definition {
 					Type: "object", Description: fmt.Sprintf("A release of the chart %s.", charts[0].Name()),
 					Properties: map[string]props{
 						"apiVersion": {Type: "string"}, "kind": {Type: "string"},
-						"metadata": {Type: "object", Properties: map[string]props{"name": {Type: "string", MaxLength: new(int64(maxReleaseName))}}},
+						// A resource's name is that of its release.
+						"metadata": {Type: "object", Properties: map[string]props{"name": {Type: "string", MaxLength: new(int64(helmstorage.MaxReleaseName))}}},
 						"spec":     spec,
 						// Open, so that a newer Refit in the base image needs no new schema.
 						"status": {Type: "object", Description: "What is deployed, and whether it is ready.", XPreserveUnknownFields: new(true)},

@@ -13,13 +13,19 @@ import (
 	"github.com/refit-operator/refit/test/internal/harness"
 )
 
-func TestTheCommandsKnowAVendorsKind(t *testing.T) {
-	p := begin(t)
-	refit := func(args ...string) string {
+// commandLine returns a function that runs a refit command in the project's namespace, with input as its standard input.
+func (p *project) commandLine(input string) func(args ...string) (output string) {
+	return func(args ...string) string {
 		var out strings.Builder
-		cli.Run(t.Context(), slices.Concat([]string{"refit"}, args, []string{"--kubeconfig", p.Kubeconfig, "-n", p.Namespace}), cli.Streams{Out: &out, Err: &out})
+		args = slices.Concat([]string{"refit"}, args, []string{"--kubeconfig", p.Kubeconfig, "-n", p.Namespace})
+		cli.Run(p.T.Context(), args, cli.Streams{In: strings.NewReader(input), Out: &out, Err: &out})
 		return out.String()
 	}
+}
+
+func TestTheCommandsKnowAVendorsKind(t *testing.T) {
+	p := begin(t)
+	refit := p.commandLine("")
 	p.scaffold()
 	p.chart("1.0.0", settings(message))
 	p.refit()
@@ -43,11 +49,7 @@ func TestTheCommandsKnowAVendorsKind(t *testing.T) {
 
 func TestAVendorsKindHasGatesAndPinnedImages(t *testing.T) {
 	p := begin(t)
-	refit := func(args ...string) string {
-		var out strings.Builder
-		cli.Run(t.Context(), slices.Concat([]string{"refit"}, args, []string{"--kubeconfig", p.Kubeconfig, "-n", p.Namespace}), cli.Streams{In: strings.NewReader("y\n"), Out: &out, Err: &out})
-		return out.String()
-	}
+	refit := p.commandLine("y\n")
 	p.scaffold(rendered("", "pods"))
 	p.watch(`pinnedImages: {"docker.io/library/check:latest": "docker.io/library/check:pinned"}`)
 	p.chart("1.0.0", settings(message)+`

@@ -68,7 +68,7 @@ func (n *Needs) namesToHold(names []string, verb, resource string) []string {
 // NamesInRoles returns the resourceNames of all rules of a revision's roles.
 func NamesInRoles(content *revision.Revision) sets.Set[string] {
 	names := sets.New[string]()
-	for _, obj := range slices.Concat(content.Objects, manifest.ObjectsOf(slices.Concat(content.Hooks, content.Tests))) {
+	for _, obj := range content.AllObjects() {
 		var role rbacv1.ClusterRole
 		if obj.Ref.GroupKind().Group != rbacv1.GroupName || json.Unmarshal(obj.Body, &role) != nil { // Add reports one that does not decode.
 			continue

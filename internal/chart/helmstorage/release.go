@@ -42,6 +42,9 @@ const (
 	AnnotationNamespace = "meta.helm.sh/release-namespace"
 )
 
+// MaxReleaseName is Helm's limit on the length of a release's name.
+const MaxReleaseName = 53
+
 // Release is the part of Helm's record that adoption needs.
 type Release struct {
 	// Namespace is the one that its objects went to. Flux may keep the record in another, StorageNamespace.

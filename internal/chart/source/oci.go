@@ -40,6 +40,9 @@ var (
 	nextLink     = regexp.MustCompile(`<([^>]+)>\s*;[^,]*\brel="?next\b`)
 )
 
+// IsChartLayer reports whether a layer of that media type is read as a chart.
+func IsChartLayer(mediaType string) bool { return slices.Contains(chartLayerTypes, mediaType) }
+
 // registry is a logged-in session for one chart in an OCI registry. The
 // library does the login. All other requests go through request.send,
 // so that they have the same limits and errors as those of an HTTP repository.

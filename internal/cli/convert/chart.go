@@ -11,10 +11,9 @@ import (
 	"github.com/Masterminds/semver/v3"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
+	chartsource "github.com/refit-operator/refit/internal/chart/source"
 	"github.com/refit-operator/refit/internal/netguard"
 )
-
-const helmLayer = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
 
 func (c *conversion) convertChart() error {
 	if c.flux.Chart != nil && c.flux.ChartRef.Name == "" {
@@ -78,7 +77,7 @@ func (c *conversion) fromOCIRepository(source found) error {
 	if err != nil {
 		return err
 	}
-	if selected := spec.LayerSelector.MediaType; selected != "" && selected != helmLayer && selected != "application/tar+gzip" {
+	if selected := spec.LayerSelector.MediaType; selected != "" && !chartsource.IsChartLayer(selected) {
 		return fmt.Errorf("%s selects a layer that is no Helm chart: publish the chart with `helm push`", source.describe())
 	}
 	if !strings.Contains(strings.Trim(strings.TrimPrefix(spec.URL, "oci://"), "/"), "/") {

@@ -19,11 +19,10 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
+	"github.com/refit-operator/refit/internal/chart/helmstorage"
 	"github.com/refit-operator/refit/internal/cli/releasefile"
 	"github.com/refit-operator/refit/internal/kube/object"
 )
-
-const maxReleaseName = 53
 
 // placeholder is what Flux's Kustomization substitutes before it applies.
 var placeholder = regexp.MustCompile(`\$\{[^}]*\}`)
@@ -156,10 +155,10 @@ func (c *conversion) releaseName() string {
 	}
 	name = cmp.Or(c.flux.ReleaseName, name)
 	if placeholder.MatchString(name) {
-		c.noteIf(len(name) > maxReleaseName, "Flux shortens a release name of more than %d characters by a hash: set spec.releaseName to what `helm list` shows", maxReleaseName)
+		c.noteIf(len(name) > helmstorage.MaxReleaseName, "Flux shortens a release name of more than %d characters by a hash: set spec.releaseName to what `helm list` shows", helmstorage.MaxReleaseName)
 		return name
 	}
-	if len(name) > maxReleaseName {
+	if len(name) > helmstorage.MaxReleaseName {
 		sum := sha256.Sum256([]byte(name))
 		return fmt.Sprintf("%s-%x", name[:40], sum[:6])
 	}

@@ -163,7 +163,11 @@ func (x *ejection) warnOfNeighbours(ctx context.Context) {
 
 func (x *ejection) handOver(ctx context.Context) error {
 	before := lifecycle.History(x.release.Status.History).Latest().Number
-	record, err := x.record(ctx)
+	content, err := x.content(ctx)
+	if err != nil {
+		return err
+	}
+	record, err := x.record(ctx, content)
 	if err != nil || x.DryRun {
 		return err
 	}
@@ -179,10 +183,6 @@ func (x *ejection) handOver(ctx context.Context) error {
 	}
 	if _, err := x.target.Create(ctx, record); err != nil && !apierrors.IsAlreadyExists(err) {
 		return fmt.Errorf("writing Helm's record: %w; the release is suspended until you run this again", err)
-	}
-	content, err := x.content(ctx)
-	if err != nil {
-		return err
 	}
 	for _, child := range x.release.Status.Inventory {
 		if err := x.giveToHelm(ctx, child, content); err != nil {

@@ -42,11 +42,7 @@ func (x *ejection) isListed(obj manifest.Object) bool {
 }
 
 // record returns Helm's record of the revision that runs, and warns of what Helm will do otherwise than Refit.
-func (x *ejection) record(ctx context.Context) (*unstructured.Unstructured, error) {
-	content, err := x.content(ctx)
-	if err != nil {
-		return nil, err
-	}
+func (x *ejection) record(ctx context.Context, content *revision.Revision) (*unstructured.Unstructured, error) {
 	values, err := x.valuesOf(ctx, content)
 	if err != nil {
 		return nil, err
@@ -143,7 +139,7 @@ func (x *ejection) compareWithHelm(ctx context.Context, content *revision.Revisi
 
 // changedFields names, without their values, those whose last key matches and that differ between two renderings.
 func changedFields(before, after *revision.Revision, matches func(key string) bool) (changed []string) {
-	for _, obj := range slices.Concat(before.Objects, manifest.ObjectsOf(before.Hooks)) {
+	for _, obj := range before.ObjectsAndHooks() {
 		was, will := before.Object(obj.Ref), after.Object(obj.Ref)
 		if was == nil || will == nil {
 			continue

@@ -116,7 +116,7 @@ func (k passwordKeeper) seedFor(namespace string) revision.Seed {
 	if k.last == nil {
 		return revision.Seed{}
 	}
-	elsewhere := slices.ContainsFunc(slices.Concat(k.last.Objects, manifest.ObjectsOf(k.last.Hooks)), func(obj manifest.Object) bool {
+	elsewhere := slices.ContainsFunc(k.last.ObjectsAndHooks(), func(obj manifest.Object) bool {
 		return obj.Ref.GroupKind() == object.Secret && k.Target.Place(obj.Ref).Namespace != namespace
 	})
 	if elsewhere || namespace != k.Release.Namespace() {

@@ -32,10 +32,11 @@ const (
 )
 
 func askForTurn(f Facts) Decision {
-	if f.rollout() == "" || f.Results.of(AskForTurn).Rollout == f.rollout() {
+	rollout := f.rollout()
+	if rollout == "" || f.Results.of(AskForTurn).Rollout == rollout {
 		return Decision{}
 	}
-	return Decision{Action: AskForTurn, Why: "the change comes from the operator, and goes in waves", Rollout: f.rollout()}
+	return Decision{Action: AskForTurn, Why: "the change comes from the operator, and goes in waves", Rollout: rollout}
 }
 
 func rolloutGate(f Facts) *closed {

@@ -117,7 +117,7 @@ func (d *renderer) identify(content *revision.Revision) string {
 	}
 	parts = append(parts, d.before.Seed.Salt)
 	if maps.Equal(content.Seed.Generated, d.before.Seed.Generated) {
-		for _, obj := range slices.Concat(content.Objects, manifest.ObjectsOf(content.Hooks)) {
+		for _, obj := range content.ObjectsAndHooks() {
 			parts = append(parts, obj.Hash())
 		}
 	}

@@ -93,7 +93,7 @@ func (d *renderer) newestContent(ctx context.Context) (content *revision.Revisio
 // findKept takes up what the release left with its PVCs, if a rendering may have made up a password that their data does not have.
 func (d *renderer) findKept(ctx context.Context, content *revision.Revision) (found bool, err error) {
 	namespaces := sets.New[string]()
-	for _, obj := range slices.Concat(content.Objects, manifest.ObjectsOf(content.Hooks)) {
+	for _, obj := range content.ObjectsAndHooks() {
 		if d.isNewSecret(obj.Ref) && len(content.Seed.Generated) > 0 {
 			namespaces.Insert(d.Target.Place(obj.Ref).Namespace)
 		}

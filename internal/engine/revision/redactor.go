@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/refit-operator/refit/internal/chart/manifest"
 	"github.com/refit-operator/refit/internal/kube/object"
 	"github.com/refit-operator/refit/internal/redact"
 	"github.com/refit-operator/refit/pkg/render"
@@ -73,7 +72,7 @@ func (r *Redactor) PrivateIn(content *Revision) []string {
 	}
 	var bodies strings.Builder
 	bodies.WriteString(content.Notes + "\n")
-	for _, obj := range content.objectsAndHooks() {
+	for _, obj := range content.AllObjects() {
 		bodies.Write(obj.Body)
 	}
 	return r.secrets.FoundIn(bodies.String())
@@ -89,7 +88,7 @@ func (r *Redactor) collectFiles() {
 }
 
 func (r *Redactor) collect(content *Revision) {
-	for _, obj := range content.objectsAndHooks() {
+	for _, obj := range content.AllObjects() {
 		if obj.Ref.GroupKind() != object.Secret {
 			continue
 		}
@@ -104,8 +103,4 @@ func (r *Redactor) collect(content *Revision) {
 		r.secrets.Add(value)
 		r.given.Add(value)
 	}
-}
-
-func (r *Revision) objectsAndHooks() []manifest.Object {
-	return slices.Concat(r.Objects, manifest.ObjectsOf(r.Hooks), manifest.ObjectsOf(r.Tests))
 }

@@ -92,6 +92,16 @@ func (r *Revision) Object(ref object.Ref) *unstructured.Unstructured {
 	return decoded
 }
 
+// ObjectsAndHooks leaves out the tests.
+func (r *Revision) ObjectsAndHooks() []manifest.Object {
+	return slices.Concat(r.Objects, manifest.ObjectsOf(r.Hooks))
+}
+
+// AllObjects returns the objects, the hooks and the tests.
+func (r *Revision) AllObjects() []manifest.Object {
+	return append(r.ObjectsAndHooks(), manifest.ObjectsOf(r.Tests)...)
+}
+
 // HookEvents returns the events, such as pre-upgrade, for which r has hooks.
 func (r *Revision) HookEvents() map[string]bool {
 	events := map[string]bool{}
