@@ -87,6 +87,7 @@ func TestYield(t *testing.T) {
 	const (
 		bundle = ": {f:spec: {f:caBundle: {}}}"
 		keyA   = ": {f:data: {f:a: {}}}"
+		keyCA  = ": {f:data: {f:ca.crt: {}}}"
 		pull   = ": {f:imagePullSecrets: {}}"
 	)
 	for _, test := range []struct{ name, kind, ignore, previous, chart, live, manager, want string }{
@@ -96,7 +97,10 @@ func TestYield(t *testing.T) {
 		{name: "a bundle that the chart changes", kind: apiService, previous: "spec: {caBundle: o}", chart: "spec: {caBundle: p}", live: "spec: {caBundle: q}", manager: "injector" + bundle},
 		{name: "an empty key filled in", kind: secret, chart: `data: {a: ""}`, live: "data: {a: q}", manager: "issuer" + keyA, want: "data: {}"},
 		{name: "a key with a value", kind: secret, chart: "data: {a: p}", live: "data: {a: q}", manager: "issuer" + keyA},
-		{name: "an empty setting that a person edits", kind: configMap, chart: `data: {a: ""}`, live: "data: {a: q}", manager: "kubectl-edit" + keyA},
+		{name: "an empty setting that a script edits", kind: configMap, chart: `data: {a: ""}`, live: "data: {a: q}", manager: "python" + keyA},
+		{name: "an empty certificate that is injected", kind: configMap, chart: `data: {ca.crt: ""}`, live: "data: {ca.crt: q}", manager: "injector" + keyCA, want: "data: {}"},
+		{name: "an empty certificate that a person edits", kind: configMap, chart: `data: {ca.crt: ""}`, live: "data: {ca.crt: q}", manager: "kubectl-edit" + keyCA},
+		{name: "the chart's certificate", kind: configMap, chart: "data: {ca.crt: p}", live: "data: {ca.crt: q}", manager: "injector" + keyCA},
 		{name: "ignored and theirs", kind: configMap, ignore: "/data/a", chart: "data: {a: p}", live: "data: {a: q}", manager: "other" + keyA, want: "data: {}"},
 		{name: "ignored and ours", kind: configMap, ignore: "/data/*", chart: "data: {a: p}", live: "data: {a: q}", manager: "refit" + keyA, want: "data: {a: q}"},
 		{name: "ignored and removed", kind: configMap, ignore: "/data/a", chart: "data: {a: p}", manager: "refit: {}", want: "data: {}"},

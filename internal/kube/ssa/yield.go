@@ -1,6 +1,7 @@
 package ssa
 
 import (
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -21,6 +22,17 @@ type placeholder struct {
 	byAnyone bool
 	// ifEmpty is for fields that are placeholders only while the chart leaves them empty.
 	ifEmpty bool
+	// extensions, if any, are those of the keys that are meant.
+	extensions []string
+}
+
+// matches returns the fields of intent that are such a placeholder.
+func (p placeholder) matches(intent *unstructured.Unstructured) []fields.Pointer {
+	return slices.DeleteFunc(fields.ParsePointer(p.path).Expand(intent.Object), func(field fields.Pointer) bool {
+		isFilled := p.ifEmpty && field.Text(intent.Object) != ""
+		isOtherKey := p.extensions != nil && !slices.Contains(p.extensions, filepath.Ext(field[len(field)-1]))
+		return isFilled || isOtherKey
+	})
 }
 
 var (
@@ -34,7 +46,7 @@ var (
 		object.ValidatingWebhooks: ofWebhooks,
 		object.CRD:                {{path: "/spec/conversion/webhook/clientConfig/caBundle", byAnyone: true}},
 		object.APIService:         {{path: "/spec/caBundle", byAnyone: true}},
-		object.ConfigMap:          {{path: "/data/*", ifEmpty: true}},
+		object.ConfigMap:          {{path: "/data/*", ifEmpty: true, extensions: []string{".crt", ".pem"}}},
 		object.Secret:             {{path: "/data/*", byAnyone: true, ifEmpty: true}},
 	}
 )
@@ -120,8 +132,8 @@ func (y Yield) injected(intent *unstructured.Unstructured, ownership fields.Owne
 		fills := func(m fields.Manager) bool {
 			return !isFormer(ownership, m) && !m.Restored() && (known.byAnyone || !isPerson(m))
 		}
-		for _, field := range fields.ParsePointer(known.path).Expand(intent.Object) {
-			if (!known.ifEmpty || field.Text(intent.Object) == "") && slices.ContainsFunc(ownership.Others(field), fills) && !y.chartChanged(field, intent) {
+		for _, field := range known.matches(intent) {
+			if slices.ContainsFunc(ownership.Others(field), fills) && !y.chartChanged(field, intent) {
 				matches = append(matches, field)
 			}
 		}
