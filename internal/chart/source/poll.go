@@ -3,7 +3,6 @@ package source
 import (
 	"context"
 	"maps"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
@@ -69,12 +68,13 @@ func (r *Repositories) notify(key cacheKey, before, after outcome[listing]) {
 		return
 	}
 	var affected []string
+	hasChanged := after.value.changedSince(before.value)
 	r.mu.Lock()
 	for subscriber, s := range r.subscriptions {
 		if s.repo.listingKey(s.chart) != key {
 			continue
 		}
-		if before.err != nil || !slices.Equal(before.value.charts[s.chart].versions, after.value.charts[s.chart].versions) {
+		if before.err != nil || hasChanged(s.chart) {
 			affected = append(affected, subscriber)
 		}
 	}

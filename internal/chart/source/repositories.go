@@ -31,7 +31,7 @@ type Options struct {
 	Guard *netguard.Guard
 	// PollInterval is how long a list of versions is cached. The default is 10 minutes.
 	PollInterval time.Duration
-	// CacheBytes bounds the unpacked size of the cached charts. The default is 64 MiB.
+	// CacheBytes bounds the unpacked size of the cached charts, and likewise that of the lists of versions. The default is 64 MiB.
 	CacheBytes int
 	// RequireVerification rejects every chart whose release asks for no signature.
 	RequireVerification bool
@@ -101,13 +101,11 @@ func NewRepositories(o Options) *Repositories {
 	}
 	r.background, r.stop = context.WithCancel(context.Background())
 	now, backoff := func() time.Time { return r.now() }, min(maxBackoff, r.pollInterval)
-	r.listings = memo[cacheKey, listing]{now: now, backoffLimit: backoff, settled: r.notify}
+	capacity := cmp.Or(max(o.CacheBytes, 0), defaultCacheBytes)
+	r.listings = memo[cacheKey, listing]{now: now, backoffLimit: backoff, weigh: listing.size, capacity: capacity, outline: listing.outline, settled: r.notify}
 	r.publicRoot = memo[struct{}, root.TrustedMaterial]{now: now, backoffLimit: backoff}
 	r.tags = memo[cacheKey, artifact]{now: now, backoffLimit: backoff}
-	r.charts = memo[cacheKey, *render.Chart]{
-		now: now, backoffLimit: backoff,
-		weigh: (*render.Chart).Size, capacity: cmp.Or(max(o.CacheBytes, 0), defaultCacheBytes),
-	}
+	r.charts = memo[cacheKey, *render.Chart]{now: now, backoffLimit: backoff, weigh: (*render.Chart).Size, capacity: capacity}
 	return r
 }
 

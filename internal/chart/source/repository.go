@@ -26,18 +26,6 @@ const (
 	forever      time.Duration = math.MaxInt64
 )
 
-// listing is what one request tells of a repository: every chart of an HTTP
-// repository, or one chart of a registry. It never changes.
-type listing struct {
-	charts map[string]listedChart
-	etag   string
-}
-
-type listedChart struct {
-	versions  []string
-	artifacts map[string]artifact // by version; only an index has them
-}
-
 // artifact says where the archive of one version is.
 type artifact struct {
 	version, url, digest string
