@@ -149,7 +149,7 @@ func (e *Env) describe(ctx context.Context, entry *v1alpha1.Revision, cause diag
 	if cause.Container != "" {
 		ctx, cancel := context.WithTimeout(ctx, logTimeout)
 		defer cancel()
-		log, _ = e.Target.Client.LogTail(ctx, cause.Pod, cause.Container, cause.Restarted) // The cause is worth telling without.
+		log, _ = cause.Log(ctx, e.Target.Client) // The cause is worth telling without.
 	}
 	if cause.Output+log != "" && unknown == nil {
 		unknown = e.hideSecretsOf(ctx, cause.Pod)
