@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/Masterminds/semver/v3"
 	"github.com/google/go-containerregistry/pkg/name"
@@ -96,6 +97,7 @@ type Listing struct {
 	Description string                         `json:"description"`
 	Provider    string                         `json:"provider"`
 	Repository  string                         `json:"repository"`
+	CreatedAt   time.Time                      `json:"createdAt,omitzero"`
 	Icon        string                         `json:"icon"`
 	Categories  []string                       `json:"categories"`
 	Keywords    []string                       `json:"keywords"`

@@ -21,9 +21,9 @@ import (
 func TestABundleHasWhatOpenShiftAsksFor(t *testing.T) {
 	v := newVendor(t)
 	v.chart("1.0.0", workload)
-	v.contains(must(v.pack("1.0.0", "charts: [charts], minKubeVersion: 1.31.2, openshift: {features: {csi: true}}", Options{})), "listing.icon, listing.links, listing.maintainers")
+	v.contains(must(v.pack("1.0.0", "charts: [charts], minKubeVersion: 1.31.2, openshift: {features: {csi: true}}, listing: {createdAt: 2026-01-31T01:00:00+01:00}", Options{})), "listing.icon, listing.links, listing.maintainers")
 	v.contains(v.read("dist/1.0.0/bundle/metadata/annotations.yaml"), "com.redhat.openshift.versions: v4.19")
-	v.contains(v.read("dist/1.0.0/bundle/manifests/shop.clusterserviceversion.yaml"), `openshift.io/csi: "true"`, `openshift.io/disconnected: "false"`)
+	v.contains(v.read("dist/1.0.0/bundle/manifests/shop.clusterserviceversion.yaml"), `openshift.io/csi: "true"`, `openshift.io/disconnected: "false"`, `createdAt: "2026-01-31T00:00:00Z"`)
 	for fields, says := range map[string]string{"versions: v4.16": "begin no earlier", "versions: v4.20-v4.18": "of the form", "versions: '4.17'": "of the form v4.17", "features: {fips: true}": "fips-compliant"} {
 		_, err := v.pack("1.0.0", "charts: [charts], openshift: {"+fields+"}", Options{})
 		v.contains(fmt.Sprint(err), says)
@@ -43,6 +43,21 @@ func TestNamesThatLendPowerAreKept(t *testing.T) {
 		setsHosts, _ := validation.Covers(needed, []rbacv1.PolicyRule{rule("route.openshift.io", "routes/custom-host", "create", "update")})
 		if usesAny == isKept || strings.Contains(report, "on all of them") == isKept || !setsHosts {
 			t.Errorf("for %s it needs %v, and says: %s", scc, needed, report)
+		}
+	}
+}
+
+func TestABuildMayUseItsStrategy(t *testing.T) {
+	for strategy, subresource := range map[string]string{
+		"type: Source": "source", "customStrategy: {}": "custom", "jenkinsPipelineStrategy: {}": "jenkinspipeline",
+		"dockerStrategy: {imageOptimizationPolicy: None}": "docker", "dockerStrategy: {imageOptimizationPolicy: SkipLayers}": "optimizeddocker",
+	} {
+		v := newVendor(t)
+		v.chart("1.0.0", "{apiVersion: build.openshift.io/v1, kind: BuildConfig, metadata: {name: app}, spec: {strategy: {"+strategy+"}}}")
+		must(v.pack("1.0.0", "charts: [charts]", Options{}))
+		needed := must(readRecord(v.release("1.0.0"))).Needs.Namespaced
+		if mayUse, _ := validation.Covers(needed, []rbacv1.PolicyRule{rule("build.openshift.io", "builds/"+subresource, "create")}); !mayUse {
+			t.Errorf("for %s it needs %v", strategy, needed)
 		}
 	}
 }

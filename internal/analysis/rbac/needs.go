@@ -130,8 +130,11 @@ func (n *Needs) addByContent(obj manifest.Object, all []manifest.Object, isHook 
 		n.grant(kube.PermissionsFor(n.resource(object.Event), obj.Ref.Namespace, "", "list")...)
 		n.grant(kube.Permission{Verb: "get", Resource: "pods/log", Namespace: obj.Ref.Namespace})
 	}
-	if kind == route {
+	switch kind {
+	case route:
 		return n.addRoute(obj)
+	case buildConfig, build:
+		return n.addBuild(obj)
 	}
 	if kind.Group != object.Role.Group && (isHook || !immutable.IsWorkload(kind)) {
 		return nil

@@ -1,6 +1,7 @@
 package rbac
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -12,8 +13,10 @@ import (
 )
 
 var (
-	route = schema.GroupKind{Group: "route.openshift.io", Kind: "Route"}
-	scc   = schema.GroupResource{Group: "security.openshift.io", Resource: "securitycontextconstraints"}
+	route       = schema.GroupKind{Group: "route.openshift.io", Kind: "Route"}
+	buildConfig = schema.GroupKind{Group: "build.openshift.io", Kind: "BuildConfig"}
+	build       = schema.GroupKind{Group: "build.openshift.io", Kind: "Build"}
+	scc         = schema.GroupResource{Group: "security.openshift.io", Resource: "securitycontextconstraints"}
 )
 
 // openShiftGroups says of OpenShift's API groups whether their kinds are namespaced, and which kinds are the exceptions.
@@ -61,5 +64,25 @@ func (n *Needs) addRoute(obj manifest.Object) error {
 			n.grant(kube.Permission{Verb: verb, Group: route.Group, Resource: "routes/custom-host", Namespace: obj.Ref.Namespace})
 		}
 	}
+	return nil
+}
+
+// addBuild adds the permission to use a build's strategy.
+func (n *Needs) addBuild(obj manifest.Object) error {
+	content, err := obj.Decode()
+	if err != nil {
+		return err
+	}
+	at := func(path string) fields.Pointer { return fields.ParsePointer("/spec/strategy/" + path) }
+	strategy := cmp.Or(at("type").Text(content.Object), "docker")
+	for _, name := range []string{"docker", "custom", "source", "jenkinsPipeline"} {
+		if _, isSet := at(name + "Strategy").Get(content.Object); isSet {
+			strategy = name
+		}
+	}
+	if policy := at("dockerStrategy/imageOptimizationPolicy").Text(content.Object); policy != "" && policy != "None" {
+		strategy = "optimizedDocker"
+	}
+	n.grant(kube.Permission{Verb: "create", Group: build.Group, Resource: "builds/" + strings.ToLower(strategy), Namespace: obj.Ref.Namespace})
 	return nil
 }
