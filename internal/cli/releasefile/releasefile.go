@@ -103,7 +103,7 @@ func (r Reader) readFile(set *Set, path string, onlyFound bool) error {
 	if err != nil {
 		return err
 	}
-	documents, err := Decode(data)
+	documents, err := decodeAsKubectl(data)
 	if err != nil && onlyFound && !r.mentionsRelease(data) {
 		r.skip("%s is skipped, as it does not hold Kubernetes objects", path)
 		return nil
@@ -125,8 +125,8 @@ var (
 	directive = regexp.MustCompile(`(?m)^%(YAML|TAG) .*$`)
 )
 
-// Decode returns the documents of a file. Like kubectl, it reads YAML 1.1.
-func Decode(data []byte) ([]map[string]any, error) {
+// decodeAsKubectl returns the documents of a file in YAML 1.1.
+func decodeAsKubectl(data []byte) ([]map[string]any, error) {
 	return decode(data, func(text io.Reader) yamlDecoder { return yaml.NewDecoder(text) })
 }
 
