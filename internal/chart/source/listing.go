@@ -1,10 +1,11 @@
 package source
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
-	"github.com/refit-operator/refit/internal/kube/object"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // What the slices and maps of a listing take for an entry, besides its texts.
@@ -15,13 +16,19 @@ const chartOverhead, versionOverhead, artifactOverhead = 1024, 32, 256
 type listing struct {
 	charts map[string]listedChart
 	etag   string
-	// digest is set only in an outline, which has nothing else.
-	digest string
+	// isPartial is true if charts were dropped from it to make room.
+	isPartial bool
 }
 
 type listedChart struct {
 	versions  []string
 	artifacts map[string]artifact // by version; only an index has them
+}
+
+// hasDropped is true if only a new download can tell of the chart.
+func (l listing) hasDropped(chart string) bool {
+	_, known := l.charts[chart]
+	return l.isPartial && !known
 }
 
 // size estimates the memory that l takes.
@@ -35,25 +42,44 @@ func (l listing) size() (bytes int) {
 			bytes += artifactOverhead + len(listed.version) + len(listed.url) + len(listed.digest)
 		}
 	}
-	return bytes + len(l.etag)
+	return bytes
 }
 
-// outline is enough to tell whether a later listing has other versions.
-func (l listing) outline() listing {
-	var charts []string
-	for _, name := range slices.Sorted(maps.Keys(l.charts)) {
-		charts = append(charts, name, object.Hash(l.charts[name].versions...))
+func (l listing) only(names sets.Set[string]) listing {
+	kept := map[string]listedChart{}
+	for name, chart := range l.charts {
+		if names.Has(name) {
+			kept[name] = chart
+		}
 	}
-	return listing{digest: object.Hash(charts...)}
+	return listing{charts: kept, etag: l.etag, isPartial: l.isPartial || len(kept) < len(l.charts)}
 }
 
-// changedSince returns a test of whether a chart may have other versions than in an earlier listing or its outline.
-func (l listing) changedSince(earlier listing) func(chart string) bool {
-	if earlier.digest != "" {
-		differs := earlier.digest != l.outline().digest
-		return func(string) bool { return differs }
+// shrink drops charts until the listings fit into capacity: first those that are not in use, and
+// then the rest. Each time it begins with the largest listing, so that small ones are not pushed out.
+// It spares one listing, which does not count.
+func shrink(listings map[cacheKey]listing, spared cacheKey, inUse map[cacheKey]sets.Set[string], capacity int) {
+	sizes, total := map[cacheKey]int{}, 0
+	for key, l := range listings {
+		if key != spared {
+			sizes[key] = l.size()
+			total += sizes[key]
+		}
 	}
-	return func(chart string) bool {
-		return !slices.Equal(earlier.charts[chart].versions, l.charts[chart].versions)
+	for _, keep := range []map[cacheKey]sets.Set[string]{inUse, nil} {
+		for _, key := range slices.SortedFunc(maps.Keys(sizes), func(a, b cacheKey) int { return cmp.Compare(sizes[b], sizes[a]) }) {
+			if total <= capacity {
+				return
+			}
+			listings[key] = listings[key].only(keep[key])
+			size := listings[key].size()
+			total, sizes[key] = total-sizes[key]+size, size
+		}
 	}
+}
+
+// makeRoomFor shrinks the other listings. The newest stays whole, or a caller that comes back would never get it.
+func (r *Repositories) makeRoomFor(newest cacheKey) {
+	inUse := r.subscribedCharts()
+	r.listings.edit(func(all map[cacheKey]listing) { shrink(all, newest, inUse, r.cacheBytes) })
 }

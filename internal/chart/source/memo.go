@@ -26,8 +26,6 @@ type memo[K comparable, V any] struct {
 	// weigh, if set, bounds the total of the values to capacity.
 	weigh    func(V) int
 	capacity int
-	// outline, if set, returns the little that is kept of a value which is dropped to make room.
-	outline func(V) V
 	// settled, if set, is called after each fetch, except the first one of a key.
 	settled func(key K, before, after outcome[V])
 
@@ -50,8 +48,6 @@ type cell[V any] struct {
 	fetched, used time.Time
 	backoff       time.Duration
 	inFlight      chan struct{} // closed when the fetch ends; nil without one
-	// isOutline is true once the value has been dropped to make room.
-	isOutline bool
 }
 
 // fetcher is given the previous value, or the zero value.
@@ -60,13 +56,7 @@ type fetcher[V any] func(previous V) (V, error)
 // get returns the value for key, fetching it unless it is younger than maxAge.
 // With a fetch's error it also returns the previous value, if there is one.
 func (m *memo[K, V]) get(ctx context.Context, key K, maxAge time.Duration, fetch fetcher[V]) (V, error) {
-	m.mu.Lock()
-	c := m.use(key)
-	if c.isOutline {
-		maxAge = 0
-	}
-	done := m.fetchIfDue(key, c, maxAge, fetch)
-	m.mu.Unlock()
+	c, done := m.refresh(key, maxAge, fetch)
 	if done != nil {
 		select {
 		case <-done:
@@ -80,39 +70,30 @@ func (m *memo[K, V]) get(ctx context.Context, key K, maxAge time.Duration, fetch
 	return c.value, c.err
 }
 
-// refresh starts a fetch if one is due. That the value was dropped to make room is no reason for one.
-func (m *memo[K, V]) refresh(key K, maxAge time.Duration, fetch fetcher[V]) {
+// refresh starts a fetch if one is due. done is nil if there is none to wait for.
+func (m *memo[K, V]) refresh(key K, maxAge time.Duration, fetch fetcher[V]) (c *cell[V], done <-chan struct{}) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.fetchIfDue(key, m.use(key), maxAge, fetch)
-}
-
-// use returns the cell for key, which is then the last to be evicted.
-func (m *memo[K, V]) use(key K) *cell[V] {
 	if m.cells == nil {
 		m.cells, m.weighed = map[K]*cell[V]{}, lru.NewWithEvictionFunc(0, m.evicted)
 	}
 	if m.cells[key] == nil {
 		m.cells[key] = &cell[V]{}
 	}
-	m.weighed.Get(key)
-	m.cells[key].used = m.now()
-	return m.cells[key]
-}
-
-// fetchIfDue returns nil if there is no fetch to wait for.
-func (m *memo[K, V]) fetchIfDue(key K, c *cell[V], maxAge time.Duration, fetch fetcher[V]) (done <-chan struct{}) {
+	c = m.cells[key]
+	m.weighed.Get(key) // It is now the last to be evicted.
+	c.used = m.now()
 	if c.err != nil {
 		maxAge = c.backoff
 	}
 	if !c.fetched.IsZero() && c.used.Sub(c.fetched) < maxAge {
-		return nil
+		return c, nil
 	}
 	if c.inFlight == nil {
 		c.inFlight = make(chan struct{})
 		go m.run(key, c, c.outcome, fetch)
 	}
-	return c.inFlight
+	return c, c.inFlight
 }
 
 func (m *memo[K, V]) run(key K, c *cell[V], before outcome[V], fetch fetcher[V]) {
@@ -124,7 +105,7 @@ func (m *memo[K, V]) run(key K, c *cell[V], before outcome[V], fetch fetcher[V])
 	if err != nil {
 		c.backoff = min(max(2*c.backoff, firstBackoff), m.backoffLimit)
 	} else {
-		c.value, c.backoff, c.isOutline = value, 0, false
+		c.value, c.backoff = value, 0
 		m.makeRoom(key, c)
 	}
 	after := c.outcome
@@ -163,14 +144,23 @@ func (m *memo[K, V]) makeRoom(key K, newest *cell[V]) {
 	}
 }
 
-// evicted leaves the old cell as it is, for the callers that still wait for it.
 func (m *memo[K, V]) evicted(key lru.Key, _ any) {
 	own, _ := key.(K)
-	old := m.cells[own]
-	m.weight -= old.weight
+	m.weight -= m.cells[own].weight
 	delete(m.cells, own)
-	if m.outline != nil {
-		m.cells[own] = &cell[V]{outcome: outcome[V]{m.outline(old.value), old.err}, isOutline: true, fetched: old.fetched, used: old.used, backoff: old.backoff}
+}
+
+// edit lets do replace values, by key. No fetch ends meanwhile.
+func (m *memo[K, V]) edit(do func(values map[K]V)) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	values := make(map[K]V, len(m.cells))
+	for key, c := range m.cells {
+		values[key] = c.value
+	}
+	do(values)
+	for key, value := range values {
+		m.cells[key].value = value
 	}
 }
 

@@ -3,7 +3,9 @@ package source
 import (
 	"context"
 	"maps"
+	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/refit-operator/refit/internal/kube/object"
@@ -62,19 +64,33 @@ func (r *Repositories) poll() {
 	}
 }
 
+// subscribedCharts returns the names of the charts that are polled in each listing.
+func (r *Repositories) subscribedCharts() map[cacheKey]sets.Set[string] {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	names := map[cacheKey]sets.Set[string]{}
+	for _, s := range r.subscriptions {
+		key := s.repo.listingKey(s.chart)
+		if names[key] == nil {
+			names[key] = sets.New[string]()
+		}
+		names[key].Insert(s.chart)
+	}
+	return names
+}
+
 // notify runs after every fetch of a listing, whether a poll or a caller caused it.
 func (r *Repositories) notify(key cacheKey, before, after outcome[listing]) {
 	if after.err != nil || r.onChange == nil {
 		return
 	}
 	var affected []string
-	hasChanged := after.value.changedSince(before.value)
 	r.mu.Lock()
 	for subscriber, s := range r.subscriptions {
 		if s.repo.listingKey(s.chart) != key {
 			continue
 		}
-		if before.err != nil || hasChanged(s.chart) {
+		if before.err != nil || !slices.Equal(before.value.charts[s.chart].versions, after.value.charts[s.chart].versions) {
 			affected = append(affected, subscriber)
 		}
 	}

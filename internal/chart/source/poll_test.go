@@ -54,27 +54,6 @@ func TestPollsOncePerRepository(t *testing.T) {
 	wantChanges(t, changes, append(subscribers, "unrelated")...)
 }
 
-func TestAnIndexThatMakesRoomForAnotherIsStillPolled(t *testing.T) {
-	first, second, changes := newChartServer(t, "1.0.0"), newChartServer(t, "2.0.0"), make(chan string, 10)
-	b := newBench(t, Options{CacheBytes: 1, OnChange: func(subscriber string) { changes <- subscriber }})
-	b.Subscribe("first", first.URL, Credentials{}, "app")
-	for range 2 {
-		wantVersions(t, must(b.Open(first.URL, Credentials{}, Trust{})), "app", "1.0.0")
-		wantVersions(t, must(b.Open(second.URL, Credentials{}, Trust{})), "app", "2.0.0")
-	}
-	first.wantRequests(t, "index", 2)
-
-	first.publish("app", "1.1.0")
-	b.poll()
-	if b.listings.cells[cacheKey{repositoryID: b.subscriptions["first"].repo.id}].inFlight != nil {
-		t.Error("the index is polled before its time")
-	}
-	b.skip(defaultPollInterval)
-	b.poll()
-	wantChanges(t, changes, "first")
-	first.wantRequests(t, "index", 3)
-}
-
 func TestStartPollsARegistry(t *testing.T) {
 	reg, changes := newRegistry(t, "1.0.0"), make(chan string, 10)
 	b := newBench(t, Options{PollInterval: 5 * time.Millisecond, OnChange: func(subscriber string) { changes <- subscriber }})

@@ -46,6 +46,7 @@ type Repositories struct {
 	network
 	pollInterval        time.Duration
 	fetchTimeout        time.Duration
+	cacheBytes          int
 	onChange            func(subscriber string)
 	requireVerification bool
 	// background is the context of all fetches. It ends when Start returns.
@@ -93,6 +94,7 @@ func NewRepositories(o Options) *Repositories {
 		network:             network{guard: cmp.Or(o.Guard, &netguard.Guard{}), proxy: http.ProxyFromEnvironment, now: time.Now},
 		pollInterval:        cmp.Or(max(o.PollInterval, 0), defaultPollInterval),
 		fetchTimeout:        fetchTimeout,
+		cacheBytes:          cmp.Or(max(o.CacheBytes, 0), defaultCacheBytes),
 		onChange:            o.OnChange,
 		requireVerification: o.RequireVerification,
 		memory:              newMemory(),
@@ -101,11 +103,10 @@ func NewRepositories(o Options) *Repositories {
 	}
 	r.background, r.stop = context.WithCancel(context.Background())
 	now, backoff := func() time.Time { return r.now() }, min(maxBackoff, r.pollInterval)
-	capacity := cmp.Or(max(o.CacheBytes, 0), defaultCacheBytes)
-	r.listings = memo[cacheKey, listing]{now: now, backoffLimit: backoff, weigh: listing.size, capacity: capacity, outline: listing.outline, settled: r.notify}
+	r.listings = memo[cacheKey, listing]{now: now, backoffLimit: backoff, settled: r.notify}
 	r.publicRoot = memo[struct{}, root.TrustedMaterial]{now: now, backoffLimit: backoff}
 	r.tags = memo[cacheKey, artifact]{now: now, backoffLimit: backoff}
-	r.charts = memo[cacheKey, *render.Chart]{now: now, backoffLimit: backoff, weigh: (*render.Chart).Size, capacity: capacity}
+	r.charts = memo[cacheKey, *render.Chart]{now: now, backoffLimit: backoff, weigh: (*render.Chart).Size, capacity: r.cacheBytes}
 	return r
 }
 

@@ -135,7 +135,12 @@ func (r *repository) chartInRegistry(ctx context.Context, target *url.URL, liste
 // listed returns a chart's entry in a listing no older than maxAge. Along with
 // the error of a failed fetch it returns the last entry that was seen.
 func (r *repository) listed(ctx context.Context, name string, maxAge time.Duration) (listedChart, error) {
-	all, err := r.shared.listings.get(ctx, r.listingKey(name), maxAge, r.listFetcher(name))
+	key, fetch := r.listingKey(name), r.listFetcher(name)
+	all, err := r.shared.listings.get(ctx, key, maxAge, fetch)
+	for err == nil && all.hasDropped(name) {
+		// Without the previous listing's ETag, the answer is the whole listing.
+		all, err = r.shared.listings.get(ctx, key, 0, func(listing) (listing, error) { return fetch(listing{}) })
+	}
 	listed, known := all.charts[name]
 	switch {
 	case err != nil, known:
@@ -155,10 +160,11 @@ func (r *repository) listingKey(name string) cacheKey {
 }
 
 func (r *repository) listFetcher(name string) fetcher[listing] {
-	if !isOCI(r.base) {
-		return overWire(r, r.fetchIndex)
-	}
-	return overWire(r, func(ctx context.Context, w *wire, _ listing) (listing, error) {
+	return overWire(r, func(ctx context.Context, w *wire, previous listing) (listing, error) {
+		defer r.shared.makeRoomFor(r.listingKey(name))
+		if !isOCI(r.base) {
+			return r.fetchIndex(ctx, w, previous)
+		}
 		session, err := logIn(ctx, w, name)
 		if err != nil {
 			return listing{}, err
