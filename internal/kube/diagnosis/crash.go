@@ -39,18 +39,8 @@ func crashOf(pod *corev1.Pod, since time.Time) Cause {
 			continue
 		}
 		cause := withKey(fmt.Sprintf("Pod %s crashed: the container %s ended with exit code %d (%s)", pod.Name, container.Name, ended.ExitCode, cmp.Or(ended.Reason, "Error")))
-		cause.Output, cause.Pod, cause.Container, cause.restarted = ended.Message, pod, container.Name, container.State.Running != nil
+		cause.Output, cause.Pod, cause.Container = ended.Message, pod, container.Name
 		return cause
 	}
 	return Cause{}
-}
-
-// Log returns the end of what the container wrote in the run that crashed.
-func (c Cause) Log(ctx context.Context, client kube.Client) (string, error) {
-	log, err := client.LogTail(ctx, c.Pod, c.Container, c.restarted)
-	if log != "" || c.restarted || c.Pod.Spec.RestartPolicy == corev1.RestartPolicyNever {
-		return log, err
-	}
-	// The kubelet may have started the next run since the pod was read.
-	return client.LogTail(ctx, c.Pod, c.Container, true)
 }

@@ -34,9 +34,8 @@ type Cause struct {
 	Output string
 	// Pod is the one that the cause is about, if any.
 	Pod *corev1.Pod
-	// Container is the one that crashed, if any. restarted is true if its log is that of its previous run.
+	// Container is the one that crashed, if any.
 	Container string
-	restarted bool
 }
 
 // Found is false for the zero Cause.

@@ -91,7 +91,7 @@ func ofContainer(container corev1.ContainerStatus, probe *corev1.Event, now time
 		return cause
 	case ended != nil && (ended.ExitCode != 0 || (container.RestartCount > 0 && waiting.Reason == "CrashLoopBackOff")):
 		cause := withKey(fmt.Sprintf("crashes: the container %s ended with exit code %d", container.Name, ended.ExitCode))
-		cause.Output, cause.Container, cause.restarted = ended.Message, container.Name, container.State.Running != nil
+		cause.Output, cause.Container = ended.Message, container.Name
 		return cause
 	default:
 		return Cause{}
