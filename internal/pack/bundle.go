@@ -11,7 +11,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	operatorsv1alpha1 "github.com/operator-framework/api/pkg/operators/v1alpha1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -99,8 +98,8 @@ func (r *release) csvMetadata() (metav1.ObjectMeta, error) {
 	if r.Listing.Repository != "" {
 		meta.Annotations["repository"] = r.Listing.Repository
 	}
-	if !r.Listing.CreatedAt.IsZero() {
-		meta.Annotations["createdAt"] = r.Listing.CreatedAt.UTC().Format(time.RFC3339)
+	if r.Listing.CreatedAt != "" {
+		meta.Annotations["createdAt"] = r.Listing.CreatedAt
 	}
 	if len(r.Listing.Categories) > 0 {
 		meta.Annotations["categories"] = strings.Join(r.Listing.Categories, ",")

@@ -97,7 +97,7 @@ type Listing struct {
 	Description string                         `json:"description"`
 	Provider    string                         `json:"provider"`
 	Repository  string                         `json:"repository"`
-	CreatedAt   time.Time                      `json:"createdAt,omitzero"`
+	CreatedAt   string                         `json:"createdAt,omitempty"`
 	Icon        string                         `json:"icon"`
 	Categories  []string                       `json:"categories"`
 	Keywords    []string                       `json:"keywords"`
@@ -221,6 +221,8 @@ func (c *Config) checkPublication() (p problems) {
 		_, err := url.ParseRequestURI(link.URL)
 		p.require(err == nil && link.Name != "", fmt.Sprintf("listing.links[%d]", i), link.URL, "a name with a url")
 	}
+	_, err = time.Parse(time.RFC3339, c.Listing.CreatedAt)
+	p.require(c.Listing.CreatedAt == "" || err == nil, "listing.createdAt", c.Listing.CreatedAt, "a date with a time, such as 2026-01-31T00:00:00Z")
 	p.require(c.Listing.Icon == "" || iconTypes[filepath.Ext(c.Listing.Icon)] != "", "listing.icon", c.Listing.Icon, "an .svg, .png, .jpg or .gif file")
 	return p
 }

@@ -21,9 +21,11 @@ import (
 func TestABundleHasWhatOpenShiftAsksFor(t *testing.T) {
 	v := newVendor(t)
 	v.chart("1.0.0", workload)
-	v.contains(must(v.pack("1.0.0", "charts: [charts], minKubeVersion: 1.31.2, openshift: {features: {csi: true}}, listing: {createdAt: 2026-01-31T01:00:00+01:00}", Options{})), "listing.icon, listing.links, listing.maintainers")
+	v.contains(must(v.pack("1.0.0", "charts: [charts], minKubeVersion: 1.31.2, openshift: {features: {csi: true}}, listing: {createdAt: 2026-01-31T00:00:00Z}", Options{})), "listing.icon, listing.links, listing.maintainers")
 	v.contains(v.read("dist/1.0.0/bundle/metadata/annotations.yaml"), "com.redhat.openshift.versions: v4.19")
 	v.contains(v.read("dist/1.0.0/bundle/manifests/shop.clusterserviceversion.yaml"), `openshift.io/csi: "true"`, `openshift.io/disconnected: "false"`, `createdAt: "2026-01-31T00:00:00Z"`)
+	_, err := v.pack("1.0.0", "charts: [charts], listing: {createdAt: 2026-01-31}", Options{})
+	v.contains(fmt.Sprint(err), "listing.createdAt", "such as 2026-01-31T00:00:00Z")
 	for fields, says := range map[string]string{"versions: v4.16": "begin no earlier", "versions: v4.20-v4.18": "of the form", "versions: '4.17'": "of the form v4.17", "features: {fips: true}": "fips-compliant"} {
 		_, err := v.pack("1.0.0", "charts: [charts], openshift: {"+fields+"}", Options{})
 		v.contains(fmt.Sprint(err), says)
@@ -50,6 +52,7 @@ func TestNamesThatLendPowerAreKept(t *testing.T) {
 func TestABuildMayUseItsStrategy(t *testing.T) {
 	for strategy, subresource := range map[string]string{
 		"type: Source": "source", "customStrategy: {}": "custom", "jenkinsPipelineStrategy: {}": "jenkinspipeline",
+		"type: Clone": "docker", "dockerStrategy: {}, customStrategy: {}": "docker",
 		"dockerStrategy: {imageOptimizationPolicy: None}": "docker", "dockerStrategy: {imageOptimizationPolicy: SkipLayers}": "optimizeddocker",
 	} {
 		v := newVendor(t)

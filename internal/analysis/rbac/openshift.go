@@ -1,7 +1,6 @@
 package rbac
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -74,12 +73,16 @@ func (n *Needs) addBuild(obj manifest.Object) error {
 		return err
 	}
 	at := func(path string) fields.Pointer { return fields.ParsePointer("/spec/strategy/" + path) }
-	strategy := cmp.Or(at("type").Text(content.Object), "docker")
-	for _, name := range []string{"docker", "custom", "source", "jenkinsPipeline"} {
-		if _, isSet := at(name + "Strategy").Get(content.Object); isSet {
-			strategy = name
-		}
+	// OpenShift takes the first that has parameters, in this order.
+	strategies := []string{"docker", "custom", "source", "jenkinsPipeline"}
+	found := slices.IndexFunc(strategies, func(name string) bool {
+		_, isSet := at(name + "Strategy").Get(content.Object)
+		return isSet
+	})
+	if found < 0 {
+		found = slices.IndexFunc(strategies, func(name string) bool { return strings.EqualFold(name, at("type").Text(content.Object)) })
 	}
+	strategy := strategies[max(found, 0)]
 	if policy := at("dockerStrategy/imageOptimizationPolicy").Text(content.Object); policy != "" && policy != "None" {
 		strategy = "optimizedDocker"
 	}
