@@ -63,7 +63,9 @@ func NewCluster(life context.Context, config *rest.Config, options Options) (*Cl
 	config.QPS = -1 // The server's priority and fairness sets the pace.
 	config.WarningHandler = rest.NoWarnings{}
 	c := &Cluster{life: life, options: options}
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return impersonator{bounder{next, c}} })
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return impersonator{bounder{&startGuard{next: next, cluster: c}, c}}
+	})
 	httpClient, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return nil, fmt.Errorf("connecting to %s: %w", config.Host, err)
