@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/engine/lifecycle"
 	"github.com/refit-operator/refit/internal/engine/plan"
@@ -64,6 +66,9 @@ func (r revisions) begin(ctx context.Context, task Task) (lifecycle.Result, erro
 	if err != nil {
 		return lifecycle.Result{}, err
 	}
+	if err := r.checkStillUnread(ctx, task.Draft.Unread); err != nil {
+		return lifecycle.Result{}, err
+	}
 	if err := r.Status.Resource.AddFinalizer(ctx); err != nil {
 		return lifecycle.Result{}, err
 	}
@@ -76,6 +81,20 @@ func (r revisions) begin(ctx context.Context, task Task) (lifecycle.Result, erro
 	r.renewWarnings(content, made)
 	r.applier.preflight = preflight{Plan: made, number: entry.Number, phase: entry.Phase}
 	return lifecycle.Result{Secret: location.Secret, Digest: location.Digest}, nil
+}
+
+// checkStillUnread keeps a permission that arrives between the rendering and its plan from letting made-up passwords through.
+func (r revisions) checkStillUnread(ctx context.Context, unread []object.Ref) error {
+	for _, ref := range unread {
+		live, err := r.Target.Client.Get(ctx, ref)
+		if live != nil {
+			return fmt.Errorf("%s could not be read at first, so the chart is rendered again", ref)
+		}
+		if err != nil && !apierrors.IsForbidden(err) {
+			return err
+		}
+	}
+	return nil
 }
 
 func (r revisions) vet(ctx context.Context, entry *v1alpha1.Revision, content *revision.Revision, inventory plan.Inventory) (*plan.Plan, error) {

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/chart/manifest"
 	"github.com/refit-operator/refit/internal/engine/lifecycle"
@@ -21,6 +23,8 @@ type Draft struct {
 	Content *revision.Revision
 	// Unlisted are objects that may be the release's although no inventory lists them: Helm's.
 	Unlisted []object.Ref
+	// Unread are objects that may have generated values, and that the release was not allowed to read.
+	Unread []object.Ref
 	// From is the chart that runs, and FormerHooks are its hooks and tests, if they are known.
 	From        v1alpha1.ObservedState
 	FormerHooks []manifest.Object
@@ -39,7 +43,8 @@ type renderer struct {
 	// seeded is false while nothing is known of earlier generated values.
 	seeded bool
 	// kept is what the release has left with its PVCs, by namespace.
-	kept map[string]revision.Kept
+	kept   map[string]revision.Kept
+	unread sets.Set[object.Ref]
 }
 
 // Render renders the chart. Unless a retry is wanted, it first renders it as the
@@ -75,7 +80,7 @@ func (r *Resolver) newRenderer(ctx context.Context, chart *render.Chart) (*rende
 	if err != nil {
 		return nil, err
 	}
-	d := &renderer{Resolver: r, inputs: r.inputs, kept: map[string]revision.Kept{}}
+	d := &renderer{Resolver: r, inputs: r.inputs, kept: map[string]revision.Kept{}, unread: sets.New[object.Ref]()}
 	d.inputs.Chart, d.inputs.APIs = r.chartInput(chart.Digest()), ""
 	if r.base.entry != nil {
 		d.before, err = r.Revisions.ContentIfKept(ctx, r.base.entry)
@@ -103,7 +108,7 @@ func (d *renderer) use(chart *render.Chart, values map[string]any) {
 
 func (d *renderer) describe(content *revision.Revision) *Draft {
 	from := v1alpha1.ObservedState{Version: d.base.version, AppVersion: d.base.appVersion}
-	return &Draft{Content: content, Unlisted: d.base.unlisted(), From: from, Draft: lifecycle.Draft{
+	return &Draft{Content: content, Unlisted: d.base.unlisted(), Unread: d.unread.UnsortedList(), From: from, Draft: lifecycle.Draft{
 		Number: int32(content.Number), ChartName: content.ChartName, Chart: content.Chart, Inputs: d.inputs,
 		Hooks: content.HookEvents(), Upgrade: content.Upgrade, UneditedSinceHelm: d.base.uneditedSinceHelm(d.Release.Packaged),
 	}}

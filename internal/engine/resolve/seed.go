@@ -102,8 +102,11 @@ func (d *renderer) findKept(ctx context.Context, content *revision.Revision) (fo
 		namespaces.Insert(d.Release.Namespace())
 	}
 	for _, namespace := range sets.List(namespaces) {
-		kept, err := revision.LoadKept(ctx, d.Target.Client, revision.KeptRef(namespace, d.Release.Name(), content.ChartName))
-		if err != nil {
+		ref := revision.KeptRef(namespace, d.Release.Name(), content.ChartName)
+		kept, err := revision.LoadKept(ctx, d.Target.Client, ref)
+		if apierrors.IsForbidden(err) {
+			d.unread.Insert(ref)
+		} else if err != nil {
 			return false, err
 		}
 		if !kept.IsEmpty() && kept.Serves(d.seed) {
@@ -141,7 +144,9 @@ func (d *renderer) inherit(ctx context.Context, drafter revision.Drafter, ancest
 // runningAncestor prefers an object in the cluster to a kept one.
 func (d *renderer) runningAncestor(ctx context.Context, ref object.Ref) (*unstructured.Unstructured, error) {
 	live, err := d.Target.Client.Get(ctx, d.Target.Place(ref))
-	if err != nil && !apierrors.IsForbidden(err) { // The plan lists the missing permissions, and nothing is written.
+	if apierrors.IsForbidden(err) { // The plan lists the missing permissions, and nothing is written.
+		d.unread.Insert(d.Target.Place(ref))
+	} else if err != nil {
 		return nil, err
 	}
 	if live == nil || (object.OwnerOf(live) != d.Release.Owner && !d.Target.MayAdopt(ctx, live)) {

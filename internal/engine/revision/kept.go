@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -133,12 +132,9 @@ func (k Kept) Save(ctx context.Context, client kube.Client, ref object.Ref, pvcs
 	return err
 }
 
-// LoadKept returns an empty Kept if there is none, or if client may not read it.
+// LoadKept returns an empty Kept if there is none.
 func LoadKept(ctx context.Context, client kube.Client, ref object.Ref) (Kept, error) {
 	live, err := client.Get(ctx, ref)
-	if apierrors.IsForbidden(err) {
-		return Kept{}, nil
-	}
 	if live == nil {
 		return Kept{}, err
 	}
