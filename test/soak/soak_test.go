@@ -256,6 +256,8 @@ func (s *soak) failOverToLaggard() {
 func (s *soak) restartAPIServer() {
 	fmt.Fprintln(s.diary, time.Now().Format("15:04:05.000"), "the API server is killed")
 	s.Must(s.RestartAPIServer(s.T.Context()))
+	// While its watches come back one by one, the scheduler can miss that a pod's PVC is bound, and leave the pod for five minutes.
+	s.Must(s.RestartScheduler(s.T.Context()))
 }
 
 // installFresh installs what each release has come to, in a namespace of its own and without faults.

@@ -116,6 +116,9 @@ func (c *Cluster) RestartControllerManager(ctx context.Context) error {
 	return c.restart(ctx, controllerManager)
 }
 
+// RestartScheduler kills the scheduler and starts another.
+func (c *Cluster) RestartScheduler(ctx context.Context) error { return c.restart(ctx, scheduler) }
+
 // SnapshotEtcd copies etcd's data, which should be at rest. restore goes back to that, and restarts the API server.
 func (c *Cluster) SnapshotEtcd() (restore func(context.Context) error, err error) {
 	data, snapshot := c.path(etcdDataDir), c.path("etcd-snapshot")
