@@ -50,6 +50,7 @@ type Cluster struct {
 	authorization authorizationv1.AuthorizationV1Interface
 	watches       *watches
 	grants        grants
+	startup       startup
 	remote        *link
 
 	apis         atomic.Pointer[APIs]
@@ -64,7 +65,7 @@ func NewCluster(life context.Context, config *rest.Config, options Options) (*Cl
 	config.WarningHandler = rest.NoWarnings{}
 	c := &Cluster{life: life, options: options}
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
-		return impersonator{bounder{&startGuard{next: next, cluster: c}, c}}
+		return impersonator{bounder{startGuard{next, c}, c}}
 	})
 	httpClient, err := rest.HTTPClientFor(config)
 	if err != nil {

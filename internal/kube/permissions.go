@@ -99,9 +99,24 @@ func (c Client) reviewRules(ctx context.Context, namespace string) {
 	}
 }
 
-// reviewAccess reports whether any of permissions is granted.
+// reviewAccess reports whether any of permissions is granted. It asks again if the server may have been starting.
 func (c Client) reviewAccess(ctx context.Context, permissions ...Permission) (bool, error) {
-	for _, permission := range slices.Compact(permissions) {
+	permissions, sentAt := slices.Compact(permissions), time.Now()
+	allowed, err := c.reviewEach(ctx, permissions)
+	if allowed || err != nil {
+		return allowed, err
+	}
+	if isDoubted := c.cluster.startup.noteDenial(sentAt); !isDoubted {
+		return false, nil
+	}
+	if err := c.cluster.checkStarted(); err != nil {
+		return false, err
+	}
+	return c.reviewEach(ctx, permissions)
+}
+
+func (c Client) reviewEach(ctx context.Context, permissions []Permission) (bool, error) {
+	for _, permission := range permissions {
 		ctx, cancel := c.context(ctx)
 		review, err := c.cluster.authorization.SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
 			Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -56,6 +57,24 @@ func TestADenialAfterAnOutageCountsOnceTheServerIsReady(t *testing.T) {
 		if !slices.Equal(results, c.results) || !slices.Equal(requests, c.asked) {
 			t.Errorf("%s: got %v from %v, want %v from %v", name, results, requests, c.results, c.asked)
 		}
+	}
+}
+
+func TestDoubtEnds(t *testing.T) {
+	var s startup
+	at := func(minutes int) time.Time { return time.Unix(1e9, 0).Add(time.Duration(minutes) * time.Minute) }
+	for minute := range 10 {
+		s.noteFailure(at(minute))
+	}
+	for minute, want := range []bool{true, true, false, false} {
+		s.noteFailure(at(10 + minute))
+		if got := s.noteDenial(at(10 + minute)); got != want {
+			t.Errorf("%d minutes after the first denial of a long outage, the doubt is %v", minute, got)
+		}
+	}
+	s.noteFailure(at(20))
+	if !s.noteDenial(at(20)) || s.noteDenial(at(23)) {
+		t.Error("the next outage is not doubted for two minutes")
 	}
 }
 
