@@ -26,7 +26,7 @@ func (r *repository) fetchIndex(ctx context.Context, w *wire, previous listing) 
 		return previous, nil
 	}
 	charts, err := parseIndex(body)
-	return listing{charts: charts, etag: resp.Header.Get("ETag")}, err
+	return newListing(charts, resp.Header.Get("ETag")), err
 }
 
 // resolveURL makes the URL in an index entry absolute. As in Helm, a relative one gets the repository's query.

@@ -16,6 +16,8 @@ const chartOverhead, versionOverhead, artifactOverhead = 1024, 32, 256
 type listing struct {
 	charts map[string]listedChart
 	etag   string
+	// size estimates the memory that it takes.
+	size int
 	// isPartial is true if charts were dropped from it to make room.
 	isPartial bool
 }
@@ -31,18 +33,18 @@ func (l listing) hasDropped(chart string) bool {
 	return l.isPartial && !known
 }
 
-// size estimates the memory that l takes.
-func (l listing) size() (bytes int) {
-	for name, chart := range l.charts {
-		bytes += chartOverhead + len(name)
+func newListing(charts map[string]listedChart, etag string) listing {
+	size := len(etag)
+	for name, chart := range charts {
+		size += chartOverhead + len(name)
 		for _, version := range chart.versions {
-			bytes += versionOverhead + len(version)
+			size += versionOverhead + len(version)
 		}
 		for _, listed := range chart.artifacts {
-			bytes += artifactOverhead + len(listed.version) + len(listed.url) + len(listed.digest)
+			size += artifactOverhead + len(listed.version) + len(listed.url) + len(listed.digest)
 		}
 	}
-	return bytes
+	return listing{charts: charts, etag: etag, size: size}
 }
 
 func (l listing) only(names sets.Set[string]) listing {
@@ -52,28 +54,30 @@ func (l listing) only(names sets.Set[string]) listing {
 			kept[name] = chart
 		}
 	}
-	return listing{charts: kept, etag: l.etag, isPartial: l.isPartial || len(kept) < len(l.charts)}
+	less := newListing(kept, l.etag)
+	less.isPartial = l.isPartial || len(kept) < len(l.charts)
+	return less
 }
 
 // shrink drops charts until the listings fit into capacity: first those that are not in use, and
 // then the rest. Each time it begins with the largest listing, so that small ones are not pushed out.
 // It spares one listing, which does not count.
 func shrink(listings map[cacheKey]listing, spared cacheKey, inUse map[cacheKey]sets.Set[string], capacity int) {
-	sizes, total := map[cacheKey]int{}, 0
-	for key, l := range listings {
-		if key != spared {
-			sizes[key] = l.size()
-			total += sizes[key]
-		}
+	total := -listings[spared].size
+	for _, l := range listings {
+		total += l.size
 	}
+	largestFirst := func(a, b cacheKey) int { return cmp.Compare(listings[b].size, listings[a].size) }
 	for _, keep := range []map[cacheKey]sets.Set[string]{inUse, nil} {
-		for _, key := range slices.SortedFunc(maps.Keys(sizes), func(a, b cacheKey) int { return cmp.Compare(sizes[b], sizes[a]) }) {
-			if total <= capacity {
-				return
+		if total <= capacity {
+			return
+		}
+		for _, key := range slices.SortedFunc(maps.Keys(listings), largestFirst) {
+			if key != spared && total > capacity {
+				less := listings[key].only(keep[key])
+				total -= listings[key].size - less.size
+				listings[key] = less
 			}
-			listings[key] = listings[key].only(keep[key])
-			size := listings[key].size()
-			total, sizes[key] = total-sizes[key]+size, size
 		}
 	}
 }

@@ -23,10 +23,11 @@ func TestShrink(t *testing.T) {
 	} {
 		listings := map[cacheKey]listing{}
 		for name, charts := range map[string]string{"large": "abcde", "small": "abc", "spared": "abcdef"} {
-			listings[key(name)] = listing{charts: map[string]listedChart{}}
+			listed := map[string]listedChart{}
 			for _, letter := range charts {
-				listings[key(name)].charts[string(letter)] = listedChart{}
+				listed[string(letter)] = listedChart{}
 			}
+			listings[key(name)] = newListing(listed, "")
 		}
 		shrink(listings, key("spared"), inUse, capacity*chart)
 		var got []string

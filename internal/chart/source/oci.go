@@ -107,7 +107,7 @@ func (r *registry) list(ctx context.Context) (listing, error) {
 	if len(versions) == 0 {
 		return listing{}, nil
 	}
-	return listing{charts: map[string]listedChart{r.chart: {versions: sortedVersions(versions)}}}, nil
+	return newListing(map[string]listedChart{r.chart: {versions: sortedVersions(versions)}}, ""), nil
 }
 
 func nextPage(current *url.URL, links []string) string {
