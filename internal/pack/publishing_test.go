@@ -52,7 +52,7 @@ func TestNamesThatLendPowerAreKept(t *testing.T) {
 func TestABuildMayUseItsStrategy(t *testing.T) {
 	for strategy, subresource := range map[string]string{
 		"type: Source": "source", "customStrategy: {}": "custom", "jenkinsPipelineStrategy: {}": "jenkinspipeline",
-		"type: Clone": "docker", "dockerStrategy: {}, customStrategy: {}": "docker",
+		"type: Clone": "docker", "dockerStrategy: null, sourceStrategy: {}": "source", "dockerStrategy: {}, customStrategy: {}": "docker",
 		"dockerStrategy: {imageOptimizationPolicy: None}": "docker", "dockerStrategy: {imageOptimizationPolicy: SkipLayers}": "optimizeddocker",
 	} {
 		v := newVendor(t)

@@ -76,8 +76,8 @@ func (n *Needs) addBuild(obj manifest.Object) error {
 	// OpenShift takes the first that has parameters, in this order.
 	strategies := []string{"docker", "custom", "source", "jenkinsPipeline"}
 	found := slices.IndexFunc(strategies, func(name string) bool {
-		_, isSet := at(name + "Strategy").Get(content.Object)
-		return isSet
+		parameters, _ := at(name + "Strategy").Get(content.Object)
+		return parameters != nil
 	})
 	if found < 0 {
 		found = slices.IndexFunc(strategies, func(name string) bool { return strings.EqualFold(name, at("type").Text(content.Object)) })
