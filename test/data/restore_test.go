@@ -134,6 +134,19 @@ func TestARestoredUpgradeRunsTheHooksThatItHadNot(t *testing.T) {
 	s.equal("the hooks that ran", s.hooksRun(since), []string{"last"})
 }
 
+func TestAReleaseThatIsRestoredInMidUpgradeAndDeletedLeavesNothing(t *testing.T) {
+	s := begin(t)
+	s.deploy(other)
+	s.Release(release, specOf(hookJob("pre-upgrade", cluster.Hold), generated))
+	s.Eventually("the hook", func() error { return s.Read("hook-job", &batchv1.Job{}) })
+	s.offline(func() {
+		s.Restore(s.BackUp(everything))
+		s.Kubectl("delete", "chartrelease", release, "--wait=false")
+	})
+	s.Gone(release)
+	s.Must(s.Absent("other", &corev1.ConfigMap{}))
+}
+
 func TestAnEditSinceTheBackupIsAnUpgrade(t *testing.T) {
 	s := begin(t, versioned("1.0.0", hookMap("migrate", "pre-upgrade")))
 	s.Deploy(release, "chart: {name: app}")

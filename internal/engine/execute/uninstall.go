@@ -50,14 +50,10 @@ func (u uninstaller) hookEventsOf(ctx context.Context, entry *v1alpha1.Revision)
 }
 
 // findObjects lists what a release without a history has: what an earlier operator
-// installed with Helm for this very resource, and what a restored revision names.
+// installed with Helm for this very resource, and what its restored revisions name.
 func (u uninstaller) findObjects(ctx context.Context) (lifecycle.Result, error) {
-	found, err := u.Revisions.Store.Newest(ctx, 0)
-	if err != nil {
+	if err := u.listRestored(ctx); err != nil {
 		return lifecycle.Result{}, err
-	}
-	if found != nil {
-		u.list(found.Refs())
 	}
 	if u.Release.Packaged == nil {
 		return lifecycle.Result{}, nil
@@ -78,6 +74,26 @@ func (u uninstaller) findObjects(ctx context.Context) (lifecycle.Result, error) 
 		u.Status.Eventf(corev1.EventTypeWarning, "HooksSkipped", "the delete hooks are skipped: %v", err)
 	}
 	return lifecycle.Result{}, nil
+}
+
+// listRestored includes the revisions before an unfinished one, whose objects may not have been pruned yet.
+func (u uninstaller) listRestored(ctx context.Context) error {
+	newest, err := u.Revisions.Store.Newest(ctx, 0)
+	if newest == nil {
+		return err
+	}
+	refs := newest.Refs()
+	for _, entry := range newest.Progress.History {
+		found, err := u.Revisions.Store.Find(ctx, entry.Secret)
+		if err != nil {
+			return err
+		}
+		if found != nil {
+			refs = append(refs, found.Refs()...)
+		}
+	}
+	u.list(refs)
+	return nil
 }
 
 func (u uninstaller) list(refs []object.Ref) {
