@@ -68,7 +68,12 @@ func (k passwordKeeper) keepIn(ctx context.Context, namespace string, children [
 		return nil
 	}
 	pvcs, err := k.remainingPVCs(ctx, namespace)
-	if len(pvcs) == 0 {
+	// Where nobody may list the PVCs, the copy is made all the same, and has no owner.
+	isBlind := apierrors.IsForbidden(err)
+	switch {
+	case isBlind && !k.mayLeavePVCs():
+		return nil
+	case !isBlind && len(pvcs) == 0:
 		return err
 	}
 	secrets, err := k.read(ctx, children)
@@ -98,7 +103,11 @@ func (k passwordKeeper) save(ctx context.Context, client kube.Client, ref object
 	if err := kept.Save(ctx, client, ref, pvcs); err != nil {
 		return err
 	}
-	if !reflect.DeepEqual(kept, before) {
+	switch {
+	case reflect.DeepEqual(kept, before):
+	case len(pvcs) == 0:
+		k.Status.Eventf(corev1.EventTypeWarning, "PasswordsKept", "%s has the passwords for the data that stays. As the release may not list PVCs, it stays until you delete it", ref)
+	default:
 		k.Status.Eventf(corev1.EventTypeNormal, "PasswordsKept", "%s has the passwords for the data that stays, and is deleted with the last of its PVCs", ref)
 	}
 	return nil
@@ -154,21 +163,32 @@ func (k passwordKeeper) read(ctx context.Context, children []v1alpha1.Child) (se
 // remainingPVCs returns those that the release has left or is leaving, and those that its leaving workloads mounted.
 func (k passwordKeeper) remainingPVCs(ctx context.Context, namespace string) ([]*corev1.PersistentVolumeClaim, error) {
 	pvcs, err := k.Target.Storage().PVCs(ctx, namespace)
-	if err != nil && !apierrors.IsForbidden(err) {
+	if err != nil {
 		return nil, err
 	}
-	var workloads []*unstructured.Unstructured
-	for _, obj := range cmp.Or(k.last, &revision.Revision{}).Objects {
-		if obj.Ref = k.Target.Place(obj.Ref); immutable.IsWorkload(obj.Ref.GroupKind()) && k.isLeaving(obj.Ref) {
-			workload, _ := obj.Decode() // One that does not decode never ran.
-			workloads = append(workloads, workload)
-		}
-	}
+	workloads := k.leavingWorkloads()
 	return slices.DeleteFunc(pvcs, func(pvc *corev1.PersistentVolumeClaim) bool {
 		mounted := slices.ContainsFunc(workloads, func(workload *unstructured.Unstructured) bool { return storage.Uses(workload, pvc) })
 		ours := object.OwnerOf(pvc) == k.Release.Owner && k.isLeaving(object.NewRef(object.PVC, namespace, pvc.Name))
 		return !mounted && !ours && object.FormerOwnerOf(pvc) != k.Release.Owner
 	}), nil
+}
+
+// mayLeavePVCs judges by the release's own objects alone.
+func (k passwordKeeper) mayLeavePVCs() bool {
+	isPVC := func(child v1alpha1.Child) bool { return plan.RefOf(child).GroupKind() == object.PVC }
+	return slices.ContainsFunc(k.leaving, isPVC) || slices.ContainsFunc(k.leavingWorkloads(), storage.UsesAny)
+}
+
+func (k passwordKeeper) leavingWorkloads() (workloads []*unstructured.Unstructured) {
+	for _, obj := range cmp.Or(k.last, &revision.Revision{}).Objects {
+		obj.Ref = k.Target.Place(obj.Ref)
+		if immutable.IsWorkload(obj.Ref.GroupKind()) && k.isLeaving(obj.Ref) {
+			workload, _ := obj.Decode() // One that does not decode never ran.
+			workloads = append(workloads, workload)
+		}
+	}
+	return workloads
 }
 
 // isLeaving is true for all of an uninstall's objects, also those that it has deleted already.

@@ -66,7 +66,7 @@ func (r revisions) begin(ctx context.Context, task Task) (lifecycle.Result, erro
 	if err != nil {
 		return lifecycle.Result{}, err
 	}
-	if err := r.checkStillUnread(ctx, task.Draft.Unread); err != nil {
+	if err := r.checkUnread(ctx, task.Draft.Unread); err != nil {
 		return lifecycle.Result{}, err
 	}
 	if err := r.Status.Resource.AddFinalizer(ctx); err != nil {
@@ -83,12 +83,22 @@ func (r revisions) begin(ctx context.Context, task Task) (lifecycle.Result, erro
 	return lifecycle.Result{Secret: location.Secret, Digest: location.Digest}, nil
 }
 
-// checkStillUnread keeps a permission that arrives between the rendering and its plan from letting made-up passwords through.
-func (r revisions) checkStillUnread(ctx context.Context, unread []object.Ref) error {
+// checkUnread keeps made-up passwords from taking the place of those that the rendering was not allowed to read.
+func (r revisions) checkUnread(ctx context.Context, unread []object.Ref) error {
 	for _, ref := range unread {
-		live, err := r.Target.Client.Get(ctx, ref)
+		live, denial := r.Target.Client.Get(ctx, ref)
 		if live != nil {
 			return fmt.Errorf("%s could not be read at first, so the chart is rendered again", ref)
+		}
+		if denial == nil {
+			continue
+		}
+		if !apierrors.IsForbidden(denial) {
+			return denial
+		}
+		live, err := r.Target.Operator().Get(ctx, ref)
+		if live != nil {
+			return fault.Stalled(v1alpha1.ReasonPermissionDenied, "%s has the passwords of an earlier install. Allow %s to get it", ref, r.Target.Identity())
 		}
 		if err != nil && !apierrors.IsForbidden(err) {
 			return err

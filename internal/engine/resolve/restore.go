@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
-	"github.com/refit-operator/refit/internal/chart/manifest"
 	"github.com/refit-operator/refit/internal/engine/lifecycle"
 	"github.com/refit-operator/refit/internal/engine/revision"
 	"github.com/refit-operator/refit/internal/fault"
@@ -112,7 +111,14 @@ func (r *Resolver) inferHistory(ctx context.Context, newest *revision.Found) (li
 		if err != nil {
 			return nil, err
 		}
-		if found != nil && r.isApplied(ctx, found.Revision) {
+		if found == nil {
+			continue
+		}
+		applied, err := r.isApplied(ctx, found.Revision)
+		if err != nil {
+			return nil, err
+		}
+		if applied {
 			return historyOf(found, true), nil
 		}
 	}
@@ -130,12 +136,19 @@ func historyOf(found *revision.Found, applied bool) lifecycle.History {
 }
 
 // isApplied reports whether each of a revision's objects that exists was last written from it.
-func (r *Resolver) isApplied(ctx context.Context, content *revision.Revision) bool {
-	return !slices.ContainsFunc(content.Objects, func(obj manifest.Object) bool {
-		last, _ := content.Find(obj.Ref)                                // It may be rendered twice.
-		summary, _ := r.Target.View.Child(ctx, r.Target.Place(obj.Ref)) // The plan meets the same error, and reports it.
-		return summary != nil && summary.Owner == r.Release.Owner && summary.Intent != last.Hash() && obj.Ref.GroupKind() != object.CRD
-	})
+func (r *Resolver) isApplied(ctx context.Context, content *revision.Revision) (bool, error) {
+	for _, obj := range content.Objects {
+		ref := r.Target.Place(obj.Ref)
+		summary, err := r.Target.View.Child(ctx, ref)
+		if err != nil {
+			return false, fault.Rejected(ref, err)
+		}
+		last, _ := content.Find(obj.Ref) // It may be rendered twice.
+		if summary != nil && summary.Owner == r.Release.Owner && summary.Intent != last.Hash() && ref.GroupKind() != object.CRD {
+			return false, nil
+		}
+	}
+	return true, nil
 }
 
 func (r *Resolver) restoreRevision(ctx context.Context, backup *Backup, secret string) error {

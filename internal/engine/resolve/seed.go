@@ -126,8 +126,8 @@ func (d *renderer) mayHaveAncestors(ctx context.Context, content *revision.Revis
 		return true
 	}
 	return len(content.Seed.Generated) > 0 && slices.ContainsFunc(content.Objects, func(obj manifest.Object) bool {
-		summary, _ := d.Target.View.Child(ctx, d.Target.Place(obj.Ref)) // The plan meets the same error, and reports it.
-		return summary != nil && summary.Owner == d.Release.Owner
+		summary, err := d.Target.View.Child(ctx, d.Target.Place(obj.Ref))
+		return err != nil || (summary != nil && summary.Owner == d.Release.Owner)
 	})
 }
 

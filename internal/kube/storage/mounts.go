@@ -97,6 +97,11 @@ func Uses(workload *unstructured.Unstructured, pvc metav1.Object) bool {
 	return slices.ContainsFunc(mountsOf(workload), func(m mount) bool { return m.uses(pvc.GetNamespace(), pvc.GetName()) })
 }
 
+// UsesAny reports whether a workload mounts any PVC.
+func UsesAny(workload *unstructured.Unstructured) bool {
+	return slices.ContainsFunc(mountsOf(workload), func(m mount) bool { return len(m.pvcs) > 0 })
+}
+
 // SharedPVCs returns those that two workloads both mount. It makes no request if there is none.
 func SharedPVCs(ctx context.Context, reader Reader, a, b *unstructured.Unstructured) ([]*corev1.PersistentVolumeClaim, error) {
 	if !slices.ContainsFunc(mountsOf(a), func(m mount) bool { return slices.ContainsFunc(mountsOf(b), m.sharesPVC) }) {
