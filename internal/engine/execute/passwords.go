@@ -24,8 +24,9 @@ import (
 // passwordKeeper stores the Secrets that a release is about to delete, wherever PVCs stay whose data may need them.
 type passwordKeeper struct {
 	*Env
-	// last is the revision that had the Secrets. It is nil if that is lost.
-	last *revision.Revision
+	// last is the revision that had the Secrets, or else its stand-in, or nil. Only the former is vouched for by the status.
+	last    *revision.Revision
+	vouched bool
 	// leaving are the children that are dropped or uninstalled.
 	leaving []v1alpha1.Child
 }
@@ -39,17 +40,30 @@ func (e *Env) keepPasswords(ctx context.Context, last *v1alpha1.Revision, leavin
 	if len(secrets) == 0 {
 		return nil
 	}
-	content, err := e.Revisions.ContentIfKept(ctx, last)
-	if err != nil {
+	keeper := passwordKeeper{Env: e, leaving: leaving}
+	if err := keeper.load(ctx, last); err != nil {
 		return err
 	}
-	keeper := passwordKeeper{Env: e, last: content, leaving: leaving}
 	for namespace, children := range secrets {
 		if err := keeper.keepIn(ctx, namespace, children); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (k *passwordKeeper) load(ctx context.Context, last *v1alpha1.Revision) error {
+	content, err := k.Revisions.ContentIfKept(ctx, last)
+	if content != nil || last == nil || err != nil {
+		k.last, k.vouched = content, content != nil
+		return err
+	}
+	standIn, err := k.Revisions.Store.StandIn(ctx, last.Number)
+	if standIn != nil {
+		k.last = standIn.Revision
+		k.Revisions.Redactor.AddRevision(k.last)
+	}
+	return err
 }
 
 func secretsByNamespace(children []v1alpha1.Child) map[string][]v1alpha1.Child {
@@ -82,7 +96,7 @@ func (k passwordKeeper) keepIn(ctx context.Context, namespace string, children [
 	}
 	ref := revision.KeptRef(namespace, k.Release.Name(), k.chartName())
 	err = k.save(ctx, k.Target.Client, ref, seed, secrets, pvcs)
-	if fault.LacksPermission(err) && k.Release.Deleting && k.last != nil {
+	if fault.LacksPermission(err) && k.Release.Deleting && k.vouched {
 		err = k.save(ctx, k.Target.Operator(), ref, seed, secrets, pvcs) // The status vouches that the release could write there.
 	}
 	if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {

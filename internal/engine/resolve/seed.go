@@ -23,13 +23,16 @@ func (d *renderer) findSeed(ctx context.Context) error {
 	if err == nil && vouched && newest != nil {
 		newest, err = d.withUndoneSeeds(ctx, newest)
 	}
-	renewal := d.Release.Annotations[v1alpha1.AnnotationRenewGenerated]
-	d.seeded = newest != nil
+	if err != nil {
+		return err
+	}
+	d.seed, d.seeded = revision.Seed{Renewal: d.Release.Annotations[v1alpha1.AnnotationRenewGenerated]}, newest != nil
 	switch {
 	case newest == nil:
-		d.seed = revision.Seed{Salt: rand.Text(), Renewal: renewal}
-	case renewal != "" && renewal != newest.Seed.Renewal:
-		d.seed = revision.Seed{Salt: newest.Seed.Salt, Renewal: renewal}
+		d.seed.Salt = rand.Text()
+		d.seed.Generated, err = d.olderGenerated(ctx)
+	case d.seed.Renews(newest.Seed):
+		d.seed.Salt = newest.Seed.Salt
 	case !vouched && len(newest.Seed.Pins) > 0: // A pin can set any field, so those are inherited anew.
 		d.seed, d.seeded = newest.Seed, false
 		d.seed.Pins = nil
@@ -37,6 +40,19 @@ func (d *renderer) findSeed(ctx context.Context) error {
 		d.seed = newest.Seed
 	}
 	return err
+}
+
+// olderGenerated returns what was generated before the latest revision, which is lost. The running objects' values go first.
+func (d *renderer) olderGenerated(ctx context.Context) (render.Generated, error) {
+	latest := d.history.Latest()
+	if latest == nil {
+		return nil, nil
+	}
+	older, err := d.Revisions.Store.StandIn(ctx, latest.Number)
+	if older == nil || d.seed.Renews(older.Seed) {
+		return nil, err
+	}
+	return older.Seed.Generated, nil
 }
 
 // withUndoneSeeds adds to the latest revision's seed what the revisions that it has rolled back had generated besides: data may

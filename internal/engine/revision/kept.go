@@ -66,9 +66,7 @@ func (k Kept) With(seed Seed, secrets []manifest.Object) Kept {
 func (k Kept) IsEmpty() bool { return len(k.content.Seed.Generated)+len(k.content.Objects) == 0 }
 
 // Serves is false if seed has been asked to renew its values since k was kept.
-func (k Kept) Serves(seed Seed) bool {
-	return seed.Renewal == "" || seed.Renewal == k.content.Seed.Renewal
-}
+func (k Kept) Serves(seed Seed) bool { return !seed.Renews(k.content.Seed) }
 
 // Complete returns generated with the kept values that it lacks. It leaves out any that could
 // change the structure of a manifest. One that is in a Secret is found there by Inherit.

@@ -54,6 +54,9 @@ type Seed struct {
 	Pins      []Pin            `json:"pins,omitempty"`
 }
 
+// Renews reports whether s has been asked to drop the values of an earlier seed.
+func (s Seed) Renews(earlier Seed) bool { return s.Renewal != "" && s.Renewal != earlier.Renewal }
+
 // Same reports whether r and other have the same objects and hooks.
 func (r *Revision) Same(other *Revision) bool {
 	return r.SameObjects(other) && slices.EqualFunc(r.Hooks, other.Hooks, sameHook)

@@ -30,10 +30,20 @@ type Found struct {
 
 // Newest returns the readable revision with the highest number above after, or nil.
 func (s Store) Newest(ctx context.Context, after int) (*Found, error) {
+	return s.newestWhere(ctx, func(number int) bool { return number > after })
+}
+
+// StandIn returns what best tells the generated values of a revision whose content is lost: the
+// newest readable one that is no newer, or nil. Without a history the number is 0, and any will do.
+func (s Store) StandIn(ctx context.Context, lost int32) (*Found, error) {
+	return s.newestWhere(ctx, func(number int) bool { return lost == 0 || number <= int(lost) })
+}
+
+func (s Store) newestWhere(ctx context.Context, match func(number int) bool) (*Found, error) {
 	names, err := s.Names(ctx)
 	for _, name := range names {
-		if s.numberOf(name) <= after {
-			break
+		if !match(s.numberOf(name)) {
+			continue
 		}
 		if found, err := s.Find(ctx, name); found != nil || err != nil {
 			return found, err
