@@ -59,13 +59,13 @@ func (p Progress) encode(bearer string) string {
 	return string(encoded)
 }
 
-// decodeProgress returns zero for an annotation that is damaged.
+// decodeProgress returns zero for an annotation that is damaged. A tenant may have written it, so it vouches for no content.
 func decodeProgress(annotation, bearer string) (p Progress) {
 	if json.Unmarshal([]byte(annotation), &p) != nil || len(p.History) > lifecycle.MaxHistory {
 		return Progress{}
 	}
 	for i := range p.History {
-		p.History[i].Secret = cmp.Or(p.History[i].Secret, bearer)
+		p.History[i].Secret, p.History[i].Digest = cmp.Or(p.History[i].Secret, bearer), ""
 	}
 	return p
 }
