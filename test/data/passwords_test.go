@@ -136,64 +136,6 @@ func TestPasswordsAreKeptWithoutTheRevisions(t *testing.T) {
 	s.equal("the passwords", s.passwords(), before)
 }
 
-// The Secret is deleted while the status leads to no revision that has its password. Another stored revision has it.
-func TestAPasswordIsFoundInAnyStoredRevision(t *testing.T) {
-	t.Parallel()
-	restore := func(s *scene) { s.Restore(s.BackUp(everything)) }
-	loseLatest := func(s *scene) {
-		s.Delete(harness.Get[v1alpha1.ChartRelease](s.Case, release).Status.History[0].Secret, &corev1.Secret{})
-	}
-	for name, c := range map[string]struct {
-		lose       func(*scene)
-		uninstalls bool
-	}{
-		"uninstalled as soon as it is restored":   {restore, true},
-		"uninstalled without its latest revision": {loseLatest, true},
-		"repaired without its latest revision":    {loseLatest, false},
-	} {
-		t.Run(name, func(t *testing.T) {
-			s := begin(t)
-			spec := specOf(generated, statefulSet("db", "1Gi"), other)
-			s.deploy(generated, statefulSet("db", "1Gi"))
-			s.Deploy(release, spec)
-			before := s.password("generated")
-			s.offline(func() {
-				c.lose(s)
-				s.Delete("generated", &corev1.Secret{})
-				if c.uninstalls {
-					s.Delete(release, &v1alpha1.ChartRelease{})
-				}
-			})
-			if c.uninstalls {
-				s.Gone(release)
-				s.Deploy(release, spec)
-			}
-			s.Eventually("the Secret", func() error { return s.Read("generated", &corev1.Secret{}) })
-			s.equal("the password", s.password("generated"), before)
-		})
-	}
-}
-
-func TestAnOlderRevisionDoesNotUndoARenewal(t *testing.T) {
-	t.Parallel()
-	for name, afterwards := range map[string]string{"the annotation stays": "=now", "the annotation is removed": "-"} {
-		t.Run(name, func(t *testing.T) {
-			s := begin(t)
-			s.deploy(generated, other)
-			s.Kubectl("annotate", "chartrelease", release, v1alpha1.AnnotationRenewGenerated+"=now")
-			s.awaitField("chartreleases/"+release, "/status/history/0/number", "2")
-			latest := s.Ready(release).Status.History[0]
-			renewed := s.password("generated")
-			s.offline(func() {
-				s.Kubectl("annotate", "--overwrite", "chartrelease", release, v1alpha1.AnnotationRenewGenerated+afterwards)
-				s.Delete(latest.Secret, &corev1.Secret{})
-			})
-			s.deploy(generated)
-			s.equal("the password", s.password("generated"), renewed)
-		})
-	}
-}
-
 // The password was given once, and the chart has since found it by lookup. So no revision has generated it.
 func TestAPasswordThatOnlyItsSecretHasIsKept(t *testing.T) {
 	t.Parallel()

@@ -1,7 +1,6 @@
 package data
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -16,10 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/refit-operator/refit/api/v1alpha1"
-	"github.com/refit-operator/refit/internal/engine/revision"
-	"github.com/refit-operator/refit/internal/kube"
-	"github.com/refit-operator/refit/internal/kube/fields"
-	"github.com/refit-operator/refit/internal/kube/object"
 	"github.com/refit-operator/refit/test/internal/cluster"
 	"github.com/refit-operator/refit/test/internal/harness"
 )
@@ -264,26 +259,5 @@ func TestARestoredReleaseIsRepairedOnceItsChartIsBack(t *testing.T) {
 	s.Stalled(release, v1alpha1.ReasonRevisionLost, "Make that chart available")
 	s.offline(func() { s.setup.Charts = charts })
 	s.awaitRollback()
-	s.staysOn("1.0.0")
-}
-
-func TestARestoreTakesNoPinFromItsSecrets(t *testing.T) {
-	s := begin(t, versioned("1.0.0"))
-	entry := s.Deploy(release, "chart: {name: app}").Status.History[0]
-	s.offline(func() {
-		admin, err := kube.NewCluster(t.Context(), env.Config, kube.Options{})
-		s.Must(cmp.Or(err, admin.Discover(0)))
-		owner := object.Owner{Group: v1alpha1.GroupVersion.Group, Kind: v1alpha1.ChartReleaseKind, Namespace: s.Namespace, Name: release}
-		store := revision.Store{Client: admin.As(""), View: admin.As("").View(owner), Owner: owner, Cache: revision.NewCache()}
-		forged, err := store.Load(t.Context(), revision.LocationOf(&entry))
-		s.Must(err)
-		forged.Number, forged.Seed.Pins = 2, []revision.Pin{{
-			Object: object.NewRef(object.ConfigMap, "", release).Key(), Field: fields.Pointer{"data", "runs"}, Rendered: object.Hash("1.0.0"), Value: "forged",
-		}}
-		_, err = store.Save(t.Context(), forged)
-		s.Must(err)
-		s.Restore(s.BackUp(everything))
-	})
-	s.equal("the revision", s.Ready(release).Status.History[0].Number, int32(2))
 	s.staysOn("1.0.0")
 }

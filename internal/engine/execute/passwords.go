@@ -12,6 +12,7 @@ import (
 
 	"github.com/refit-operator/refit/api/v1alpha1"
 	"github.com/refit-operator/refit/internal/chart/manifest"
+	"github.com/refit-operator/refit/internal/engine/lifecycle"
 	"github.com/refit-operator/refit/internal/engine/plan"
 	"github.com/refit-operator/refit/internal/engine/revision"
 	"github.com/refit-operator/refit/internal/fault"
@@ -24,15 +25,16 @@ import (
 // passwordKeeper stores the Secrets that a release is about to delete, wherever PVCs stay whose data may need them.
 type passwordKeeper struct {
 	*Env
-	// last is the revision that had the Secrets, or else its stand-in, or nil. Only the former is vouched for by the status.
-	last    *revision.Revision
-	vouched bool
+	// last is the revision that had the Secrets, or what stands in for it.
+	last      revision.Ancestor
+	chartName string
 	// leaving are the children that are dropped or uninstalled.
 	leaving []v1alpha1.Child
 }
 
 // keepPasswords is called once the leaving workloads are gone, so that their PVCs say whose they were.
-func (e *Env) keepPasswords(ctx context.Context, last *v1alpha1.Revision, leaving []v1alpha1.Child) error {
+// history begins with the revision that had the Secrets.
+func (e *Env) keepPasswords(ctx context.Context, history lifecycle.History, leaving []v1alpha1.Child) error {
 	secrets := secretsByNamespace(leaving)
 	if _, listed := secrets[e.Release.Namespace()]; e.Release.Deleting && !listed {
 		secrets[e.Release.Namespace()] = nil // A generated password need not be in a Secret.
@@ -40,9 +42,16 @@ func (e *Env) keepPasswords(ctx context.Context, last *v1alpha1.Revision, leavin
 	if len(secrets) == 0 {
 		return nil
 	}
-	keeper := passwordKeeper{Env: e, leaving: leaving}
-	if err := keeper.load(ctx, last); err != nil {
+	last, err := e.Revisions.Ancestor(ctx, history, e.Release.Annotations[v1alpha1.AnnotationRenewGenerated])
+	if err != nil {
 		return err
+	}
+	keeper := passwordKeeper{Env: e, last: last, chartName: e.Release.Spec.Chart.Name, leaving: leaving}
+	switch {
+	case last.StandsIn && len(history) > 0:
+		keeper.chartName = history.Latest().ChartName
+	case last.Content != nil:
+		keeper.chartName = last.Content.ChartName
 	}
 	for namespace, children := range secrets {
 		if err := keeper.keepIn(ctx, namespace, children); err != nil {
@@ -50,20 +59,6 @@ func (e *Env) keepPasswords(ctx context.Context, last *v1alpha1.Revision, leavin
 		}
 	}
 	return nil
-}
-
-func (k *passwordKeeper) load(ctx context.Context, last *v1alpha1.Revision) error {
-	content, err := k.Revisions.ContentIfKept(ctx, last)
-	if content != nil || last == nil || err != nil {
-		k.last, k.vouched = content, content != nil
-		return err
-	}
-	standIn, err := k.Revisions.Store.StandIn(ctx, last.Number)
-	if standIn != nil {
-		k.last = standIn.Revision
-		k.Revisions.Redactor.AddRevision(k.last)
-	}
-	return err
 }
 
 func secretsByNamespace(children []v1alpha1.Child) map[string][]v1alpha1.Child {
@@ -94,9 +89,9 @@ func (k passwordKeeper) keepIn(ctx context.Context, namespace string, children [
 	if err != nil {
 		return err
 	}
-	ref := revision.KeptRef(namespace, k.Release.Name(), k.chartName())
+	ref := revision.KeptRef(namespace, k.Release.Name(), k.chartName)
 	err = k.save(ctx, k.Target.Client, ref, seed, secrets, pvcs)
-	if fault.LacksPermission(err) && k.Release.Deleting && k.vouched {
+	if fault.LacksPermission(err) && k.Release.Deleting && k.last.Vouched {
 		err = k.save(ctx, k.Target.Operator(), ref, seed, secrets, pvcs) // The status vouches that the release could write there.
 	}
 	if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
@@ -127,19 +122,14 @@ func (k passwordKeeper) save(ctx context.Context, client kube.Client, ref object
 	return nil
 }
 
-func (k passwordKeeper) chartName() string {
-	if k.last == nil {
-		return k.Release.Spec.Chart.Name
-	}
-	return k.last.ChartName
+// content is empty if no revision can be read.
+func (k passwordKeeper) content() *revision.Revision {
+	return cmp.Or(k.last.Content, &revision.Revision{})
 }
 
 // seedFor has no generated values if the release has Secrets in another namespace, as those who read this one must not learn them.
 func (k passwordKeeper) seedFor(namespace string) revision.Seed {
-	if k.last == nil {
-		return revision.Seed{}
-	}
-	elsewhere := slices.ContainsFunc(k.last.ObjectsAndHooks(), func(obj manifest.Object) bool {
+	elsewhere := slices.ContainsFunc(k.content().ObjectsAndHooks(), func(obj manifest.Object) bool {
 		return obj.Ref.GroupKind() == object.Secret && k.Target.Place(obj.Ref).Namespace != namespace
 	})
 	if elsewhere || namespace != k.Release.Namespace() {
@@ -157,7 +147,7 @@ func (k passwordKeeper) read(ctx context.Context, children []v1alpha1.Child) (se
 			return nil, err
 		}
 		if live == nil || !k.Target.MayDelete(live) {
-			live = cmp.Or(k.last, &revision.Revision{}).Object(ref)
+			live = k.content().Object(ref)
 		}
 		if live == nil {
 			continue
@@ -195,7 +185,7 @@ func (k passwordKeeper) mayLeavePVCs() bool {
 }
 
 func (k passwordKeeper) leavingWorkloads() (workloads []*unstructured.Unstructured) {
-	for _, obj := range cmp.Or(k.last, &revision.Revision{}).Objects {
+	for _, obj := range k.content().Objects {
 		obj.Ref = k.Target.Place(obj.Ref)
 		if immutable.IsWorkload(obj.Ref.GroupKind()) && k.isLeaving(obj.Ref) {
 			workload, _ := obj.Decode() // One that does not decode never ran.

@@ -39,7 +39,10 @@ func (p planner) plan(ctx context.Context, entry *v1alpha1.Revision, content *re
 	observer := p.observer(entry, content)
 	observer.Objects, observer.Inventory, observer.Journal = objects, inventory, p.handovers.journal
 	observer.Previous = func(ref object.Ref) *unstructured.Unstructured { return p.Revisions.Object(ctx, previous, ref) }
-	observer.Remembered = sync.OnceValue(func() *revision.Revision { return p.Revisions.Unvouched(ctx, previous) })
+	observer.Remembered = sync.OnceValue(func() *revision.Revision {
+		content, _ := p.Revisions.Readable(ctx, previous) // The plan can do without.
+		return content
+	})
 	made, err := observer.Plan(ctx)
 	return planned{made, underWay}, err
 }

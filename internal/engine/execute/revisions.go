@@ -156,7 +156,8 @@ func (r revisions) finish(ctx context.Context, entry *v1alpha1.Revision) error {
 		if err := pruner.awaitPoliciesUnused(ctx, dropped); err != nil {
 			return err
 		}
-		return r.keepPasswords(ctx, r.Status.History().AppliedBefore(entry.Number), dropped)
+		history := r.Status.History()
+		return r.keepPasswords(ctx, history.From(history.AppliedBefore(entry.Number)), dropped)
 	}
 	if err := pruner.prune(ctx, dropped, afterWorkloads); err != nil {
 		return err

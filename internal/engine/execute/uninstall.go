@@ -185,7 +185,7 @@ func (u uninstaller) deleteObjects(ctx context.Context, entry *v1alpha1.Revision
 	if err := u.handovers.recoverForUninstall(ctx); err != nil {
 		return lifecycle.Result{}, err
 	}
-	keepPasswords := func() error { return u.keepPasswords(ctx, entry, u.Status.Next.Inventory) }
+	keepPasswords := func() error { return u.keepPasswords(ctx, u.Status.History(), u.Status.Next.Inventory) }
 	if err := u.pruner.prune(ctx, ordinary, keepPasswords); err != nil {
 		return lifecycle.Result{}, err
 	}

@@ -38,6 +38,11 @@ func (h History) Current() *v1alpha1.Revision {
 	return h.Latest()
 }
 
+// From returns the history as it was when a revision was the latest. It is empty for nil.
+func (h History) From(revision *v1alpha1.Revision) History {
+	return slices.DeleteFunc(slices.Clone(h), func(r v1alpha1.Revision) bool { return revision == nil || r.Number > revision.Number })
+}
+
 // RenderedFrom reports whether the latest revision was rendered from the request with this digest.
 func (h History) RenderedFrom(request string) bool {
 	return h.Latest() != nil && h.Latest().Inputs.Request == request

@@ -20,7 +20,7 @@ import (
 )
 
 // interimIntent begins the intent annotation of an object that has yet to be written as the chart has it.
-const interimIntent = "interim-"
+const interimIntent = object.InterimIntent + "-"
 
 // retainPVCsOnScaleDown has a StatefulSet with whenScaled: Delete retain its PVCs for as long as it has surplus pods.
 func retainPVCsOnScaleDown(_ *Goal, plan *Plan) {

@@ -39,9 +39,11 @@ type renderer struct {
 	inputs  v1alpha1.Inputs
 	// before is the base's content, if that is known.
 	before *revision.Revision
-	seed   revision.Seed
-	// seeded is false while nothing is known of earlier generated values.
-	seeded bool
+	// ancestor is the revision that seed is from, if any.
+	ancestor *revision.Revision
+	seed     revision.Seed
+	// seeded is false while objects may hold generated values that seed lacks. renews is true if they are to be replaced.
+	seeded, renews bool
 	// kept is what the release has left with its PVCs, by namespace.
 	kept   map[string]revision.Kept
 	unread sets.Set[object.Ref]
@@ -181,13 +183,9 @@ func (d *renderer) render(ctx context.Context, drafter revision.Drafter) (*revis
 		return nil, stallFor(err, "")
 	}
 	d.Revisions.Redactor.AddRevision(content)
-	hasKept, err := d.findKept(ctx, content)
-	switch {
-	case err != nil:
-	case !d.seeded && d.mayHaveAncestors(ctx, content):
-		content, err = d.inherit(ctx, drafter, d.runningAncestor)
-	case hasKept:
-		content, err = d.inherit(ctx, drafter, d.keptAncestor)
+	sources, err := d.sourcesFor(ctx, content)
+	if err == nil && len(sources) > 0 {
+		content, err = d.inherit(ctx, drafter, sources)
 	}
 	if err != nil {
 		return nil, stallFor(err, "")

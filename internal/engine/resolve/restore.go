@@ -1,10 +1,10 @@
 package resolve
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -160,7 +160,14 @@ func (r *Resolver) restoreRevision(ctx context.Context, backup *Backup, secret s
 	for _, hook := range found.Hooks {
 		backup.Hooks = append(backup.Hooks, hook.Ref)
 	}
-	again, err := r.renderAgain(ctx, found.Revision)
+	if applied := backup.History.Applied(); applied != nil && applied.Operation == v1alpha1.OperationRollback && applied.Secret == secret {
+		ancestor, err := r.Revisions.Ancestor(ctx, nil, r.renewal()) // The revision that was rolled back is about to be swept.
+		if err != nil {
+			return err
+		}
+		found.Seed = ancestor.Seed
+	}
+	again, err := r.renderAgain(ctx, found.Revision, backup.History)
 	if slices.Contains(lastingReasons, fault.ReasonOf(err)) {
 		return nil // The release goes on without, as when a revision's Secret is lost.
 	}
@@ -177,7 +184,7 @@ var lastingReasons = []string{
 }
 
 // renderAgain returns nil if it cannot be sure that the result stands for found.
-func (r *Resolver) renderAgain(ctx context.Context, found *revision.Revision) (*revision.Revision, error) {
+func (r *Resolver) renderAgain(ctx context.Context, found *revision.Revision, history lifecycle.History) (*revision.Revision, error) {
 	if found.ChartName != r.Release.Spec.Chart.Name {
 		return nil, nil
 	}
@@ -192,14 +199,11 @@ func (r *Resolver) renderAgain(ctx context.Context, found *revision.Revision) (*
 	if err != nil {
 		return nil, stallFor(err, v1alpha1.ReasonInvalidValues)
 	}
-	d := &renderer{Resolver: r, before: found, seed: found.Seed}
-	d.seed.Pins = nil // A pin can set any field. Inherit makes them again, for those that the chart generates.
+	d := &renderer{Resolver: r, before: found, seed: found.Seed, unread: sets.New[object.Ref]()}
 	d.use(chart, values)
 	again, err := d.asBase().Draft(ctx, d.seed)
 	if err == nil && !found.Same(again) {
-		again, err = d.inherit(ctx, d.asBase(), func(_ context.Context, ref object.Ref) (*unstructured.Unstructured, error) {
-			return found.Object(ref), nil
-		})
+		again, err = d.inherit(ctx, d.asBase(), []revision.LiveFunc{storedObjects(found)})
 	}
 	if err != nil {
 		return nil, stallFor(err, "")
@@ -210,9 +214,31 @@ func (r *Resolver) renderAgain(ctx context.Context, found *revision.Revision) (*
 	if !sameInputs && !found.Same(again) {
 		return nil, nil
 	}
+	again, err = d.catchUp(ctx, again, history)
+	if err != nil {
+		return nil, stallFor(err, "")
+	}
 	again.FromSecrets = found.FromSecrets
 	again.Private = sets.List(sets.New(again.Private...).Insert(found.Private...))
 	return again, nil
+}
+
+// catchUp gives a restored revision the generated values of the objects that were written after the backup.
+// Whatever wrote those is taken to have answered the renew annotation.
+func (d *renderer) catchUp(ctx context.Context, restored *revision.Revision, history lifecycle.History) (*revision.Revision, error) {
+	if len(restored.Seed.Generated) == 0 {
+		return restored, nil
+	}
+	newer, err := d.newerObjects(ctx, restored, history)
+	if len(newer) == 0 {
+		return restored, err
+	}
+	d.seed.Renewal = cmp.Or(d.renewal(), d.seed.Renewal)
+	caughtUp, err := d.inherit(ctx, d.asBase(), newer)
+	if err != nil {
+		return nil, err
+	}
+	return d.complete(caughtUp), nil
 }
 
 // valuesOf guesses that a revision which has none stored had those of today.

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -105,17 +106,23 @@ func trace(fresh *render.Result, running map[object.Key]*unstructured.Unstructur
 			rendered, actual = unbase64(rendered), unbase64(actual)
 		}
 		for _, key := range keys {
-			made := fresh.Generated[key]
-			before, after, found := strings.Cut(rendered, made)
-			// Only a text of the same length is surely the same generator's.
-			if found && len(made) >= minTraceable && len(actual) == len(rendered) && traced[key] == "" && !strings.Contains(made, "\n") &&
-				strings.Count(actual, "\n") == strings.Count(rendered, "\n") &&
-				strings.HasPrefix(actual, before) && strings.HasSuffix(actual, after) {
-				traced[key] = actual[len(before) : len(before)+len(made)]
+			if text, found := inPlaceOf(fresh.Generated[key], rendered, actual); found && traced[key] == "" {
+				traced[key] = text
 			}
 		}
 	})
 	return traced
+}
+
+// inPlaceOf returns what actual has where rendered has a generated text. Only one of the same length is
+// surely the same generator's. One with a line break of any sort could change the structure of a manifest.
+func inPlaceOf(made, rendered, actual string) (text string, found bool) {
+	before, after, found := strings.Cut(rendered, made)
+	if !found || len(made) < minTraceable || len(actual) != len(rendered) || !strings.HasPrefix(actual, before) || !strings.HasSuffix(actual, after) {
+		return "", false
+	}
+	text = actual[len(before) : len(before)+len(made)]
+	return text, !strings.ContainsFunc(made+text, func(r rune) bool { return !unicode.IsPrint(r) })
 }
 
 func pinVarying(first, second []render.Object, running map[object.Key]*unstructured.Unstructured) (pins []Pin) {

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -18,7 +17,6 @@ import (
 	"github.com/refit-operator/refit/internal/chart/manifest"
 	"github.com/refit-operator/refit/internal/fault"
 	"github.com/refit-operator/refit/internal/kube"
-	"github.com/refit-operator/refit/internal/kube/fields"
 	"github.com/refit-operator/refit/internal/kube/object"
 	"github.com/refit-operator/refit/pkg/render"
 )
@@ -71,28 +69,7 @@ func (k Kept) Serves(seed Seed) bool { return !seed.Renews(k.content.Seed) }
 // Complete returns generated with the kept values that it lacks. It leaves out any that could
 // change the structure of a manifest. One that is in a Secret is found there by Inherit.
 func (k Kept) Complete(generated render.Generated) render.Generated {
-	complete := render.Generated{}
-	for key, value := range k.content.Seed.Generated {
-		if isInert(value) {
-			complete[key] = value
-		}
-	}
-	maps.Copy(complete, generated)
-	return complete
-}
-
-// inert matches one word, or the lines of PEM, which have no colon.
-var inert = regexp.MustCompile(`^([\w+/=$.:@-]*|[\w+/= \n-]*)$`)
-
-// isInert also looks into JSON, which is how times and certificates are stored.
-func isInert(value string) bool {
-	var tree any
-	if json.Unmarshal([]byte(value), &tree) != nil {
-		return inert.MatchString(value)
-	}
-	all := !strings.Contains(value, "\n")
-	fields.Leaves(tree, func(_ fields.Pointer, leaf any) { all = all && inert.MatchString(fmt.Sprint(leaf)) })
-	return all
+	return Seed{Generated: generated}.Completed(inertOnly(k.content.Seed.Generated)).Generated
 }
 
 // Secret returns one of the release's Secrets, or nil.

@@ -82,15 +82,15 @@ func (r Reader) Object(ctx context.Context, entry *v1alpha1.Revision, ref object
 	return decoded
 }
 
-// Unvouched returns a revision's content, if need be from a Secret that the status does not vouch for, or nil. It must not be applied.
-func (r Reader) Unvouched(ctx context.Context, entry *v1alpha1.Revision) *Revision {
-	content, _ := r.ContentIfKept(ctx, entry) // The callers can do without.
-	if content != nil || entry == nil {
-		return content
+// Readable returns a revision's content, if need be from a Secret that the status does not vouch for, or nil. It must not be applied.
+func (r Reader) Readable(ctx context.Context, entry *v1alpha1.Revision) (*Revision, error) {
+	content, err := r.ContentIfKept(ctx, entry)
+	if content != nil || entry == nil || err != nil {
+		return content, err
 	}
-	found, _ := r.Store.Find(ctx, entry.Secret)
+	found, err := r.Store.Find(ctx, entry.Secret)
 	if found == nil {
-		return nil
+		return nil, err
 	}
-	return found.Revision
+	return found.Revision, nil
 }

@@ -5,6 +5,7 @@ package revision
 
 import (
 	"bytes"
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -57,6 +58,16 @@ type Seed struct {
 // Renews reports whether s has been asked to drop the values of an earlier seed.
 func (s Seed) Renews(earlier Seed) bool { return s.Renewal != "" && s.Renewal != earlier.Renewal }
 
+// Completed returns s with those generated values that it lacks.
+func (s Seed) Completed(others render.Generated) Seed {
+	if len(others) > 0 {
+		all := maps.Clone(others)
+		maps.Copy(all, s.Generated)
+		s.Generated = all
+	}
+	return s
+}
+
 // Same reports whether r and other have the same objects and hooks.
 func (r *Revision) Same(other *Revision) bool {
 	return r.SameObjects(other) && slices.EqualFunc(r.Hooks, other.Hooks, sameHook)
@@ -83,6 +94,12 @@ func (r *Revision) Find(ref object.Ref) (manifest.Object, bool) {
 		}
 	}
 	return manifest.Object{}, false
+}
+
+// Has reports whether r renders an object with this hash.
+func (r *Revision) Has(ref object.Ref, hash string) bool {
+	obj, found := r.Find(ref)
+	return found && obj.Hash() == hash
 }
 
 // Object returns a fresh copy of the object or hook that ref names, or nil.

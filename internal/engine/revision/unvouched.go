@@ -6,13 +6,18 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/refit-operator/refit/internal/kube"
+	"github.com/refit-operator/refit/internal/kube/fields"
 	"github.com/refit-operator/refit/internal/kube/object"
+	"github.com/refit-operator/refit/pkg/render"
 )
 
 // maxEntries is several times what a release of 5,000 objects has outside its objects' bodies.
@@ -21,8 +26,11 @@ const maxEntries = 500_000
 // Found is a revision that status does not vouch for. A tenant may have written
 // it, so it is never applied: it only tells what to render again.
 type Found struct {
+	// Revision's seed has no pins, which can set any field, and no value that could change a manifest's structure.
 	*Revision
-	Secret string
+	// Partial is true if the stored seed has any of those. Inherit finds them again in the objects.
+	Partial bool
+	Secret  string
 	// UID is that of the resource which stored it. After a restore, that is another one.
 	UID      types.UID
 	Progress Progress
@@ -30,20 +38,10 @@ type Found struct {
 
 // Newest returns the readable revision with the highest number above after, or nil.
 func (s Store) Newest(ctx context.Context, after int) (*Found, error) {
-	return s.newestWhere(ctx, func(number int) bool { return number > after })
-}
-
-// StandIn returns what best tells the generated values of a revision whose content is lost: the
-// newest readable one that is no newer, or nil. Without a history the number is 0, and any will do.
-func (s Store) StandIn(ctx context.Context, lost int32) (*Found, error) {
-	return s.newestWhere(ctx, func(number int) bool { return lost == 0 || number <= int(lost) })
-}
-
-func (s Store) newestWhere(ctx context.Context, match func(number int) bool) (*Found, error) {
 	names, err := s.Names(ctx)
 	for _, name := range names {
-		if !match(s.numberOf(name)) {
-			continue
+		if s.numberOf(name) <= after {
+			break
 		}
 		if found, err := s.Find(ctx, name); found != nil || err != nil {
 			return found, err
@@ -79,10 +77,34 @@ func (s Store) Find(ctx context.Context, name string) (*Found, error) {
 	if decoded == nil {
 		return nil, nil
 	}
+	stored := decoded.Seed
+	decoded.Seed.Generated, decoded.Seed.Pins = inertOnly(stored.Generated), nil
 	return &Found{
-		Revision: decoded, Secret: name, UID: types.UID(first.Annotations[annotationUID]),
+		Revision: decoded, Partial: len(stored.Pins) > 0 || len(stored.Generated) > len(decoded.Seed.Generated),
+		Secret: name, UID: types.UID(first.Annotations[annotationUID]),
 		Progress: decodeProgress(first.Annotations[object.AnnotationHistory], name),
 	}, nil
+}
+
+// inertOnly leaves out the values that could change the structure of a manifest.
+func inertOnly(generated render.Generated) render.Generated {
+	generated = maps.Clone(generated)
+	maps.DeleteFunc(generated, func(_, value string) bool { return !isInert(value) })
+	return generated
+}
+
+// inert matches one word, or the lines of PEM, which have no colon.
+var inert = regexp.MustCompile(`^([\w+/=$.:@-]*|[\w+/= \n-]*)$`)
+
+// isInert also looks into JSON, which is how times and certificates are stored.
+func isInert(value string) bool {
+	var tree any
+	if json.Unmarshal([]byte(value), &tree) != nil {
+		return inert.MatchString(value)
+	}
+	all := !strings.Contains(value, "\n")
+	fields.Leaves(tree, func(_ fields.Pointer, leaf any) { all = all && inert.MatchString(fmt.Sprint(leaf)) })
+	return all
 }
 
 // decodeUnvouched decodes a revision that a tenant may have written, or returns nil.

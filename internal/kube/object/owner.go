@@ -11,6 +11,8 @@ import (
 const (
 	// AnnotationIntent holds the hash of what was last applied to a child.
 	AnnotationIntent = "refit.dev/intent"
+	// InterimIntent begins that annotation while a child is deliberately not as the chart has it.
+	InterimIntent = "interim"
 	// AnnotationFormerOwner names the release that left an object in place, and may take it back.
 	AnnotationFormerOwner = "refit.dev/former-owner"
 	// AnnotationHistory is on a revision's Secret, and says how far the release had come.

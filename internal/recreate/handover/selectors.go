@@ -234,7 +234,7 @@ func (h *Handover) patchSpec(ctx context.Context, live, wanted *unstructured.Uns
 	}
 	return patchChild(ctx, h.Client, live, kube.Patch{
 		// With the chart's hash still on it, the object could be mistaken for unchanged after a revert.
-		Metadata: kube.PatchMetadata{Annotations: map[string]*string{object.AnnotationIntent: new("interim")}},
+		Metadata: kube.PatchMetadata{Annotations: map[string]*string{object.AnnotationIntent: new(object.InterimIntent)}},
 		Spec:     object.Part[map[string]any](json.RawMessage(difference)),
 	})
 }

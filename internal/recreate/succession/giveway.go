@@ -37,7 +37,7 @@ func (m Move) Make(ctx context.Context, client kube.Client) error {
 	replicas, _, _ := unstructured.NestedInt64(giver.Object, "spec", "replicas")
 	patch := kube.Patch{
 		Metadata: kube.PatchMetadata{Annotations: map[string]*string{
-			annotationGaveWay: new(strconv.FormatInt(cmp.Or(FormerReplicas(giver), replicas), 10)), object.AnnotationIntent: new("interim"),
+			annotationGaveWay: new(strconv.FormatInt(cmp.Or(FormerReplicas(giver), replicas), 10)), object.AnnotationIntent: new(object.InterimIntent),
 		}},
 		Spec: map[string]any{"replicas": max(replicas-1, 0)},
 	}
