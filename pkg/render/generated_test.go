@@ -59,11 +59,29 @@ func TestEveryGeneratorIsReplayed(t *testing.T) {
 	first := h.render(secretOf(data), "")
 	expect(t, len(h.generated), len(generators))
 	expect(t, h.render(secretOf(data), ""), first)
+	expect(t, h.generated.Plausible(), h.generated)
 
 	h.generated = nil
 	for key, value := range h.render(secretOf(data), "") {
 		if value == first[key] {
 			t.Errorf("%s was not renewed", key)
+		}
+	}
+}
+
+func TestAValueThatCouldChangeAManifestIsNotPlausible(t *testing.T) {
+	h := history{t: t}
+	h.render(secretOf("  a: {{ randAlpha 16 }}\n  b: {{ randAscii 16 | quote }}"), "")
+	for value, plausible := range map[string]int{
+		"s3cret": 2, "admin:$2a$10$a/b.c": 2,
+		`x", admin: "y`: 1, "a: b": 1, `{"Cert": "x\nkind: Role"}`: 1,
+		"x\n---\nkind: Role": 0, "x\n---\n": 0, "x\rkind: Role": 0, "{\"x\u0085kind: Role\u0085#\":1}": 0,
+	} {
+		for key := range h.generated {
+			h.generated[key] = value
+		}
+		if got := h.generated.Plausible(); len(got) != plausible {
+			t.Errorf("%q is plausible for %v", value, got)
 		}
 	}
 }

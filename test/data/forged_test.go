@@ -114,3 +114,21 @@ func TestAForgedRevisionChangesNoRunningPassword(t *testing.T) {
 	s.deploy(generated, other)
 	s.equal("the password", s.password("generated"), before)
 }
+
+func TestAForgedRevisionSetsNoFieldOfARunningRelease(t *testing.T) {
+	s := begin(t, harness.Chart("app", "1.0.0", join(inConfigMap, editable)))
+	entry := s.Deploy(release, databaseSpec).Status.History[0]
+	s.offline(func() {
+		s.forge(entry, func(forged *revision.Revision) {
+			conf := forged.Object(object.NewRef(object.ConfigMap, "", "conf"))
+			fields.Pointer{"data", "password"}.Set(conf.Object, "any text at all")
+			encoded, err := manifest.Encode("", conf)
+			s.Must(err)
+			forged.Objects = []manifest.Object{encoded}
+		})
+		s.lose(1)
+		s.Delete("conf", &corev1.ConfigMap{})
+	})
+	s.Deploy(release, databaseSpec+", values: {edit: a}")
+	s.equal("the length of the password", len(harness.Get[corev1.ConfigMap](s.Case, "conf").Data["password"]), 20)
+}

@@ -17,8 +17,8 @@ import (
 const (
 	// inConfigMap has a password that is in no Secret.
 	inConfigMap = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: conf}\ndata:\n  password: {{ randAlphaNum 20 }}"
-	// withSymbols has one that a revision cannot pass on as it is, unless the status vouches for it.
-	withSymbols = "apiVersion: v1\nkind: Secret\nmetadata: {name: generated}\ndata:\n  password: {{ randAscii 200 | b64enc }}"
+	// withSymbols has one that cannot be read back from the field.
+	withSymbols = "apiVersion: v1\nkind: Secret\nmetadata: {name: generated}\ndata:\n  password: {{ randAscii 200 | sha256sum | b64enc }}"
 	// editable changes with the value edit.
 	editable = `{apiVersion: v1, kind: ConfigMap, metadata: {name: editable}, data: {edit: "{{ .Values.edit }}."} }`
 )
@@ -197,6 +197,40 @@ func TestAnOlderRevisionChangesNoRunningPassword(t *testing.T) {
 				s.equal("the password", s.password("generated"), before)
 			})
 		}
+	}
+}
+
+func TestARestoredValueSurvivesAnEditOfItsField(t *testing.T) {
+	s := begin(t, harness.Chart("app", "1.0.0", strings.Replace(withSymbols, "| b64enc", "| cat .Values.edit | b64enc", 1)))
+	s.Deploy(release, databaseSpec+", values: {edit: a}")
+	before := s.password("generated")
+	s.restore(everything)
+	s.Ready(release)
+	s.Deploy(release, databaseSpec+", values: {edit: b}")
+	s.equal("the field", s.password("generated"), "b"+strings.TrimPrefix(before, "a"))
+}
+
+func TestARenewalThatWasRolledBackDoesNotComeBack(t *testing.T) {
+	t.Parallel()
+	const policy = ", onFailure: Rollback"
+	for name, rollBackAgain := range map[string]func(*scene){
+		"by hand": func(s *scene) { s.request(v1alpha1.AnnotationRollback, "1") },
+		"by a failure": func(s *scene) {
+			s.Release(release, specOf(generated, hookJob("post-upgrade", cluster.Fail))+policy)
+			s.awaitRollback()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := begin(t)
+			s.Deploy(release, specOf(generated)+policy)
+			s.Deploy(release, specOf(generated, other)+policy)
+			before := s.password("generated")
+			s.renew()
+			s.request(v1alpha1.AnnotationRollback, "2")
+			rollBackAgain(s)
+			s.Deploy(release, specOf(generated, editable)+policy)
+			s.equal("the password", s.password("generated"), before)
+		})
 	}
 }
 

@@ -39,7 +39,7 @@ type renderer struct {
 	inputs  v1alpha1.Inputs
 	// before is the base's content, if that is known.
 	before *revision.Revision
-	// ancestor is the revision that seed is from, if any.
+	// ancestor is the revision that seed is from, if the status vouches for it.
 	ancestor *revision.Revision
 	seed     revision.Seed
 	// seeded is false while objects may hold generated values that seed lacks. renews is true if they are to be replaced.

@@ -19,7 +19,10 @@ func (d *renderer) findSeed(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	d.ancestor, d.seed, d.seeded = ancestor.Content, ancestor.Seed, !ancestor.Partial
+	d.seed, d.seeded = ancestor.Seed, !ancestor.Partial
+	if ancestor.Vouched { // Whole fields are inherited from it.
+		d.ancestor = ancestor.Content
+	}
 	if ancestor.Content == nil || ancestor.StandsIn {
 		d.seed.Salt = rand.Text() // Else the new Secret might get the name of one that was altered.
 	}

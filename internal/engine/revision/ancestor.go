@@ -103,22 +103,46 @@ func (r Reader) unvouchedAncestor(found *Found, err error) (Ancestor, error) {
 	return Ancestor{Content: found.Revision, Seed: found.Seed, Partial: found.Partial}, nil
 }
 
-// withUndone adds what the revisions after number had generated besides: data may still need that.
-// A renewal that was rolled back by hand stays answered.
+// withUndone returns the seed of a content, after the rollback of those with a higher number.
 func (r Reader) withUndone(ctx context.Context, seed Seed, history lifecycle.History, number int) (Seed, error) {
-	generated := render.Generated{}
-	for _, entry := range slices.Backward(history) {
-		if r.Store.numberOf(entry.Secret) <= number {
+	entries := map[int]*v1alpha1.Revision{}
+	for i := range history {
+		entries[r.Store.numberOf(history[i].Secret)] = &history[i]
+	}
+	var undone []Seed
+	for _, later := range slices.Sorted(maps.Keys(entries)) {
+		if later <= number {
 			continue
 		}
-		undone, err := r.asAncestor(ctx, &entry)
+		ancestor, err := r.asAncestor(ctx, entries[later])
 		if err != nil {
 			return Seed{}, err
 		}
-		maps.Copy(generated, undone.Seed.Generated)
-		if undone.Content != nil && history.Latest().Hold != nil {
-			seed.Renewal = undone.Seed.Renewal
+		if ancestor.Content != nil {
+			undone = append(undone, ancestor.Seed)
 		}
 	}
-	return seed.Completed(generated), nil
+	return seed.afterUndoing(undone, history.Latest().Hold != nil), nil
+}
+
+// afterUndoing adds what the undone seeds, oldest first, had generated besides: data may still need that. A renewal
+// stays answered once it is rolled back by hand. The next seed shows that, as it has the renewal and the old values.
+func (s Seed) afterUndoing(undone []Seed, byHand bool) Seed {
+	besides := render.Generated{}
+	for _, later := range undone {
+		maps.Copy(besides, later.Generated)
+		if byHand || !later.replacesValuesOf(s) {
+			s.Renewal = cmp.Or(later.Renewal, s.Renewal)
+		}
+	}
+	return s.Completed(besides)
+}
+
+func (s Seed) replacesValuesOf(earlier Seed) bool {
+	for key, value := range earlier.Generated {
+		if s.Generated[key] != value {
+			return true
+		}
+	}
+	return false
 }

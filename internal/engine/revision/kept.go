@@ -69,7 +69,7 @@ func (k Kept) Serves(seed Seed) bool { return !seed.Renews(k.content.Seed) }
 // Complete returns generated with the kept values that it lacks. It leaves out any that could
 // change the structure of a manifest. One that is in a Secret is found there by Inherit.
 func (k Kept) Complete(generated render.Generated) render.Generated {
-	return Seed{Generated: generated}.Completed(inertOnly(k.content.Seed.Generated)).Generated
+	return Seed{Generated: generated}.Completed(k.content.Seed.Generated.Plausible()).Generated
 }
 
 // Secret returns one of the release's Secrets, or nil.

@@ -6,18 +6,13 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/refit-operator/refit/internal/kube"
-	"github.com/refit-operator/refit/internal/kube/fields"
 	"github.com/refit-operator/refit/internal/kube/object"
-	"github.com/refit-operator/refit/pkg/render"
 )
 
 // maxEntries is several times what a release of 5,000 objects has outside its objects' bodies.
@@ -28,7 +23,7 @@ const maxEntries = 500_000
 type Found struct {
 	// Revision's seed has no pins, which can set any field, and no value that could change a manifest's structure.
 	*Revision
-	// Partial is true if the stored seed has any of those. Inherit finds them again in the objects.
+	// Partial is true if the stored seed has any of those. Inherit finds them again in objects.
 	Partial bool
 	Secret  string
 	// UID is that of the resource which stored it. After a restore, that is another one.
@@ -78,33 +73,12 @@ func (s Store) Find(ctx context.Context, name string) (*Found, error) {
 		return nil, nil
 	}
 	stored := decoded.Seed
-	decoded.Seed.Generated, decoded.Seed.Pins = inertOnly(stored.Generated), nil
+	decoded.Seed.Generated, decoded.Seed.Pins = stored.Generated.Plausible(), nil
 	return &Found{
 		Revision: decoded, Partial: len(stored.Pins) > 0 || len(stored.Generated) > len(decoded.Seed.Generated),
 		Secret: name, UID: types.UID(first.Annotations[annotationUID]),
 		Progress: decodeProgress(first.Annotations[object.AnnotationHistory], name),
 	}, nil
-}
-
-// inertOnly leaves out the values that could change the structure of a manifest.
-func inertOnly(generated render.Generated) render.Generated {
-	generated = maps.Clone(generated)
-	maps.DeleteFunc(generated, func(_, value string) bool { return !isInert(value) })
-	return generated
-}
-
-// inert matches one word, or the lines of PEM, which have no colon.
-var inert = regexp.MustCompile(`^([\w+/=$.:@-]*|[\w+/= \n-]*)$`)
-
-// isInert also looks into JSON, which is how times and certificates are stored.
-func isInert(value string) bool {
-	var tree any
-	if json.Unmarshal([]byte(value), &tree) != nil {
-		return inert.MatchString(value)
-	}
-	all := !strings.Contains(value, "\n")
-	fields.Leaves(tree, func(_ fields.Pointer, leaf any) { all = all && inert.MatchString(fmt.Sprint(leaf)) })
-	return all
 }
 
 // decodeUnvouched decodes a revision that a tenant may have written, or returns nil.
