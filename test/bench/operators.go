@@ -121,10 +121,8 @@ func (t *trial) helmOperator(ctx context.Context) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	for _, verb := range [][]string{{"apply"}, {"wait", "--for=condition=Established"}} {
-		if _, err := t.Kubectl(ctx, peerCRD, append(verb, "-f", "-")...); err != nil {
-			return result{}, err
-		}
+	if err := t.Define(ctx, peerCRD, "-"); err != nil {
+		return result{}, err
 	}
 	if err := t.createResources(ctx, "{apiVersion: bench.example/v1, kind: App, spec: {}}"); err != nil {
 		return result{}, err

@@ -71,11 +71,8 @@ func startWithCRDOf(t *testing.T, r *release) *harness.Env {
 	started, err := cluster.Start(t.Context(), cluster.Options{})
 	must(t, err)
 	t.Cleanup(started.Stop)
-	crds := []string{"-f", filepath.Join(r.source(t), crdFile), "-f", "testdata/vendor-crd.yaml"}
-	for _, verb := range [][]string{{"apply", "--server-side"}, {"wait", "--for=condition=Established", "--timeout=2m"}} {
-		_, err := started.Kubectl(t.Context(), "", slices.Concat(verb, crds)...)
-		must(t, err)
-	}
+	must(t, started.Define(t.Context(), "", filepath.Join(r.source(t), crdFile)))
+	must(t, started.Define(t.Context(), "", "testdata/vendor-crd.yaml"))
 	client, err := harness.NewClient(started.Config)
 	must(t, err)
 	return &harness.Env{Cluster: started, Client: client}

@@ -252,8 +252,7 @@ func TestDeletingTheCRDOrphansItsReleases(t *testing.T) {
 	s.Event("Orphaned", "CRD")
 	s.Must(harness.None(s.ChildWrites(since)))
 	s.offline(func() {
-		s.Kubectl("apply", "--server-side", "-f", crd)
-		s.Kubectl("wait", "--for=condition=Established", "-f", crd)
+		s.Must(s.Define(t.Context(), "", crd))
 	})
 	s.Deploy(release, spec)
 	s.equal("the pods", s.Pods(), pods)
@@ -270,8 +269,7 @@ func TestDeletingTheCRDOrphansItsReleases(t *testing.T) {
 			return nil
 		})
 		s.Kubectl("patch", "-f", crd, "--type=merge", `--patch={"metadata": {"finalizers": null}}`)
-		s.Kubectl("apply", "--server-side", "-f", crd)
-		s.Kubectl("wait", "--for=condition=Established", "-f", crd)
+		s.Must(s.Define(t.Context(), "", crd))
 	})
 	s.Gone(release)
 	s.Deploy(release, spec)

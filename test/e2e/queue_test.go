@@ -27,6 +27,8 @@ type gate struct {
 	path    string
 	open    chan struct{}
 	reached atomic.Bool
+	// watched is set once the operator has the first list of ConfigMaps. Later changes come to it as events.
+	watched atomic.Bool
 }
 
 func (g *gate) wrap(next http.RoundTripper) http.RoundTripper {
@@ -38,13 +40,24 @@ func (g *gate) wrap(next http.RoundTripper) http.RoundTripper {
 			case <-request.Context().Done():
 			}
 		}
-		return next.RoundTrip(request)
+		response, err := next.RoundTrip(request)
+		if err == nil && response.StatusCode == http.StatusOK && strings.HasSuffix(request.URL.Path, "/configmaps") && request.URL.Query().Has("watch") {
+			g.watched.Store(true)
+		}
+		return response, err
 	})
 }
 
 func (g *gate) holds() error {
 	if !g.reached.Load() {
 		return errors.New("no request has come")
+	}
+	return nil
+}
+
+func (g *gate) watches() error {
+	if !g.watched.Load() {
+		return errors.New("no watch has begun")
 	}
 	return nil
 }
@@ -90,6 +103,7 @@ func overtakes(c *harness.Case, setup harness.Setup, urge func()) (verify func()
 	setup.Wrap, setup.Tune = held.wrap, oneWorker
 	c.Start(setup)
 	c.Eventually("the only worker to be busy", held.holds)
+	c.Eventually("the operator to watch ConfigMaps", held.watches)
 	urge()
 	opened := time.Now()
 	close(held.open)

@@ -42,7 +42,7 @@ func runTests(m *testing.M) (int, error) {
 	}
 	defer started.Stop()
 	env = &harness.Env{Cluster: started}
-	if err := define(ctx, crd(sharedGroup, "Namespaced", anyFields, anyFields)); err != nil {
+	if err := env.Define(ctx, crd(sharedGroup, "Namespaced", anyFields, anyFields), "-"); err != nil {
 		return 1, err
 	}
 	if env.Client, err = harness.NewClient(env.Config); err != nil {
@@ -74,14 +74,6 @@ spec:
 `, group, scope, spec, status)
 }
 
-func define(ctx context.Context, crd string) error {
-	if _, err := env.Kubectl(ctx, crd, "apply", "--server-side", "-f", "-"); err != nil {
-		return err
-	}
-	_, err := env.Kubectl(ctx, crd, "wait", "--for=condition=Established", "--timeout=2m", "-f", "-")
-	return err
-}
-
 // project is a vendor's operator: its directory, its kind, its permissions, and a namespace to try it in.
 type project struct {
 	*harness.Case
@@ -104,7 +96,7 @@ func newProject(c *harness.Case) *project {
 func (p *project) ownCRD(scope, spec, status string) {
 	p.T.Helper()
 	p.group = p.Namespace + "." + sharedGroup
-	p.Must(define(p.T.Context(), crd(p.group, scope, spec, status)))
+	p.Must(env.Define(p.T.Context(), crd(p.group, scope, spec, status), "-"))
 	p.watch("")
 }
 

@@ -2,7 +2,6 @@ package kinds
 
 import (
 	"fmt"
-	"os"
 	"testing"
 	"time"
 
@@ -16,9 +15,7 @@ import (
 
 func TestAReleaseMovesBetweenShards(t *testing.T) {
 	p := begin(t)
-	definition, err := os.ReadFile(harness.Root("manifests", "crd", "refit.dev_chartreleases.yaml"))
-	p.Must(err)
-	p.Must(define(t.Context(), string(definition)))
+	p.Must(env.Define(t.Context(), "", harness.Root("manifests", "crd", "refit.dev_chartreleases.yaml")))
 	// The shards differ in name only so that the status shows which was at work.
 	shard := func(name string) *harness.Operator {
 		return p.Start(harness.Setup{Tune: func(o *operator.Options) {

@@ -49,12 +49,9 @@ func StartEnv(ctx context.Context, options cluster.Options) (*Env, error) {
 		return nil, err
 	}
 	env := &Env{Cluster: started}
-	crd := Root("manifests", "crd", "refit.dev_chartreleases.yaml")
-	for _, args := range [][]string{{"apply", "--server-side", "-f", crd}, {"wait", "--for=condition=Established", "-f", crd}} {
-		if _, err := env.Kubectl(ctx, "", args...); err != nil {
-			env.Stop()
-			return nil, err
-		}
+	if err := env.Define(ctx, "", Root("manifests", "crd", "refit.dev_chartreleases.yaml")); err != nil {
+		env.Stop()
+		return nil, err
 	}
 	if env.Client, err = NewClient(env.Config); err != nil {
 		env.Stop()
