@@ -44,6 +44,11 @@ func (h hooks) runTests(ctx context.Context, task Task, content *revision.Revisi
 
 // testAsGate carries out RunHooks for a revision that is Testing.
 func (h hooks) testAsGate(ctx context.Context, task Task, content *revision.Revision) (lifecycle.Result, error) {
+	if len(content.Tests) > 0 && task.Revision.HooksDone == 0 && !task.Overdue {
+		if err := h.awaitOldPods(ctx, &task.Revision); err != nil {
+			return lifecycle.Result{Hooks: content.HookEvents()}, err
+		}
+	}
 	result, err := h.runTests(ctx, task, content)
 	switch {
 	case err == nil && result.Tests == 0:
