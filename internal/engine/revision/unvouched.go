@@ -32,8 +32,17 @@ type Found struct {
 }
 
 // Newest returns the readable revision with the highest number above after, or nil.
+// If the watch shows any, the server is asked too: a restore must not miss one that the watch has yet to see.
 func (s Store) Newest(ctx context.Context, after int) (*Found, error) {
 	names, err := s.Names(ctx)
+	if len(names) == 0 || s.numberOf(names[0]) <= after {
+		return nil, err
+	}
+	secrets, err := s.Client.Summaries(ctx, s.ref(""))
+	if err != nil {
+		return nil, err
+	}
+	names = s.namesOf(slices.DeleteFunc(secrets, s.isOther))
 	for _, name := range names {
 		if s.numberOf(name) <= after {
 			break
@@ -42,12 +51,16 @@ func (s Store) Newest(ctx context.Context, after int) (*Found, error) {
 			return found, err
 		}
 	}
-	return nil, err
+	return nil, nil
 }
 
 // Names lists the first Secret of each revision, newest first.
-func (s Store) Names(ctx context.Context) (names []string, err error) {
+func (s Store) Names(ctx context.Context) ([]string, error) {
 	records, err := s.records(ctx)
+	return s.namesOf(records), err
+}
+
+func (s Store) namesOf(records []*kube.Summary) (names []string) {
 	slices.SortFunc(records, func(a, b *kube.Summary) int {
 		return cmp.Or(s.numberOf(b.Name)-s.numberOf(a.Name), b.CreationTimestamp.Compare(a.CreationTimestamp.Time))
 	})
@@ -56,7 +69,7 @@ func (s Store) Names(ctx context.Context) (names []string, err error) {
 			names = append(names, record.Name)
 		}
 	}
-	return names, err
+	return names
 }
 
 // Find returns the revision in one of the release's Secrets, or nil if there is none that can be read.
